@@ -17,14 +17,14 @@ func (tx *txn) admit(s *structs.Step, headOf structs.Seq) {
 	if s.NotBefore != 0 || s.Waiter != nil {
 		return
 	}
-	if !tx.prepareRetry(s) {
+	if ready := tx.prepareRetry(s); !ready {
 		return
 	}
-	if !tx.passLimits(s, headOf) {
+	if passed := tx.passLimits(s, headOf); !passed {
 		return
 	}
 	tx.reveal(s)
-	if !tx.acquireLocks(s) {
+	if locked := tx.acquireLocks(s); !locked {
 		return
 	}
 	s.WorkflowSlot = s.Kind == structs.KindPod && tx.read(structs.TopSeq).Parallelism > 0
@@ -40,7 +40,7 @@ func (tx *txn) passLimits(s *structs.Step, headOf structs.Seq) bool {
 		return tx.passClusterLimits(s)
 	}
 	if tx.needsBoundarySlot(s) {
-		if !tx.passGate(s, s.Boundary, headOf) {
+		if passed := tx.passGate(s, s.Boundary, headOf); !passed {
 			return false
 		}
 		s.BoundarySlot = true
@@ -86,7 +86,8 @@ func (tx *txn) serveGate(gate *structs.Step) {
 			tx.admit(s, gate.Seq)
 		}
 		tx.visit(s)
-		if tx.yield(gate) {
+		if tx.Spent() {
+			tx.visitLater(gate.Seq)
 			return
 		}
 	}

@@ -75,7 +75,8 @@ func (tx *txn) collectArtifacts(top *structs.Step) bool {
 		}
 		tx.Draft.Delete(d)
 		tx.deleteArtifact(d)
-		if tx.yield(top) {
+		if tx.Spent() {
+			tx.visitLater(top.Seq)
 			return false
 		}
 	}

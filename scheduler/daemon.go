@@ -80,7 +80,8 @@ func (tx *txn) stopDaemons(scope *structs.Step) bool {
 			s.Message = "not started: " + cause
 			endMembers(s, tx.Now)
 		}
-		if tx.yield(scope) {
+		if tx.Spent() {
+			tx.visitLater(scope.Seq)
 			break
 		}
 	}

@@ -18,7 +18,8 @@ func (tx *txn) advanceDAG(s *structs.Step) {
 		position := s.NextChild()
 		s.SetNextChild(position + 1)
 		tx.considerTask(s, position)
-		if tx.yieldIf(s.Unstarted() > 0, s) {
+		if s.Unstarted() > 0 && tx.Spent() {
+			tx.visitLater(s.Seq)
 			return
 		}
 	}
@@ -56,7 +57,8 @@ func (tx *txn) notifyDependents(s *structs.Step) bool {
 	for more() {
 		s.Notified++
 		tx.considerTask(dag, dependents[s.Notified-1])
-		if tx.yieldIf(more(), s) {
+		if more() && tx.Spent() {
+			tx.visitLater(s.Seq)
 			return false
 		}
 	}

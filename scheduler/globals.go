@@ -85,7 +85,8 @@ func (tx *txn) withdrawAhead(top *structs.Step) bool {
 		if s.Published != 0 && tx.willWithdraw(s, asReset) {
 			tx.withdrawGlobals(s)
 		}
-		if tx.yield(top) {
+		if tx.Spent() {
+			tx.visitLater(top.Seq)
 			return false
 		}
 	}

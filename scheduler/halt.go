@@ -99,7 +99,8 @@ func (tx *txn) propagateHalt(s *structs.Step, halt *structs.Halt) bool {
 	for s.SweepAt < s.Width && s.Open > 0 {
 		s.SweepAt++
 		tx.visitIfUnsettled(s.ChildSeq(s.SweepAt - 1))
-		if tx.yieldIf(s.SweepAt < s.Width, s) {
+		if s.SweepAt < s.Width && tx.Spent() {
+			tx.visitLater(s.Seq)
 			return false
 		}
 	}

@@ -163,7 +163,8 @@ func (tx *txn) testWatchers(watched *structs.Step) {
 		}
 		*next = int(place.Step) + 1
 		tx.startHooks(tx.edit(place.Step))
-		if tx.yield(watched) {
+		if tx.Spent() {
+			tx.visitLater(watched.Seq)
 			return
 		}
 	}

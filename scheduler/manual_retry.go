@@ -119,7 +119,8 @@ func (tx *txn) prepareRetry(s *structs.Step) bool {
 			tx.markUpTo(structs.TopSeq, step, structs.MarkRestart)
 		}
 		tx.migrateGlobals(step)
-		if tx.yield(top) {
+		if tx.Spent() {
+			tx.visitLater(top.Seq)
 			return false
 		}
 	}
@@ -185,7 +186,7 @@ func (tx *txn) resetChildren(s *structs.Step) bool {
 	}
 	reset := new(*s.Reset)
 	s.Reset = reset
-	if !tx.decideFates(s) {
+	if done := tx.decideFates(s); !done {
 		return false
 	}
 	for reset.At < 2*s.Width {
@@ -201,7 +202,8 @@ func (tx *txn) resetChildren(s *structs.Step) bool {
 			return false
 		}
 		reset.At++
-		if tx.yieldIf(reset.At < 2*s.Width, s) {
+		if reset.At < 2*s.Width && tx.Spent() {
+			tx.visitLater(s.Seq)
 			return false
 		}
 	}
@@ -267,12 +269,12 @@ func (tx *txn) reopenChild(parent *structs.Step, position int) {
 
 // erase removes a settled step and all below it, bottom-up, and reports whether the plan had room for that.
 func (tx *txn) erase(s *structs.Step) bool {
-	if !tx.eraseBlock(s.FirstHook, s.Hooks) {
+	if done := tx.eraseBlock(s.FirstHook, s.Hooks); !done {
 		return false
 	}
 	// Erasing an attempt points First at the previous one, so a retry step needs a round for each.
 	for again := true; again; again = s.Kind == structs.KindRetry && s.Width > 0 {
-		if !tx.eraseBlock(s.First, s.Width) {
+		if done := tx.eraseBlock(s.First, s.Width); !done {
 			return false
 		}
 		s = tx.read(s.Seq)

@@ -29,7 +29,8 @@ func (tx *txn) decideFates(s *structs.Step) bool {
 	reset := s.Reset
 	if reset.Deciding == structs.DecidingChanges {
 		newParameters := s.Review&structs.ReviewParameters != 0
-		if !tx.review(s, func(below *structs.Step) eval.Finding { return tx.eval().Compare(below, newParameters) }) {
+		compare := func(below *structs.Step) eval.Finding { return tx.eval().Compare(below, newParameters) }
+		if done := tx.review(s, compare); !done {
 			return false
 		}
 		reset.Deciding = structs.DecidingReaders
@@ -46,7 +47,7 @@ func (tx *txn) decideFates(s *structs.Step) bool {
 		reset.WalkAgain = false
 	}
 	if reset.Deciding == structs.DecidingGlobals {
-		if !tx.withdrawAhead(s) {
+		if done := tx.withdrawAhead(s); !done {
 			return false
 		}
 		s.Review, reset.Deciding = 0, 0
@@ -64,7 +65,7 @@ func (tx *txn) decideFates(s *structs.Step) bool {
 			}
 			reset.Daemons = slices.Concat(reset.Daemons, more)
 		}
-		if !tx.walk(s, tx.markDaemonUser) {
+		if done := tx.walk(s, tx.markDaemonUser); !done {
 			return false
 		}
 		reset.Fates = tx.boundaryFates(s)
@@ -154,7 +155,7 @@ func (tx *txn) walk(root *structs.Step, each func(root, s *structs.Step) walkAct
 	for s != nil {
 		root.Reset.Walk = s.Seq
 		var next *structs.Step
-		switch each(root, s) {
+		switch action := each(root, s); action {
 		case waitHere:
 			return false
 		case descend:
@@ -164,7 +165,8 @@ func (tx *txn) walk(root *structs.Step, each func(root, s *structs.Step) walkAct
 			next = tx.stepAfter(root, tx.read(s.Seq))
 		}
 		s = next
-		if tx.yieldIf(s != nil, root) {
+		if s != nil && tx.Spent() {
+			tx.visitLater(root.Seq)
 			root.Reset.Walk = s.Seq
 			return false
 		}

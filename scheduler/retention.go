@@ -115,7 +115,7 @@ func (tx *txn) tidyFinishedWorkflow(top *structs.Step) {
 	h := tx.header
 	mayBeRetried := h.Phase.Bad() && !h.Deleting && !h.Archived
 	tx.dropOwnClaims(func(claim *structs.Claim) bool { return !mayBeRetried || !claim.OutlastsFailure })
-	if !tx.collectArtifacts(top) {
+	if done := tx.collectArtifacts(top); !done {
 		return
 	}
 	if h.Deleting {
@@ -161,7 +161,8 @@ func (tx *txn) removeWorkflow(top *structs.Step) {
 		} else {
 			break
 		}
-		if tx.yield(top) {
+		if tx.Spent() {
+			tx.visitLater(top.Seq)
 			return
 		}
 	}
@@ -212,9 +213,10 @@ func (tx *txn) pack(top *structs.Step) {
 		tx.deleteRows(slices.Concat(globals, values))
 		tx.addChunk(chunk.Pack())
 		if !chunk.Full(tx.PlanRows) {
-			return
+			return // It took the last rows.
 		}
-		if tx.yield(top) {
+		if tx.Spent() {
+			tx.visitLater(top.Seq)
 			return
 		}
 	}
@@ -244,7 +246,8 @@ func (tx *txn) unpack(s *structs.Step) bool {
 		contents.Put(tx.Draft.Spec(tx.header.ID), tx.Draft.Put)
 		tx.header.Steps += len(contents.Steps)
 		tx.dropChunk(chunk)
-		if tx.yield(s) {
+		if tx.Spent() {
+			tx.visitLater(s.Seq)
 			return false
 		}
 	}

@@ -93,7 +93,7 @@ func (tx *txn) advanceGroup(s *structs.Step) {
 }
 
 // checkReferences looks for a reference with no value before a group starts any step, as Argo does, and reports whether
-// that is done. It writes no rows, so it yields only once it has done some work of its own.
+// that is done. It writes no rows, so it stops for a full plan only once it has done some work of its own.
 func (tx *txn) checkReferences(group *structs.Step, calls []*program.Call) bool {
 	enough := tx.Work + tx.Lang.Work() + 16*planning.RowWork
 	next := &group.SweepAt // The field is free until the group is halted.
@@ -103,7 +103,8 @@ func (tx *txn) checkReferences(group *structs.Step, calls []*program.Call) bool 
 			blameGroup(group, call, tx.dryRun(group, call))
 		}
 		*next++
-		if tx.yieldIf(tx.Work+tx.Lang.Work() >= enough, group) {
+		if tx.Work+tx.Lang.Work() >= enough && tx.Spent() {
+			tx.visitLater(group.Seq)
 			break
 		}
 	}

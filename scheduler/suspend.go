@@ -98,7 +98,8 @@ func (tx *txn) deliverSignals(top *structs.Step) bool {
 		if picks, _ := selector.Parse(signal.Selector); picks.Matches(tx.Draft.Reader, tx.header, tx.read(waiter.Step)) {
 			tx.applySetting(tx.edit(waiter.Step), &signal.Setting)
 		}
-		if tx.yield(top) {
+		if tx.Spent() {
+			tx.visitLater(top.Seq)
 			return false
 		}
 	}

@@ -39,11 +39,12 @@ func (p *pass) transact(id structs.WorkflowID, change func(*txn)) bool {
 	if fault == "" {
 		return true
 	}
-	return p.tryTransaction(id, func(tx *txn) {
+	again := p.tryTransaction(id, func(tx *txn) {
 		tx.header.Fault = cmp.Or(tx.header.Fault, planning.Clip(fault))
 		tx.halt(tx.top(), structs.Halt{Mode: structs.HaltTerminate, Message: tx.header.Fault})
 		change(tx)
-	}) == ""
+	})
+	return again == ""
 }
 
 // serveWaiter runs change on the step at the head of a queue, and reports whether it took effect.
@@ -133,7 +134,8 @@ var noStep structs.Step
 // countedBytes is a step's size in whole KiB, so that an ordinary step adds nothing and leaves the header alone.
 func countedBytes(s *structs.Step) int { return state.Weight(s) >> 10 << 10 }
 
-// Spent also counts the cursors that the pending steps would need.
+// Spent reports whether the plan is full, counting the cursors that the pending steps would need. A step's loop then stops,
+// and has the step visited later. Functions that "report whether that is done" return false in that case.
 func (tx *txn) Spent() bool { return tx.SpentWith(len(tx.pending)) }
 
 // visitLater has a step visited in this plan if there is room, and otherwise in a later one.
@@ -143,18 +145,6 @@ func (tx *txn) visitLater(seq structs.Seq) {
 	if !found && !tx.Draft.Has(&structs.Cursor{Workflow: tx.header.ID, Step: seq}) {
 		tx.pending = slices.Insert(tx.pending, at, seq)
 	}
-}
-
-// yield reports whether the plan is full, so that a step's loop must stop. If so, the step is visited again later.
-func (tx *txn) yield(s *structs.Step) bool { return tx.yieldIf(true, s) }
-
-// yieldIf is like yield, but lets a loop with no more to do run to its end.
-func (tx *txn) yieldIf(more bool, s *structs.Step) bool {
-	if !more || !tx.Spent() {
-		return false
-	}
-	tx.visitLater(s.Seq)
-	return true
 }
 
 // read returns a step, or nil. The caller must not change it, nor keep it past a call that may edit it.

@@ -9,7 +9,7 @@ import (
 // visit takes a step as far as it can go. It looks only at the state, never at what caused the visit,
 // so a visit too many is harmless and any leader can carry on where another stopped.
 func (tx *txn) visit(s *structs.Step) {
-	if !tx.unpack(s) {
+	if done := tx.unpack(s); !done {
 		return
 	}
 	tx.expireDeadlines(s)
@@ -37,7 +37,7 @@ func (tx *txn) visit(s *structs.Step) {
 				s.Stage = structs.StageNotifying
 			}
 		case structs.StageNotifying:
-			if tx.notifyDependents(s) {
+			if done := tx.notifyDependents(s); done {
 				tx.settle(s)
 			}
 		case structs.StageSettled:
@@ -55,7 +55,7 @@ func (tx *txn) visit(s *structs.Step) {
 func (tx *txn) open(s *structs.Step) {
 	s.Stage, s.Phase, s.Message = structs.StageOpen, structs.PhaseRunning, ""
 	tx.alertWatchers(s)
-	if tx.finishFromCache(s) {
+	if finished := tx.finishFromCache(s); finished {
 		return
 	}
 	var err error
@@ -94,7 +94,7 @@ func (tx *txn) advance(s *structs.Step) {
 	case structs.KindTop, structs.KindStepGroup:
 		tx.testWatchers(s)
 	}
-	if !tx.propagateHalt(s, halt) {
+	if done := tx.propagateHalt(s, halt); !done {
 		return
 	}
 	tx.serveGate(s)
@@ -104,7 +104,7 @@ func (tx *txn) advance(s *structs.Step) {
 		}
 		return
 	}
-	if !tx.resetChildren(s) {
+	if done := tx.resetChildren(s); !done {
 		return
 	}
 	switch {
@@ -140,7 +140,8 @@ func (tx *txn) startChildren(s *structs.Step, ready func() bool, start func(posi
 		if tx.read(s.ChildSeq(position)) == nil {
 			start(position)
 		}
-		if tx.yieldIf(s.Unstarted() > 0, s) {
+		if s.Unstarted() > 0 && tx.Spent() {
+			tx.visitLater(s.Seq)
 			return false
 		}
 	}

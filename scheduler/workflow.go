@@ -160,7 +160,7 @@ func (tx *txn) openTop(top *structs.Step) {
 
 // advanceTop starts the entrypoint, and ends the workflow once that has settled.
 func (tx *txn) advanceTop(top *structs.Step) {
-	if !tx.deliverSignals(top) {
+	if done := tx.deliverSignals(top); !done {
 		return
 	}
 	idle := tx.startChildren(top, func() bool { return true }, func(int) { tx.start(tx.newChild(top, 0, ""), tx.eval().Program.Entry) })
@@ -171,7 +171,7 @@ func (tx *txn) advanceTop(top *structs.Step) {
 
 // finishWorkflow ends a workflow whose steps have all settled, as soon as its daemons are gone.
 func (tx *txn) finishWorkflow(top *structs.Step) {
-	if !tx.stopDaemons(top) {
+	if gone := tx.stopDaemons(top); !gone {
 		return
 	}
 	h, entry := tx.header, tx.read(structs.EntrySeq)

@@ -184,7 +184,7 @@ func (r Registry) failForfeited(node *structs.Node) bool {
 
 // remove deletes a purged node after all that waits for it, and reports whether the plan has room left.
 func (r Registry) remove(id structs.NodeID) bool {
-	if !r.Workflows.Unpin(id) {
+	if done := r.Workflows.Unpin(id); !done {
 		return false
 	}
 	cleanups := r.Draft.Cleanups(id)
