@@ -147,7 +147,7 @@ func (tx *txn) alertWatchers(s *structs.Step) {
 
 func (tx *txn) markWatchers(watched structs.Seq) {
 	if first := tx.Draft.WaiterFrom(tx.watcherPlace(watched, 0)); first != nil {
-		tx.edit(watched).Notified = int(first.Step)
+		tx.edit(watched).SetNextWatcher(first.Step)
 		tx.visitLater(watched)
 	}
 }
@@ -155,13 +155,13 @@ func (tx *txn) markWatchers(watched structs.Seq) {
 // testWatchers tests the hooks of the steps in a marked queue, from where an earlier plan left off.
 // It does not visit their running hooks, as runHooks does, since that would alert the watchers again.
 func (tx *txn) testWatchers(watched *structs.Step) {
-	for next := &watched.Notified; *next != 0; {
-		place := tx.Draft.WaiterFrom(tx.watcherPlace(watched.Seq, structs.Seq(*next)))
+	for watched.NextWatcher() != 0 {
+		place := tx.Draft.WaiterFrom(tx.watcherPlace(watched.Seq, watched.NextWatcher()))
 		if place == nil {
-			*next = 0
+			watched.SetNextWatcher(0)
 			return
 		}
-		*next = int(place.Step) + 1
+		watched.SetNextWatcher(place.Step + 1)
 		tx.startHooks(tx.edit(place.Step))
 		if tx.Spent() {
 			tx.visitLater(watched.Seq)

@@ -96,13 +96,13 @@ func (tx *txn) advanceGroup(s *structs.Step) {
 // that is done. It writes no rows, so it stops for a full plan only once it has done some work of its own.
 func (tx *txn) checkReferences(group *structs.Step, calls []*program.Call) bool {
 	enough := tx.Work + tx.Lang.Work() + 16*planning.RowWork
-	next := &group.SweepAt // The field is free until the group is halted.
-	unfinished := func() bool { return *next < group.Width && group.Problem == "" }
+	unfinished := func() bool { return group.CallsChecked() < group.Width && group.Problem == "" }
 	for unfinished() {
-		if call := calls[*next]; tx.read(group.ChildSeq(*next)) == nil {
-			blameGroup(group, call, tx.dryRun(group, call))
+		position := group.CallsChecked()
+		if tx.read(group.ChildSeq(position)) == nil {
+			blameGroup(group, calls[position], tx.dryRun(group, calls[position]))
 		}
-		*next++
+		group.SetCallsChecked(position + 1)
 		if tx.Work+tx.Lang.Work() >= enough && tx.Spent() {
 			tx.visitLater(group.Seq)
 			break

@@ -31,9 +31,12 @@ type Halting struct {
 	// Halt is set where a halt begins. It applies to every step below at once.
 	Halt *Halt
 	// Swept is the mode that has been, or is being, carried to the children, and SweepAt is the next child to get it.
-	// Until it is halted, a step group uses SweepAt for the next call whose references it has to check.
 	SweepAt int
 	Swept   HaltMode
 	// Cut is set when a halt ended the step, or kept one of its children from starting.
 	Cut bool
 }
+
+// CallsChecked counts the calls whose references a step group has checked. It is stored in SweepAt, which is free until a halt.
+func (h *Halting) CallsChecked() int     { return h.SweepAt }
+func (h *Halting) SetCallsChecked(n int) { h.SweepAt = n }

@@ -269,7 +269,6 @@ type Children struct {
 	Hooks     int
 	OpenHooks int
 	// Notified counts the dependent DAG tasks that have been told of this step's end.
-	// In a step group or the top step, it is the watcher whose hooks are to be tested next, or zero.
 	Notified int
 
 	// Items is set for a loop.
@@ -302,6 +301,11 @@ func (c *Children) SetAttempts(n int) { c.Next = n }
 // DependenciesDone is how many dependencies of a blocked DAG task, taken in order, are known to be done.
 func (c *Children) DependenciesDone() int     { return c.Next }
 func (c *Children) SetDependenciesDone(n int) { c.Next = n }
+
+// NextWatcher is the step whose hooks a step group or the top step must test next, or zero.
+// It is stored in Notified, since neither has dependents.
+func (c *Children) NextWatcher() Seq       { return Seq(c.Notified) }
+func (c *Children) SetNextWatcher(seq Seq) { c.Notified = int(seq) }
 
 // Count adds n to the counter of a phase.
 func (c *Children) Count(phase Phase, n int) {
