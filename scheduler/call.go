@@ -37,7 +37,7 @@ func (tx *txn) newStep(parent *structs.Step, role structs.Role, seq structs.Seq,
 	}
 	tx.add(s)
 	if err := limits.WorkflowSteps.Check("the workflow", tx.header.Steps); err != nil {
-		tx.abortWorkflow(err.Error())
+		tx.haltWithError(tx.top(), structs.HaltTerminate, err)
 	}
 	return s
 }

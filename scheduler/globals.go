@@ -32,8 +32,7 @@ func (tx *txn) publishGlobalsAt(s *structs.Step, at structs.Time) {
 		case current == nil || current.Step == 0 || current.Step == g.Step:
 			tx.Draft.Put(g)
 		case g.After(current):
-			tx.Draft.Put(current.AsReplaced())
-			tx.Draft.Put(g)
+			tx.Draft.Put(current.AsReplaced(), g)
 		default:
 			tx.Draft.Put(g.AsReplaced())
 		}

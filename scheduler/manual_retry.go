@@ -90,13 +90,13 @@ func (tx *txn) continueFrom(copied *structs.Copy) {
 	tx.Draft.Put(&stored)
 }
 
-// prepareRetry reads the parameters again and marks the steps that the selector picks, if s is a top step that has been reset.
-// That comes before the workflow takes its locks. It reports whether s may go on.
-func (tx *txn) prepareRetry(s *structs.Step) bool {
-	if s.Kind != structs.KindTop || s.Reset == nil {
+// prepareRetry reads the parameters again and marks the steps that the selector picks, before the workflow takes its locks.
+// It does nothing for any step but a top step that has been reset, and reports whether the step may go on.
+func (tx *txn) prepareRetry(top *structs.Step) bool {
+	if top.Kind != structs.KindTop || top.Reset == nil {
 		return true
 	}
-	top, reset := s, new(*s.Reset)
+	reset := new(*top.Reset)
 	top.Reset = reset
 	if reset.MatchAt == 0 {
 		reset.MatchAt = structs.EntrySeq
@@ -106,7 +106,7 @@ func (tx *txn) prepareRetry(s *structs.Step) bool {
 		}
 	}
 	picks, _ := selector.Parse(reset.Selector)
-	hasGlobals := tx.hasGlobals()
+	hasGlobals := tx.hasGlobals() // The same walk migrates global outputs from format 1.
 	for (reset.Selector != "" || hasGlobals) && top.Halt == nil {
 		step := tx.readFrom(reset.MatchAt)
 		if step == nil {

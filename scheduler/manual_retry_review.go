@@ -99,13 +99,8 @@ func (tx *txn) review(top *structs.Step, check func(*structs.Step) eval.Finding)
 }
 
 func (tx *txn) inGroupOrLoop(s *structs.Step) bool {
-	for s.Parent != 0 {
-		s = tx.read(s.Parent)
-		if s.Kind == structs.KindStepGroup || s.Kind == structs.KindLoop {
-			return true
-		}
-	}
-	return false
+	parent := tx.read(s.Parent)
+	return parent.Kind == structs.KindStepGroup || parent.Kind == structs.KindLoop || (parent.Parent != 0 && tx.inGroupOrLoop(parent))
 }
 
 // markDaemonUser marks a step below scope if it was given the address of a daemon that starts again, since what it did there is gone.

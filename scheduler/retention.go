@@ -95,8 +95,8 @@ func (p *pass) account(before, after *structs.Workflow) {
 	if before != nil && !before.Phase.Finished() && (after == nil || after.Phase.Finished()) {
 		p.crons.NoteEnd(before.ID)
 	}
-	p.deleteRows(retentionRows(before))
-	p.putRows(retentionRows(after))
+	p.Draft.Delete(retentionRows(before)...)
+	p.Draft.Put(retentionRows(after)...)
 }
 
 func retentionRows(header *structs.Workflow) (rows []structs.Row) {
@@ -138,7 +138,7 @@ func (p *pass) Delete(id structs.WorkflowID) { p.transact(id, (*txn).beginDelete
 // beginDelete hides a workflow from every query and terminates it. Its rows are removed once it has finished.
 func (tx *txn) beginDelete() {
 	tx.header.Deleting, tx.header.ExpiresAt = true, 0
-	tx.deleteRows(lookupRows(tx.header))
+	tx.Draft.Delete(lookupRows(tx.header)...)
 	if !tx.header.Phase.Finished() {
 		tx.shutDown(structs.ShutdownTerminate)
 	}
@@ -168,15 +168,14 @@ func (tx *txn) removeWorkflow(top *structs.Step) {
 	}
 	tx.pending = nil
 	tx.remove(top)
-	tx.Draft.Delete(&structs.Spec{Workflow: id})
-	tx.Draft.Delete(tx.header)
+	tx.Draft.Delete(&structs.Spec{Workflow: id}, tx.header)
 }
 
 // setArchived moves a workflow into or out of the archive's lists. Later visits of its top step pack or unpack its rows.
 func (tx *txn) setArchived(archived bool) {
-	tx.deleteRows(lookupRows(tx.header))
+	tx.Draft.Delete(lookupRows(tx.header)...)
 	tx.header.Archived = archived
-	tx.putRows(lookupRows(tx.header))
+	tx.Draft.Put(lookupRows(tx.header)...)
 }
 
 func (tx *txn) leaveArchive() *msg.Error {
@@ -210,7 +209,7 @@ func (tx *txn) pack(top *structs.Step) {
 		for _, s := range steps {
 			tx.remove(s.(*structs.Step))
 		}
-		tx.deleteRows(slices.Concat(globals, values))
+		tx.Draft.Delete(slices.Concat(globals, values)...)
 		tx.addChunk(chunk.Pack())
 		if !chunk.Full(tx.PlanRows) {
 			return // It took the last rows.
@@ -243,7 +242,7 @@ func (tx *txn) unpack(s *structs.Step) bool {
 		if err != nil {
 			panic(err) // The log and the snapshots have checksums.
 		}
-		contents.Put(tx.Draft.Spec(tx.header.ID), tx.Draft.Put)
+		contents.Put(tx.Draft.Spec(tx.header.ID), func(row structs.Row) { tx.Draft.Put(row) })
 		tx.header.Steps += len(contents.Steps)
 		tx.dropChunk(chunk)
 		if tx.Spent() {

@@ -183,18 +183,6 @@ func (p *pass) end(view *state.View, writes int) Result {
 	return p.result
 }
 
-func (p *pass) putRows(rows []structs.Row) {
-	for _, row := range rows {
-		p.Draft.Put(row)
-	}
-}
-
-func (p *pass) deleteRows(rows []structs.Row) {
-	for _, row := range rows {
-		p.Draft.Delete(row)
-	}
-}
-
 // Local sets up a scheduler for `weir run`. Its one node is the only one that will ever come, and templates may be stubs.
 type Local struct {
 	// Ahead is how far the time of the passes has been set ahead of the node's clock.

@@ -151,7 +151,7 @@ func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Reso
 	}
 	if !node.Offers().Has(needs) {
 		s.Allocation, s.Node, s.NodeName = 0, "", ""
-		tx.deleteRows(newlyBound)
+		tx.Draft.Delete(newlyBound...)
 		tx.requeue(s, *place, needs)
 		return nil
 	}

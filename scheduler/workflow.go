@@ -3,10 +3,10 @@ package scheduler
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"maps"
 
 	"github.com/weirflow/weir/scheduler/eval"
-	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -95,7 +95,7 @@ func (p *pass) createWorkflow(ref structs.WorkflowRef, e *msg.SubmitEvent) struc
 	}
 	p.Draft.Put(header)
 	p.account(nil, header)
-	p.putRows(lookupRows(header))
+	p.Draft.Put(lookupRows(header)...)
 	p.Draft.Put(&structs.Spec{
 		Workflow: id, JSON: e.JSON, Linked: e.Linked, Templates: templates, GenerateName: e.Metadata.GenerateName,
 		Labels: maps.Clone(e.Metadata.Labels), Annotations: maps.Clone(e.Metadata.Annotations),
@@ -141,7 +141,7 @@ func (tx *txn) readParameters() {
 	tx.Draft.Put(stored)
 	earlier := stored.Parameters
 	if err := tx.eval().Prepare(stored); err != nil {
-		tx.abortWorkflow(planning.Clip(err.Error()))
+		tx.haltWithError(tx.top(), structs.HaltTerminate, err)
 	}
 	structs.KeepMoments(stored.Parameters, earlier)
 }
@@ -205,17 +205,12 @@ func (tx *txn) exitHandler(entry *structs.Step) *structs.Step {
 	return tx.read(entry.HookSeq(entry.Hooks - 1))
 }
 
-// abortWorkflow ends the workflow as Error, without its exit handler.
-func (tx *txn) abortWorkflow(message string) {
-	tx.halt(tx.top(), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: message})
-}
-
 // enforceByteLimit ends a workflow that has stored too much. It may be over the limit by what one plan adds.
 func (tx *txn) enforceByteLimit() {
 	if tx.header.Phase.Finished() || tx.header.Chunks > 0 {
 		return
 	}
 	if err := limits.WorkflowBytes.Check("the data of the workflow", tx.header.Bytes); err != nil {
-		tx.abortWorkflow(err.Error() + "; pass large values as artifacts")
+		tx.haltWithError(tx.top(), structs.HaltTerminate, fmt.Errorf("%w; pass large values as artifacts", err))
 	}
 }

@@ -22,7 +22,7 @@ func TestCensusAgreesWithAWalk(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		store := NewStore()
-		apply := func(t *rapid.T, lag structs.Index, change func(*Draft, structs.Row)) {
+		apply := func(t *rapid.T, lag structs.Index, change func(*Draft, ...structs.Row)) {
 			draft := NewDraft(store.View())
 			for _, step := range rapid.SliceOf(steps).Draw(t, "steps") {
 				change(draft, step)

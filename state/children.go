@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/weirflow/weir/structs"
@@ -71,12 +72,8 @@ func (r Reader) pick(step *structs.Step, wantBad, wantOpen, atLeast int, isOpen 
 
 // Children lists a step's children in order, without its hooks.
 func (r Reader) Children(step *structs.Step) []*structs.Step {
-	children := slices.Collect(r.Block(step.Workflow, step.First, step.Width))
-	if step.Kind == structs.KindRetry && len(children) > 0 {
-		for seq := children[0].Previous; seq != 0; seq = children[len(children)-1].Previous {
-			children = append(children, r.Step(step.Workflow, seq))
-		}
-		slices.Reverse(children)
+	if step.Kind == structs.KindRetry {
+		return r.Attempts(step, math.MaxInt)
 	}
-	return children
+	return slices.Collect(r.Block(step.Workflow, step.First, step.Width))
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/weirflow/weir/structs"
@@ -9,11 +10,7 @@ import (
 // Credentials reads the Secrets that an artifact's location names. Its errors never quote a Secret's value.
 func (r Reader) Credentials(namespace string, location structs.Location) (credentials structs.Credentials, _ error) {
 	for _, ref := range location.Secrets() {
-		var value string
-		var found bool
-		if secret := r.Secret(namespace, ref.Name); secret != nil {
-			value, found = secret.Data[ref.Key]
-		}
+		value, found := cmp.Or(r.Secret(namespace, ref.Name), &structs.Secret{}).Data[ref.Key]
 		switch {
 		case found && credentials == nil:
 			credentials = structs.Credentials{structs.CredentialKey(ref): value}

@@ -35,6 +35,7 @@ type change struct {
 	weight        int
 }
 
+// undoEntry is what a key held before one write.
 type undoEntry struct {
 	table structs.Table
 	key   string
@@ -54,11 +55,19 @@ func (d *Draft) Index() structs.Index { return d.index }
 // Size is the number of rows changed so far, and roughly the bytes that they take.
 func (d *Draft) Size() (rows, bytes int) { return d.rows, d.bytes }
 
-// Put adds or replaces a row. The caller may go on changing the row, except for its key, until the next Mark, and must then put it again.
-func (d *Draft) Put(row structs.Row) { d.write(row.Table(), row.Key(), row) }
+// Put adds or replaces rows. The caller may go on changing a row, except for its key, until the next Mark, and must then put it again.
+func (d *Draft) Put(rows ...structs.Row) {
+	for _, row := range rows {
+		d.undo = append(d.undo, d.set(row.Table(), row.Key(), row))
+	}
+}
 
-// Delete removes the row with the same key, if there is one.
-func (d *Draft) Delete(row structs.Row) { d.write(row.Table(), row.Key(), nil) }
+// Delete removes the rows with the same keys, if there are any.
+func (d *Draft) Delete(rows ...structs.Row) {
+	for _, row := range rows {
+		d.undo = append(d.undo, d.set(row.Table(), row.Key(), nil))
+	}
+}
 
 // Mark is a point that a draft can go back to.
 type Mark int
@@ -74,30 +83,24 @@ func (d *Draft) Rollback(mark Mark) {
 	d.undo = d.undo[:mark]
 }
 
-func (d *Draft) write(table structs.Table, key string, row structs.Row) {
-	d.undo = append(d.undo, undoEntry{table, key, d.set(table, key, row)})
-}
-
-// set stores row under key, or deletes it if row is nil, and returns what was there. A change that restores the base row is forgotten.
-func (d *Draft) set(table structs.Table, key string, row structs.Row) structs.Row {
+// set stores row under key, or deletes it if row is nil, and returns how to undo that. A change that restores the base row is forgotten.
+func (d *Draft) set(table structs.Table, key string, row structs.Row) undoEntry {
 	o := &d.tables[table]
 	c, known := o.changes[key]
-	previous := c.after
-	if known {
-		d.bytes -= c.weight
-	} else {
+	if !known {
 		c.before = d.base.get(table, key)
-		previous = c.before
+		c.after = c.before
 	}
-	c.after, c.weight = row, Weight(row)
-	if c.after == c.before {
+	undo := undoEntry{table, key, c.after}
+	d.bytes -= c.weight
+	if row == c.before {
 		if known {
 			delete(o.changes, key)
 			at, _ := slices.BinarySearch(o.keys, key)
 			o.keys = slices.Delete(o.keys, at, at+1)
 			d.rows--
 		}
-		return previous
+		return undo
 	}
 	if !known {
 		if o.changes == nil {
@@ -107,9 +110,10 @@ func (d *Draft) set(table structs.Table, key string, row structs.Row) structs.Ro
 		o.keys = slices.Insert(o.keys, at, key)
 		d.rows++
 	}
+	c.after, c.weight = row, Weight(row)
 	o.changes[key] = c
 	d.bytes += c.weight
-	return previous
+	return undo
 }
 
 func (d *Draft) get(table structs.Table, key string) structs.Row {

@@ -8,7 +8,7 @@ import (
 
 // Global returns one of a workflow's output parameters.
 func (r Reader) Global(id structs.WorkflowID, name string) *structs.Global {
-	return get[*structs.Global](r, (&structs.Global{Workflow: id, Name: name}).Key())
+	return r.CurrentGlobal(&structs.Global{Workflow: id, Name: name})
 }
 
 // Globals yields the current values of a workflow's outputs.
@@ -46,7 +46,7 @@ func (r Reader) GlobalsUntil(g *structs.Global, at structs.Time) iter.Seq[*struc
 
 // GlobalArtifact returns one of a workflow's output artifacts.
 func (r Reader) GlobalArtifact(id structs.WorkflowID, name string) *structs.Artifact {
-	if global := get[*structs.Global](r, (&structs.Global{Workflow: id, Name: name, Artifact: &structs.Artifact{}}).Key()); global != nil {
+	if global := r.CurrentGlobal(&structs.Global{Workflow: id, Name: name, Artifact: &structs.Artifact{}}); global != nil {
 		return global.Artifact
 	}
 	return nil

@@ -34,18 +34,19 @@ func (r Reader) CanStart(id structs.WorkflowID) bool {
 }
 
 // Contenders yields, in order, the waiters of a lock whose workflows could use a permit now.
-// It skips the waiters of any other workflow in one seek, and yields one nil for them, so that callers can bound their work.
+// It skips the waiters of any other workflow in one seek, and yields one nil for them, so that the caller knows of the skip.
 func (r Reader) Contenders(lock *structs.Lock) iter.Seq[*structs.Waiter] {
 	return func(yield func(*structs.Waiter) bool) {
 		prefix := lock.Queue().Key()
+		// Each round scans from start, until it meets a workflow that it must skip.
 		for start := prefix; start != ""; {
 			var able structs.WorkflowID
-			from := start
+			waiters := scan[*structs.Waiter](r, prefix, start)
 			start = ""
-			for w := range scan[*structs.Waiter](r, prefix, from) {
+			for w := range waiters {
 				if w.Workflow != able && !r.CanStart(w.Workflow) {
 					if yield(nil) {
-						start = (&structs.Waiter{Queue: w.Queue, Priority: w.Priority, Workflow: w.Workflow + 1}).Key()
+						start = nextWorkflow(w).Key()
 					}
 					break
 				}
@@ -56,6 +57,11 @@ func (r Reader) Contenders(lock *structs.Lock) iter.Seq[*structs.Waiter] {
 			}
 		}
 	}
+}
+
+// nextWorkflow returns the position in a lock's queue just after all the waiters of w's workflow.
+func nextWorkflow(w *structs.Waiter) *structs.Waiter {
+	return &structs.Waiter{Queue: w.Queue, Priority: w.Priority, Workflow: w.Workflow + 1}
 }
 
 // KeptFrom returns the earlier waiters for which all the free permits of a lock are kept, or nil if a permit is left for this waiter.
@@ -86,9 +92,8 @@ func (r Reader) LockSetHeads(id structs.WorkflowID) iter.Seq[*structs.Waiter] {
 // WaitedSince returns when a lock's oldest waiter came, or zero. It reads only the first waiter of each workflow,
 // which is that workflow's oldest.
 func (r Reader) WaitedSince(lock *structs.Lock) (since structs.Time) {
-	for w := First(r.Waiters(lock.Queue())); w != nil; {
+	for w := First(r.Waiters(lock.Queue())); w != nil; w = r.WaiterFrom(nextWorkflow(w)) {
 		since = structs.Earliest(since, w.Since)
-		w = r.WaiterFrom(&structs.Waiter{Queue: w.Queue, Priority: w.Priority, Workflow: w.Workflow + 1})
 	}
 	return since
 }

@@ -29,9 +29,8 @@ func Rebase(old, current *View, now structs.Time) (*Store, error) {
 	store := NewStore()
 	return store, store.Restore(func(put func(structs.Row)) error {
 		for row := range old.Rows() {
-			row = rebase(row, cluster.Index, now)
-			if row != nil {
-				put(row)
+			if rebased := rebase(row, cluster.Index, now); rebased != nil {
+				put(rebased)
 			}
 		}
 		for token := range All[*structs.Token](tokens.Reader) {
@@ -59,6 +58,7 @@ func keepsTokens(present, backup *structs.Cluster) bool {
 	}
 }
 
+// rebase returns a row of the backup as it is to be restored, or nil to leave it out.
 func rebase(row structs.Row, index structs.Index, now structs.Time) structs.Row {
 	switch r := row.(type) {
 	case *structs.BackupPart, *structs.Token:

@@ -34,9 +34,7 @@ func NewStore() *Store {
 
 func newGeneration() *generation {
 	db, err := memdb.NewMemDB(schema())
-	if err != nil {
-		panic(fmt.Sprintf("state: the schema is invalid: %v", err))
-	}
+	mustFitSchema(err)
 	g := &generation{db: db, replaced: make(chan struct{})}
 	g.census.Store(&Census{})
 	return g

@@ -40,7 +40,7 @@ func (v *View) Watch(scope structs.Scope) Watch {
 
 func (v *View) version(scope structs.Scope) (structs.Index, <-chan struct{}) {
 	changed, row, err := v.txn.FirstWatch(structs.TableVersions.String(), keyIndex, versionKey(scope))
-	mustRead(err)
+	mustFitSchema(err)
 	if version, ok := row.(*structs.Version); ok {
 		return version.Index, changed
 	}
@@ -67,7 +67,7 @@ type snapshot struct{ txn *memdb.Txn }
 
 func (s snapshot) get(table structs.Table, key string) structs.Row {
 	object, err := s.txn.First(table.String(), keyIndex, key)
-	mustRead(err)
+	mustFitSchema(err)
 	row, _ := object.(structs.Row)
 	return row
 }
@@ -75,7 +75,7 @@ func (s snapshot) get(table structs.Table, key string) structs.Row {
 func (s snapshot) from(table structs.Table, start string) iter.Seq2[string, structs.Row] {
 	return func(yield func(string, structs.Row) bool) {
 		rows, err := s.txn.LowerBound(table.String(), keyIndex, start)
-		mustRead(err)
+		mustFitSchema(err)
 		for {
 			row, ok := rows.Next().(structs.Row)
 			if !ok || !yield(row.Key(), row) {
@@ -85,8 +85,8 @@ func (s snapshot) from(table structs.Table, start string) iter.Seq2[string, stru
 	}
 }
 
-// mustRead guards memdb's reads, which fail only on a table or an index that is not in the schema.
-func mustRead(err error) {
+// mustFitSchema guards the calls of memdb that fail only if the schema is invalid, or lacks a table or an index.
+func mustFitSchema(err error) {
 	if err != nil {
 		panic(fmt.Sprintf("state: %v", err))
 	}

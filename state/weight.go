@@ -10,7 +10,7 @@ func Weight(row structs.Row) int {
 		return 0
 	case *structs.Step:
 		return 2*fixed + len(r.Path) + len(r.DisplayName) + len(r.Message) + parametersWeight(r.Inputs) + parametersWeight(r.Outputs) +
-			artifactsWeight(r.InputArtifacts...) + artifactsWeight(r.OutputArtifacts...) + fixed*len(r.Members) + len(r.Note)
+			structs.ArtifactsWeight(r.InputArtifacts) + structs.ArtifactsWeight(r.OutputArtifacts) + fixed*len(r.Members) + len(r.Note)
 	case *structs.Global:
 		if r.Artifact != nil {
 			return fixed + r.Artifact.Weight()
@@ -42,17 +42,9 @@ func Weight(row structs.Row) int {
 	}
 }
 
-func parametersWeight(parameters []structs.Parameter) int {
-	n := 0
+func parametersWeight(parameters []structs.Parameter) (n int) {
 	for _, p := range parameters {
 		n += 16 + len(p.Name) + len(p.Text) + len(p.Hash)
-	}
-	return n
-}
-
-func artifactsWeight(artifacts ...structs.Artifact) (n int) {
-	for i := range artifacts {
-		n += artifacts[i].Weight()
 	}
 	return n
 }

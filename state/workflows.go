@@ -15,14 +15,20 @@ func (r Reader) Workflow(id structs.WorkflowID) *structs.Workflow {
 
 // WorkflowByName returns the header that a name, or structs.Latest, stands for.
 func (r Reader) WorkflowByName(ref structs.WorkflowRef) *structs.Workflow {
-	if ref.Archived {
-		return r.archivedByName(ref)
-	}
-	if ref.Name == structs.Latest {
+	key := structs.NameKey(ref.Namespace, ref.Name)
+	switch {
+	case ref.Name == structs.Latest && ref.Archived:
+		return First(r.Workflows(structs.ArchiveOf(ref.Namespace), 0))
+	case ref.Name == structs.Latest:
 		return First(r.Workflows(ref.Namespace, 0))
-	}
-	if name := get[*structs.Name](r, structs.NameKey(ref.Namespace, ref.Name)); name != nil {
-		return r.Workflow(name.Workflow)
+	case ref.Archived:
+		if name := First(scan[*structs.ArchivedName](r, key, "")); name != nil {
+			return r.Workflow(name.Workflow)
+		}
+	default:
+		if name := get[*structs.Name](r, key); name != nil {
+			return r.Workflow(name.Workflow)
+		}
 	}
 	return nil
 }
@@ -84,16 +90,6 @@ func (r Reader) CursorAfter(id structs.WorkflowID) *structs.Cursor {
 		return cursor
 	}
 	return First(All[*structs.Cursor](r))
-}
-
-func (r Reader) archivedByName(ref structs.WorkflowRef) *structs.Workflow {
-	if ref.Name == structs.Latest {
-		return First(r.Workflows(structs.ArchiveOf(ref.Namespace), 0))
-	}
-	if name := First(scan[*structs.ArchivedName](r, structs.NameKey(ref.Namespace, ref.Name), "")); name != nil {
-		return r.Workflow(name.Workflow)
-	}
-	return nil
 }
 
 // Oldest returns the workflow that finished first, among those in the archive or among those outside it.

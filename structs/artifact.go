@@ -73,6 +73,14 @@ func (a *Artifact) Weight() int {
 	return fixed + len(a.Key)
 }
 
+// ArtifactsWeight sums the artifacts' weights.
+func ArtifactsWeight(artifacts []Artifact) (n int) {
+	for i := range artifacts {
+		n += artifacts[i].Weight()
+	}
+	return n
+}
+
 // ArtifactInput tells a node to put an artifact at an absolute Path before the task starts.
 type ArtifactInput struct {
 	Name, Path string

@@ -49,8 +49,7 @@ func (c *ConfigMap) Key() string { return NameKey(c.Namespace, c.Name) }
 // Bytes is the size of its data.
 func (c *ConfigMap) Bytes() int { return dataBytes(c.Data) + dataBytes(c.BinaryData) }
 
-func dataBytes(data map[string]string) int {
-	n := 0
+func dataBytes(data map[string]string) (n int) {
 	for key, value := range data {
 		n += len(key) + len(value)
 	}

@@ -27,13 +27,8 @@ const (
 	SuspendTrue  AppliedSuspend = "true"
 )
 
-// ObjectKey is the key of an object. Without a name it is the prefix of a namespace's.
-func ObjectKey(kind, namespace, name string) string {
-	return string(append(newKey().text(kind).text(namespace), name...))
-}
-
 func (*Object) Table() Table  { return TableObjects }
-func (o *Object) Key() string { return ObjectKey(o.Kind, o.Namespace, o.Name) + "\x00" }
+func (o *Object) Key() string { return string(newKey().text(o.Kind).text(o.Namespace).text(o.Name)) }
 
 // ObjectBytes is the size of the objects' specs.
 func ObjectBytes(objects []Object) (n int) {

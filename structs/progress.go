@@ -21,10 +21,7 @@ func (p Progress) String() string { return strconv.Itoa(p.Done) + "/" + strconv.
 
 // ParseProgress reads N/M, where M is above 0 and at least N.
 func ParseProgress(text string) (done, total int, ok bool) {
-	before, after, found := strings.Cut(text, "/")
-	if !found {
-		return 0, 0, false
-	}
+	before, after, _ := strings.Cut(text, "/")
 	n, errDone := strconv.ParseUint(before, 10, 31)
 	m, errTotal := strconv.ParseUint(after, 10, 31)
 	return int(n), int(m), errDone == nil && errTotal == nil && m > 0 && n <= m

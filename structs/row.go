@@ -6,7 +6,10 @@
 // fsm/testdata/schema.txt holds them to that.
 package structs
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // Table identifies one kind of row.
 type Table uint8
@@ -53,14 +56,11 @@ type Row interface {
 	Key() string
 }
 
-// TableInfo describes a table.
-type TableInfo struct {
+// Tables describes each table at its number. Entry 0 is unused.
+var Tables = [...]struct {
 	Name string
 	New  func() Row
-}
-
-// Tables describes each table at its number. Entry 0 is unused.
-var Tables = [...]TableInfo{
+}{
 	TableCluster:        {"cluster", func() Row { return new(Cluster) }},
 	TableVersions:       {"versions", func() Row { return new(Version) }},
 	TableWorkflows:      {"workflows", func() Row { return new(Workflow) }},
@@ -114,11 +114,8 @@ func newKey() key { return make(key, 0, 64) }
 func (k key) number(n uint64) key {
 	var digits [8]byte
 	binary.BigEndian.PutUint64(digits[:], n)
-	skip := 0
-	for skip < len(digits) && digits[skip] == 0 {
-		skip++
-	}
-	return append(append(k, byte(len(digits)-skip)), digits[skip:]...)
+	size := (bits.Len64(n) + 7) / 8
+	return append(append(k, byte(size)), digits[len(digits)-size:]...)
 }
 
 // descending appends a number so that larger ones sort first.

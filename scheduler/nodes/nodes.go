@@ -195,8 +195,7 @@ func (r Registry) remove(id structs.NodeID) bool {
 		}
 	}
 	if node := r.Draft.Node(id); node.Tasks == 0 {
-		r.Draft.Delete(node.DrainTimer())
-		r.Draft.Delete(node)
+		r.Draft.Delete(node.DrainTimer(), node)
 	}
 	return !r.Spent()
 }

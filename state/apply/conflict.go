@@ -67,14 +67,13 @@ func conflictingKeys(r state.Reader, old, given *structs.ConfigMap, uses structs
 
 // differingKeys lists, in order, the keys that only one side has or whose values differ.
 func differingKeys(a, b map[string]string) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	keys = slices.DeleteFunc(keys, func(key string) bool {
+	either := maps.Collect(maps.All(a))
+	maps.Copy(either, b)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(either)), func(key string) bool {
 		inA, okA := a[key]
 		inB, okB := b[key]
 		return okA == okB && inA == inB
 	})
-	slices.Sort(keys)
-	return slices.Compact(keys)
 }
 
 // keyMatcher returns a test of whether any of the references may name an entry of the ConfigMap.

@@ -13,7 +13,6 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"github.com/weirflow/weir/internal/msgpack"
-
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -39,9 +38,7 @@ func (c *Contents) Rows() int {
 func (c *Contents) Full(planRows int) bool {
 	size := len(c.SpecJSON) + len(c.Linked) + structs.ObjectBytes(c.Templates)
 	for _, s := range c.Steps {
-		for i := range s.InputArtifacts {
-			size += s.InputArtifacts[i].Weight()
-		}
+		size += structs.ArtifactsWeight(s.InputArtifacts)
 	}
 	for _, value := range c.Values {
 		size += len(value.Text)

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -23,29 +24,37 @@ func Unmet(d *structs.Demand, nodes iter.Seq[*structs.Node]) string {
 	if len(s.left) == 0 {
 		return ""
 	}
-	for _, by := range []func(*structs.Demand) string{s.byPin, s.byName, s.byLabels, s.byAffinity, s.byAbilities, s.bySize} {
-		if lack := by(d); lack != "" {
-			return lack
-		}
+	if pin := d.Pin; pin != nil {
+		s.narrow(func(n *structs.Node) bool { return n.ID == pin.Node }, "its volume claim "+pin.Claim+" was on the node "+pin.NodeName+", which was purged")
 	}
-	return s.taints(d)
+	s.narrow(func(n *structs.Node) bool { return d.NodeName == "" || n.Name == d.NodeName }, "no node is named "+d.NodeName)
+	s.byLabels(d)
+	s.narrow(func(n *structs.Node) bool { return meetsAffinity(d, n) }, "no "+s.noun()+" meets the affinity "+describeAffinity(d.Affinity))
+	s.byAbilities(d)
+	s.bySize(d)
+	if s.lack != "" {
+		return s.lack
+	}
+	return s.describeTaints(d) // Nothing else can keep the task off the nodes that are left.
 }
 
-// search narrows the nodes down by one part of a demand after another, to find the part that leaves none.
+// search narrows the nodes down by one part of a demand after another, to find the first part that leaves none.
 type search struct {
 	left     []*structs.Node
 	narrowed bool
+	// lack explains that part, once it is found.
+	lack string
 }
 
-// narrow drops the nodes that fail a test. If all fail, it keeps them and returns lack, the explanation.
-func (s *search) narrow(test func(*structs.Node) bool, lack string) string {
+// narrow drops the nodes that fail a test. If all fail, it keeps them and records lack.
+func (s *search) narrow(test func(*structs.Node) bool, lack string) {
 	if !slices.ContainsFunc(s.left, test) {
-		return lack
+		s.lack = cmp.Or(s.lack, lack)
+		return
 	}
 	before := len(s.left)
 	s.left = slices.DeleteFunc(s.left, func(n *structs.Node) bool { return !test(n) })
 	s.narrowed = s.narrowed || len(s.left) < before
-	return ""
 }
 
 func (s *search) noun() string {
@@ -55,49 +64,31 @@ func (s *search) noun() string {
 	return "node"
 }
 
-func (s *search) byPin(d *structs.Demand) string {
-	if d.Pin == nil {
-		return ""
-	}
-	return s.narrow(func(n *structs.Node) bool { return n.ID == d.Pin.Node },
-		fmt.Sprintf("its volume claim %s was on the node %s, which was purged", d.Pin.Claim, d.Pin.NodeName))
-}
-
-func (s *search) byName(d *structs.Demand) string {
-	return s.narrow(func(n *structs.Node) bool { return d.NodeName == "" || n.Name == d.NodeName }, "no node is named "+d.NodeName)
-}
-
-func (s *search) byAffinity(d *structs.Demand) string {
-	return s.narrow(func(n *structs.Node) bool { return meetsAffinity(d, n) }, "no "+s.noun()+" meets the affinity "+describeAffinity(d.Affinity))
-}
-
-func (s *search) byLabels(d *structs.Demand) string {
+// byLabels blames one label if no node has it, and otherwise their combination.
+func (s *search) byLabels(d *structs.Demand) {
 	var all []string
 	for _, key := range slices.Sorted(maps.Keys(d.Labels)) {
 		label := key + "=" + d.Labels[key]
 		if !slices.ContainsFunc(s.left, func(n *structs.Node) bool { return hasLabel(n, key, d.Labels[key]) }) {
-			return "no " + s.noun() + " has the label " + label
+			s.lack = cmp.Or(s.lack, "no "+s.noun()+" has the label "+label)
 		}
 		all = append(all, label)
 	}
-	return s.narrow(func(n *structs.Node) bool { return hasLabels(d, n) }, "no "+s.noun()+" has the labels "+strings.Join(all, " and ")+" together")
+	s.narrow(func(n *structs.Node) bool { return hasLabels(d, n) }, "no "+s.noun()+" has the labels "+strings.Join(all, " and ")+" together")
 }
 
-func (s *search) byAbilities(d *structs.Demand) string {
+func (s *search) byAbilities(d *structs.Demand) {
 	for need := range d.Needs.Each {
 		none := "; there is none"
 		if s.narrowed {
 			none = "; no node that matches is one"
 		}
-		lack := s.narrow(func(n *structs.Node) bool { return n.Offers().Has(need) }, need.Explain()+none)
-		if lack != "" {
-			return lack
-		}
+		s.narrow(func(n *structs.Node) bool { return n.Offers().Has(need) }, need.Explain()+none)
 	}
-	return ""
 }
 
-func (s *search) bySize(d *structs.Demand) string {
+// bySize blames one resource if no node has enough of it, and otherwise their combination.
+func (s *search) bySize(d *structs.Demand) {
 	for _, name := range slices.Sorted(maps.Keys(d.Resources)) {
 		var most int64
 		for _, node := range s.left {
@@ -105,15 +96,15 @@ func (s *search) bySize(d *structs.Demand) string {
 		}
 		switch needs := "the task needs " + (structs.Resources{name: d.Resources[name]}).Describe(); {
 		case most == 0:
-			return needs + "; no " + s.noun() + " has any"
+			s.lack = cmp.Or(s.lack, needs+"; no "+s.noun()+" has any")
 		case most < d.Resources[name]:
-			return needs + "; the most that any " + s.noun() + " has is " + structs.FormatAmount(name, most)
+			s.lack = cmp.Or(s.lack, needs+"; the most that any "+s.noun()+" has is "+structs.FormatAmount(name, most))
 		}
 	}
-	return s.narrow(func(n *structs.Node) bool { return largeEnough(d, n) }, "no "+s.noun()+" has "+d.Resources.Describe()+" together")
+	s.narrow(func(n *structs.Node) bool { return largeEnough(d, n) }, "no "+s.noun()+" has "+d.Resources.Describe()+" together")
 }
 
-func (s *search) taints(d *structs.Demand) string {
+func (s *search) describeTaints(d *structs.Demand) string {
 	var taints []string
 	for _, node := range s.left {
 		taint := blockingTaint(d, node)

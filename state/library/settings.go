@@ -32,7 +32,7 @@ func checkSetting(key, text string) error {
 	namespace, ofOne := strings.CutPrefix(key, structs.SettingNamespaceParallelism+".")
 	switch {
 	case key == defaultsKey:
-		_, err := parseDefaults(text)
+		_, err := DefaultsOf(map[string]string{key: text})
 		return err
 	case ofOne:
 		if err := spec.ValidNamespace(namespace); err != nil {
@@ -53,10 +53,7 @@ func Defaults(r state.Reader) (*spec.WorkflowSpec, error) { return DefaultsOf(r.
 
 // DefaultsOf is Defaults for settings that are not stored.
 func DefaultsOf(settings map[string]string) (*spec.WorkflowSpec, error) {
-	return parseDefaults(settings[defaultsKey])
-}
-
-func parseDefaults(text string) (*spec.WorkflowSpec, error) {
+	text := settings[defaultsKey]
 	if text == "" {
 		return nil, nil
 	}

@@ -107,22 +107,23 @@ func (k *sketcher) unfold(f *figure) {
 	named := func(list []structs.Seq) bool {
 		return body != nil && (slices.Contains(list, f.Step.Seq) || slices.Contains(list, body.Seq))
 	}
-	var size int
+	var size, hooks int
 	var small bool
 	template := k.templateOf(f)
 	switch {
 	case body != nil && body.Kind == structs.KindLoop:
-		size, small = body.Width, body.Width <= mostItems
+		size, hooks, small = body.Width, body.Width*len(f.call.Hooks), body.Width <= mostItems
 	case template != nil:
-		calls, links := measure(template)
-		size, small = calls, calls <= mostCalls && links <= mostLinks
+		var links int
+		size, links, hooks = measure(template)
+		small = size <= mostCalls && links <= mostLinks
 	}
 	if size == 0 {
 		return
 	}
 	before := len(k.figures)
-	// Each child may bring its hooks.
-	cost := k.boxesEach(f, template)
+	// cost is the boxes that a child takes with its hooks, as a rounded average.
+	cost := 1 + (hooks+size/2)/size
 	room := min(mostOpened, (mostBoxesOpened-before)/cost)
 	fits := small && before-k.asked+size*cost <= mostBoxes && size <= room
 	if named(k.close) || !fits && (!named(k.open) || room <= 0) {
@@ -138,18 +139,6 @@ func (k *sketcher) unfold(f *figure) {
 	if !fits {
 		k.asked += len(k.figures) - before
 	}
-}
-
-// boxesEach returns how many boxes a child of the figure takes on average, with its hooks.
-func (k *sketcher) boxesEach(f *figure, template *program.Template) int {
-	if template == nil {
-		return 1 + len(f.call.Hooks)
-	}
-	calls, hooks := 0, 0
-	for _, call := range callsOf(template) {
-		calls, hooks = calls+1, hooks+len(call.Hooks)
-	}
-	return 1 + hooks/calls + min(1, hooks%calls*2/calls)
 }
 
 // templateOf returns the steps or DAG template that a figure runs or is sure to run, or nil.

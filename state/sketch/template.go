@@ -22,11 +22,12 @@ func callsOf(t *program.Template) []*program.Call {
 	return slices.Concat(t.Groups...)
 }
 
-func measure(t *program.Template) (calls, links int) {
+// measure counts a template's calls, and their dependencies and hooks.
+func measure(t *program.Template) (calls, links, hooks int) {
 	for _, call := range callsOf(t) {
-		calls, links = calls+1, links+len(call.Dependencies)
+		calls, links, hooks = calls+1, links+len(call.Dependencies), hooks+len(call.Hooks)
 	}
-	return calls, links
+	return calls, links, hooks
 }
 
 // drawTemplate fills a figure with at most room calls of a steps or DAG template.

@@ -1,7 +1,6 @@
 package why
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/weirflow/weir/state"
@@ -9,9 +8,9 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// crowding returns the running daemons if they alone leave a demand no room on any node that suits it, and otherwise nil.
+// blockingDaemons returns the running daemons if they alone leave a demand no room on any node that suits it, and otherwise nil.
 // That can be a deadlock, because a daemon ends only with its scope, which may be waiting for that room.
-func crowding(r state.Reader, demand *structs.Demand) (daemons []*structs.Step) {
+func blockingDaemons(r state.Reader, demand *structs.Demand) (daemons []*structs.Step) {
 	for node := range state.All[*structs.Node](r) {
 		if node.Draining || !fit.Suits(demand, node) {
 			continue
@@ -34,27 +33,14 @@ func crowding(r state.Reader, demand *structs.Demand) (daemons []*structs.Step) 
 	return daemons
 }
 
-// crowders returns the scopes of those daemons. One of them must end before the queue's tasks can have a node.
-func (g *graph) crowders(queue structs.Queue) []vertex {
-	scopes, known := g.crowded[queue]
-	if !known {
-		for _, s := range crowding(g.Reader, queue.Demand()) {
-			scopes = append(scopes, vertex{workflow: s.Workflow, step: cmp.Or(s.Boundary, structs.TopSeq)})
-		}
-		g.crowded[queue] = scopes
-	}
-	return scopes
-}
-
-// daemonsInTheWay returns a clause that names those daemons, to append to the text of a wait for room.
+// daemonsInTheWay returns a clause that names the blockingDaemons, to append to the text of a wait for room.
 func (e *explainer) daemonsInTheWay(demand *structs.Demand) string {
-	daemons := crowding(e.Reader, demand)
-	if daemons == nil {
-		return ""
-	}
 	var steps []vertex
-	for _, s := range daemons {
+	for _, s := range blockingDaemons(e.Reader, demand) {
 		steps = append(steps, stepVertex(s))
+	}
+	if steps == nil {
+		return ""
 	}
 	return "; daemons take that room until the steps around them end: " + e.some(len(steps), slices.Values(steps))
 }

@@ -1,9 +1,11 @@
 package why
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -32,15 +34,8 @@ type graph struct {
 	known map[vertex]needs
 	// ends holds the vertices that are known not to be deadlocked.
 	ends map[vertex]bool
-	// served caches the answers of mayGetNode.
-	served map[structs.Queue]bool
-	// crowded caches the answers of crowders.
-	crowded map[structs.Queue][]vertex
-}
-
-func newGraph(r state.Reader) *graph {
-	return &graph{Reader: r, known: map[vertex]needs{}, ends: map[vertex]bool{}, served: map[structs.Queue]bool{},
-		crowded: map[structs.Queue][]vertex{}}
+	// byQueue caches the answers of needsOfQueue.
+	byQueue map[structs.Queue]needs
 }
 
 func (g *graph) needsOf(v vertex) needs {
@@ -80,11 +75,8 @@ func (g *graph) needsOfStep(s *structs.Step) (n needs) {
 	case structs.WaitDaemon:
 		n.busy = true
 	case structs.WaitNode:
-		if scopes := g.crowders(s.Waiter.Queue); scopes != nil {
-			n.lists = [][]vertex{scopes}
-		} else {
-			n.busy = n.busy || (!paused && g.mayGetNode(s.Waiter.Queue))
-		}
+		forNode := g.needsOfQueue(s.Waiter.Queue)
+		n.lists, n.busy = forNode.lists, n.busy || (forNode.busy && !paused)
 	case structs.WaitParallelism:
 		n.lists = [][]vertex{{{workflow: s.Workflow, step: s.Waiter.Queue.Gate, gate: true}}}
 	case structs.WaitAdmission:
@@ -111,6 +103,30 @@ func (g *graph) needsOfStep(s *structs.Step) (n needs) {
 	return n
 }
 
+// needsOfQueue is what the tasks in a queue for nodes wait for. If daemons take their room, one of those daemons' scopes must end.
+// Otherwise the queue is busy if it can get a node without a person's help.
+func (g *graph) needsOfQueue(queue structs.Queue) needs {
+	n, known := g.byQueue[queue]
+	if known {
+		return n
+	}
+	demand := queue.Demand()
+	var scopes []vertex
+	for _, s := range blockingDaemons(g.Reader, demand) {
+		scopes = append(scopes, vertex{workflow: s.Workflow, step: cmp.Or(s.Boundary, structs.TopSeq)})
+	}
+	if scopes != nil {
+		n.lists = [][]vertex{scopes}
+	} else {
+		// A node that is away may return, and a cluster that has none yet is taken to be starting.
+		nodes := slices.Collect(state.All[*structs.Node](g.Reader))
+		n.busy = len(nodes) == 0 || slices.ContainsFunc(nodes, func(node *structs.Node) bool { return !node.Draining && fit.Suits(demand, node) })
+	}
+	g.byQueue[queue] = n
+	return n
+}
+
+// addLocks adds what a step needs before it can have all its locks. No lists and not busy means that only a person can help.
 func (g *graph) addLocks(n *needs, header *structs.Workflow, s *structs.Step) {
 	for _, name := range s.Locks {
 		lock := g.Lock(name)

@@ -49,11 +49,7 @@ func (e *explainer) forDemand(waiter *structs.Waiter, demand *structs.Demand) st
 func describeClosed(nodes []*structs.Node) string {
 	var causes []string
 	for _, node := range nodes {
-		if node.Status == structs.NodeReady {
-			causes = append(causes, "draining")
-		} else {
-			causes = append(causes, statusPhrase(node))
-		}
+		causes = append(causes, whyNoWork(node))
 	}
 	if len(nodes) == 1 {
 		return "the only one that matches, " + nodes[0].Name + ", is " + causes[0]
@@ -62,9 +58,12 @@ func describeClosed(nodes []*structs.Node) string {
 	return fmt.Sprintf("all %d that match are %s", len(nodes), strings.Join(slices.Compact(causes), " or "))
 }
 
-// statusPhrase returns a node's status in words that can follow "is".
-func statusPhrase(node *structs.Node) string {
-	if node.Status == structs.NodeLeft {
+// whyNoWork says why a node takes no work, in words that can follow "is".
+func whyNoWork(node *structs.Node) string {
+	switch node.Status {
+	case structs.NodeReady:
+		return "draining"
+	case structs.NodeLeft:
 		return "shut down"
 	}
 	return string(node.Status)
@@ -122,22 +121,9 @@ func (e *explainer) forTask(s *structs.Step) string {
 	case node.Connected():
 		return text
 	}
-	text += fmt.Sprintf("; that node has been %s since %s", statusPhrase(node), clock(node.Since))
+	text += fmt.Sprintf("; that node has been %s since %s", whyNoWork(node), clock(node.Since))
 	if allocation.Task.Lease != 0 {
 		return text + fmt.Sprintf(", and the task is given up once its lease of %s and its grace period of %s have passed", allocation.Task.Lease, allocation.Task.Grace)
 	}
 	return text
-}
-
-// mayGetNode reports whether a queue can come to have a node without a person's help.
-// A node that is away may return, and a cluster that has none yet is taken to be starting.
-func (g *graph) mayGetNode(queue structs.Queue) bool {
-	may, known := g.served[queue]
-	if !known {
-		demand := queue.Demand()
-		nodes := slices.Collect(state.All[*structs.Node](g.Reader))
-		may = len(nodes) == 0 || slices.ContainsFunc(nodes, func(node *structs.Node) bool { return !node.Draining && fit.Suits(demand, node) })
-		g.served[queue] = may
-	}
-	return may
 }

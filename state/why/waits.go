@@ -12,7 +12,7 @@ import (
 
 // wait puts into words what one step waits for.
 func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) msg.StepWait {
-	w := msg.StepWait{Seq: s.Seq, Step: e.header.StepName(s), DisplayName: e.name(s), Reason: reason}
+	w := msg.StepWait{Seq: s.Seq, Step: e.header.StepName(s), DisplayName: e.header.DisplayName(s), Reason: reason}
 	w.Resumable = s.Kind == structs.KindSuspend && s.Stage == structs.StageOpen
 	switch reason {
 	case structs.WaitLock:
@@ -73,7 +73,7 @@ func (e *explainer) unset(s *structs.Step) []string {
 }
 
 func (e *explainer) slot(gate *structs.Step) string {
-	owner := e.name(gate)
+	owner := e.header.DisplayName(gate)
 	if gate.Kind == structs.KindTop {
 		owner = "the workflow"
 	}
@@ -168,9 +168,6 @@ func lockPhrase(lock *structs.Lock) string {
 	return "the semaphore " + lock.Name
 }
 
-// name is the short name of a step of the workflow.
-func (e *explainer) name(s *structs.Step) string { return e.header.DisplayName(s) }
-
 // nameOf names a step of any workflow.
 func (e *explainer) nameOf(id structs.WorkflowID, seq structs.Seq) string {
 	header, s := e.Workflow(id), e.Step(id, seq)
@@ -182,7 +179,7 @@ func (e *explainer) nameOf(id structs.WorkflowID, seq structs.Seq) string {
 	case s.Path == "":
 		return workflow
 	case id == e.header.ID:
-		return e.name(s)
+		return e.header.DisplayName(s)
 	default:
 		return header.DisplayName(s) + " of " + workflow
 	}

@@ -49,14 +49,19 @@ func Explain(view *state.View, header *structs.Workflow) *msg.Why {
 			unfinished = append(unfinished, s)
 		}
 	}
-	g := newGraph(e.Reader)
-	top := stepVertex(unfinished[0])
-	why.Notes, why.Stuck, why.Paused = e.notes(unfinished), !g.moves(top), e.Cluster().Paused
-	waitsToStart := unfinished[0].WaitsFor(header) == structs.WaitAdmission
+	g := &graph{Reader: e.Reader, known: map[vertex]needs{}, ends: map[vertex]bool{}, byQueue: map[structs.Queue]needs{}}
+	top := unfinished[0]
+	why.Notes, why.Stuck, why.Paused = e.notes(unfinished), !g.moves(stepVertex(top)), e.Cluster().Paused
+	waitsToStart := top.WaitsFor(header) == structs.WaitAdmission
 	if why.Stuck && !waitsToStart {
 		why.Behind = e.others(g)
 	}
-	condition := e.condition(why)
+	condition := string(header.Phase)
+	if header.Suspended {
+		condition = "suspended"
+	} else if why.Stuck {
+		condition = "stuck until a person acts"
+	}
 	for _, cycle := range g.cycles(unfinished) {
 		why.Cycles = append(why.Cycles, e.describeCycle(cycle))
 		if slices.ContainsFunc(cycle, func(v vertex) bool { return v.workflow == header.ID }) {
@@ -137,17 +142,6 @@ var tallies = []struct {
 	{structs.WaitDaemon, "waiting for daemons to stop"},
 }
 
-func (e *explainer) condition(why *msg.Why) string {
-	switch {
-	case e.header.Suspended:
-		return "suspended"
-	case why.Stuck:
-		return "stuck until a person acts"
-	default:
-		return string(e.header.Phase)
-	}
-}
-
 func (e *explainer) summary(condition string, counts map[structs.WaitReason]int) string {
 	var parts []string
 	for _, t := range tallies {
@@ -163,7 +157,7 @@ func (e *explainer) notes(unfinished []*structs.Step) (notes []string) {
 	const most = 5
 	var told []structs.Seq
 	for _, s := range unfinished {
-		subject := e.name(s)
+		subject := e.header.DisplayName(s)
 		if s.Seq <= structs.EntrySeq {
 			subject = "The workflow"
 		}
