@@ -1,15 +1,12 @@
 package state
 
 import (
+	"cmp"
+	"fmt"
 	"iter"
 
 	"github.com/weirflow/weir/structs"
 )
-
-// Claim returns the row that binds a volume claim to a node, or nil if no task has mounted it yet.
-func (r Reader) Claim(name structs.ClaimName) *structs.Claim {
-	return get[*structs.Claim](r, (&structs.Claim{ClaimName: name}).Key())
-}
 
 // KeyedArtifact returns what was last saved under a clean key.
 func (r Reader) KeyedArtifact(namespace, key string) *structs.KeyedArtifact {
@@ -19,4 +16,20 @@ func (r Reader) KeyedArtifact(namespace, key string) *structs.KeyedArtifact {
 // ArtifactsBelow yields what was saved under the keys that begin with a clean key and a slash.
 func (r Reader) ArtifactsBelow(namespace, key string) iter.Seq[*structs.KeyedArtifact] {
 	return scan[*structs.KeyedArtifact](r, structs.ArtifactKey(namespace, key+"/"), "")
+}
+
+// Credentials reads the Secrets that an artifact's location names. Its errors never quote a Secret's value.
+func (r Reader) Credentials(namespace string, location structs.Location) (credentials structs.Credentials, _ error) {
+	for _, ref := range location.Secrets() {
+		value, found := cmp.Or(r.Secret(namespace, ref.Name), &structs.Secret{}).Data[ref.Key]
+		switch {
+		case found && credentials == nil:
+			credentials = structs.Credentials{structs.CredentialKey(ref): value}
+		case found:
+			credentials[structs.CredentialKey(ref)] = value
+		case !ref.Optional:
+			return nil, fmt.Errorf("there is no Secret %q with the key %q in namespace %s", ref.Name, ref.Key, namespace)
+		}
+	}
+	return credentials, nil
 }

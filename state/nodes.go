@@ -86,3 +86,8 @@ func (r Reader) Cleanups(node structs.NodeID) iter.Seq[*structs.Cleanup] {
 func (r Reader) Cleanup(node structs.NodeID, id uint64) *structs.Cleanup {
 	return get[*structs.Cleanup](r, (&structs.Cleanup{Node: node, ID: id}).Key())
 }
+
+// Claim returns the row that binds a volume claim to a node, or nil if no task has mounted it yet.
+func (r Reader) Claim(name structs.ClaimName) *structs.Claim {
+	return get[*structs.Claim](r, (&structs.Claim{ClaimName: name}).Key())
+}

@@ -100,15 +100,3 @@ func (w Waiter) InQueueOf(lock string) *Waiter {
 	w.Queue = Queue{Kind: QueueLock, Name: lock}
 	return &w
 }
-
-// HasRoom reports whether this step's parallelism lets one more step below it start. header is its workflow.
-// The top step also has no room while the workflow is suspended.
-func (s *Step) HasRoom(header *Workflow) bool {
-	if s.Kind == KindTop && s.Stage != StageOpen {
-		return true
-	}
-	if s.Kind == KindTop && header.Suspended {
-		return false
-	}
-	return s.Parallelism == 0 || s.Active < s.Parallelism
-}

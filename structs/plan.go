@@ -31,3 +31,12 @@ type BackupPart struct {
 
 func (*BackupPart) Table() Table  { return TableBackupParts }
 func (p *BackupPart) Key() string { return string(newKey().number(p.Seq)) }
+
+// Cursor marks a step whose work did not fit in a plan. How far it got is in the step's own counters.
+type Cursor struct {
+	Workflow WorkflowID
+	Step     Seq
+}
+
+func (*Cursor) Table() Table  { return TableCursors }
+func (c *Cursor) Key() string { return StepKey(c.Workflow, c.Step) }

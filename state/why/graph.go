@@ -2,7 +2,9 @@ package why
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/fit"
@@ -247,4 +249,46 @@ func (g *graph) blocker(v vertex) vertex {
 		}
 	}
 	return v
+}
+
+// addAdmission makes a workflow wait for any one of the workflows that fill its namespace, or else the cluster.
+func (g *graph) addAdmission(n *needs, header *structs.Workflow) {
+	for _, namespace := range [...]string{header.Namespace, structs.AllNamespaces} {
+		if !g.Full(namespace) {
+			continue
+		}
+		var occupants []vertex
+		for other := range state.All[*structs.Workflow](g.Reader) {
+			if other.Admitted && (namespace == structs.AllNamespaces || namespace == other.Namespace) {
+				occupants = append(occupants, vertex{workflow: other.ID, step: structs.TopSeq})
+			}
+		}
+		// The end of a workflow in a full namespace makes room in the cluster too.
+		n.lists = [][]vertex{occupants}
+		return
+	}
+	n.busy = true
+}
+
+// describeCycle puts a deadlock cycle into one sentence. The cycle begins with a step that waits for a lock.
+func (e *explainer) describeCycle(ring []vertex) string {
+	var clauses []string
+	ring = append(slices.Clip(ring), ring[0])
+	for i, v := range ring[:len(ring)-1] {
+		switch next := ring[i+1]; {
+		case v.lock != "":
+			clauses = append(clauses, fmt.Sprintf("waits for %s, held by %s", lockPhrase(e.Lock(v.lock)), e.nameOf(next.workflow, next.step)))
+		case v.gate:
+			clauses = append(clauses, "waits for a slot of parallelism, held by "+e.nameOf(next.workflow, next.step))
+		case !next.isStep():
+			continue // the lock or the slot gets the clause
+		case e.Step(v.workflow, v.step).WaitsFor(e.Workflow(v.workflow)) == structs.WaitNode:
+			clauses = append(clauses, "waits for room that is taken by a daemon of "+e.nameOf(next.workflow, next.step))
+		case e.Step(v.workflow, v.step).Waiter != nil:
+			clauses = append(clauses, "waits for a permit that is kept for "+e.nameOf(next.workflow, next.step))
+		case e.Step(next.workflow, next.step).Waiter != nil:
+			clauses = append(clauses, "waits for its step "+e.nameOf(next.workflow, next.step))
+		}
+	}
+	return "Lock cycle: " + e.nameOf(ring[0].workflow, ring[0].step) + " " + strings.Join(clauses, ", which ") + "."
 }

@@ -1,6 +1,10 @@
 package why
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -36,4 +40,76 @@ func DescribeLockUpTo(r state.Reader, lock *structs.Lock, mostHolders, mostWaite
 		}
 	}
 	return d
+}
+
+// forLocks describes each lock that blocks a step.
+func (e *explainer) forLocks(s *structs.Step, w *msg.StepWait) {
+	var causes []string
+	for _, name := range s.Locks {
+		lock := e.Lock(name)
+		if cause := e.obstacle(lock, s); cause != "" {
+			place := e.place(lock, s.Seq)
+			causes = append(causes, fmt.Sprintf("%s, at place %d of %d in its queue: %s", lockPhrase(lock), place, lock.Waiting, cause))
+			if w.Lock == "" || lock.Limit == 0 {
+				w.Lock, w.Place = name, place
+			}
+		}
+	}
+	switch {
+	case len(causes) > 0:
+		w.Text = "waits for " + strings.Join(causes, "; and for ")
+	case e.header.Suspended && s.Kind != structs.KindTop:
+		w.Reason, w.Text = structs.WaitPerson, "will take its locks once the suspended workflow is resumed"
+	case !e.CanStart(s.Workflow):
+		w.Reason, w.Text = structs.WaitParallelism, "will take its locks once it has "+e.slot(e.Step(s.Workflow, structs.TopSeq))
+	default:
+		w.Text = "is about to be granted " + strings.Join(s.Locks, " and ")
+	}
+}
+
+// obstacle says why a step cannot have a permit of a lock, or is empty.
+func (e *explainer) obstacle(lock *structs.Lock, s *structs.Step) string {
+	switch {
+	case lock.Limit == 0:
+		return "its limit is 0"
+	case lock.Free() == 0:
+		holders := e.some(lock.Holders, func(yield func(vertex) bool) {
+			for holder := range e.Holders(lock) {
+				if !yield(vertex{workflow: holder.Workflow, step: holder.Step}) {
+					return
+				}
+			}
+		})
+		if lock.Mutex {
+			return "it is held by " + holders
+		}
+		return fmt.Sprintf("its limit is %d, and it is held by %s", lock.Limit, holders)
+	}
+	if earlier := keptFrom(e.Reader, lock, s); earlier != nil {
+		return "what is free is kept for " + e.some(len(earlier), slices.Values(earlier)) + ", which came first and needs other locks too"
+	}
+	return ""
+}
+
+func (e *explainer) place(lock *structs.Lock, seq structs.Seq) int {
+	if e.places[lock.Name] == nil {
+		places, n := map[structs.Seq]int{}, 0
+		for w := range e.Waiters(lock.Queue()) {
+			n++
+			if w.Workflow == e.header.ID {
+				places[w.Step] = n
+			} else if len(places) > 0 {
+				break // a workflow's waiters stand together
+			}
+		}
+		e.places[lock.Name] = places
+	}
+	return e.places[lock.Name][seq]
+}
+
+func lockPhrase(lock *structs.Lock) string {
+	if lock.Mutex {
+		return "the mutex " + lock.Name
+	}
+	return "the semaphore " + lock.Name
 }

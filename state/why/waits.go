@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -80,71 +81,6 @@ func (e *explainer) slot(gate *structs.Step) string {
 	return fmt.Sprintf("a slot: %s has a parallelism of %d, with %d in use", owner, gate.Parallelism, gate.Active)
 }
 
-// forLocks describes each lock that blocks a step.
-func (e *explainer) forLocks(s *structs.Step, w *msg.StepWait) {
-	var causes []string
-	for _, name := range s.Locks {
-		lock := e.Lock(name)
-		if cause := e.obstacle(lock, s); cause != "" {
-			place := e.place(lock, s.Seq)
-			causes = append(causes, fmt.Sprintf("%s, at place %d of %d in its queue: %s", lockPhrase(lock), place, lock.Waiting, cause))
-			if w.Lock == "" || lock.Limit == 0 {
-				w.Lock, w.Place = name, place
-			}
-		}
-	}
-	switch {
-	case len(causes) > 0:
-		w.Text = "waits for " + strings.Join(causes, "; and for ")
-	case e.header.Suspended && s.Kind != structs.KindTop:
-		w.Reason, w.Text = structs.WaitPerson, "will take its locks once the suspended workflow is resumed"
-	case !e.CanStart(s.Workflow):
-		w.Reason, w.Text = structs.WaitParallelism, "will take its locks once it has "+e.slot(e.Step(s.Workflow, structs.TopSeq))
-	default:
-		w.Text = "is about to be granted " + strings.Join(s.Locks, " and ")
-	}
-}
-
-// obstacle says why a step cannot have a permit of a lock, or is empty.
-func (e *explainer) obstacle(lock *structs.Lock, s *structs.Step) string {
-	switch {
-	case lock.Limit == 0:
-		return "its limit is 0"
-	case lock.Free() == 0:
-		holders := e.some(lock.Holders, func(yield func(vertex) bool) {
-			for holder := range e.Holders(lock) {
-				if !yield(vertex{workflow: holder.Workflow, step: holder.Step}) {
-					return
-				}
-			}
-		})
-		if lock.Mutex {
-			return "it is held by " + holders
-		}
-		return fmt.Sprintf("its limit is %d, and it is held by %s", lock.Limit, holders)
-	}
-	if earlier := keptFrom(e.Reader, lock, s); earlier != nil {
-		return "what is free is kept for " + e.some(len(earlier), slices.Values(earlier)) + ", which came first and needs other locks too"
-	}
-	return ""
-}
-
-func (e *explainer) place(lock *structs.Lock, seq structs.Seq) int {
-	if e.places[lock.Name] == nil {
-		places, n := map[structs.Seq]int{}, 0
-		for w := range e.Waiters(lock.Queue()) {
-			n++
-			if w.Workflow == e.header.ID {
-				places[w.Step] = n
-			} else if len(places) > 0 {
-				break // a workflow's waiters stand together
-			}
-		}
-		e.places[lock.Name] = places
-	}
-	return e.places[lock.Name][seq]
-}
-
 // some names the first few of n steps.
 func (e *explainer) some(n int, steps iter.Seq[vertex]) string {
 	const most = 3
@@ -159,13 +95,6 @@ func (e *explainer) some(n int, steps iter.Seq[vertex]) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), n-len(names))
 	}
 	return strings.Join(names, ", ")
-}
-
-func lockPhrase(lock *structs.Lock) string {
-	if lock.Mutex {
-		return "the mutex " + lock.Name
-	}
-	return "the semaphore " + lock.Name
 }
 
 // nameOf names a step of any workflow.
@@ -185,27 +114,59 @@ func (e *explainer) nameOf(id structs.WorkflowID, seq structs.Seq) string {
 	}
 }
 
-// describeCycle puts a deadlock cycle into one sentence. The cycle begins with a step that waits for a lock.
-func (e *explainer) describeCycle(ring []vertex) string {
-	var clauses []string
-	ring = append(slices.Clip(ring), ring[0])
-	for i, v := range ring[:len(ring)-1] {
-		switch next := ring[i+1]; {
-		case v.lock != "":
-			clauses = append(clauses, fmt.Sprintf("waits for %s, held by %s", lockPhrase(e.Lock(v.lock)), e.nameOf(next.workflow, next.step)))
-		case v.gate:
-			clauses = append(clauses, "waits for a slot of parallelism, held by "+e.nameOf(next.workflow, next.step))
-		case !next.isStep():
-			continue // the lock or the slot gets the clause
-		case e.Step(v.workflow, v.step).WaitsFor(e.Workflow(v.workflow)) == structs.WaitNode:
-			clauses = append(clauses, "waits for room that is taken by a daemon of "+e.nameOf(next.workflow, next.step))
-		case e.Step(v.workflow, v.step).Waiter != nil:
-			clauses = append(clauses, "waits for a permit that is kept for "+e.nameOf(next.workflow, next.step))
-		case e.Step(next.workflow, next.step).Waiter != nil:
-			clauses = append(clauses, "waits for its step "+e.nameOf(next.workflow, next.step))
-		}
+func clock(t structs.Time) string { return t.Std().Format("2006-01-02 15:04:05 UTC") }
+
+// attemptsBefore counts the attempts before a step's backoff. For a restarting daemon, the step that waits is itself the next attempt.
+func attemptsBefore(s *structs.Step) int {
+	if s.Restarting() {
+		return s.Position
 	}
-	return "Lock cycle: " + e.nameOf(ring[0].workflow, ring[0].step) + " " + strings.Join(clauses, ", which ") + "."
+	return s.Attempts()
 }
 
-func clock(t structs.Time) string { return t.Std().Format("2006-01-02 15:04:05 UTC") }
+// forAdmission says which parallelism keeps the workflow from starting. It names no other workflow, since the reader may have no right to see it.
+func (e *explainer) forAdmission(waiter *structs.Waiter) string {
+	var causes []string
+	for _, scope := range [...][2]string{{structs.AllNamespaces, "the cluster"}, {e.header.Namespace, "namespace " + e.header.Namespace}} {
+		if e.Full(scope[0]) {
+			causes = append(causes, fmt.Sprintf("%s has a parallelism of %d, with %s under way",
+				scope[1], e.Parallelism(scope[0]), plural(e.Occupancy(scope[0]), "workflow")))
+		}
+	}
+	if len(causes) == 0 {
+		return "is about to start"
+	}
+	ahead := 0
+	for w := range e.Waiters(waiter.Queue) {
+		if !w.Before(waiter) {
+			break
+		}
+		ahead++
+	}
+	return fmt.Sprintf("waits to start, at place %d in its namespace's queue: %s", ahead+1, strings.Join(causes, "; and "))
+}
+
+// StillSuspended describes the first few waiting suspend steps of a workflow. It leaves out those that a resume in progress will reach.
+func StillSuspended(r state.Reader, header *structs.Workflow) (texts []string) {
+	top := r.Step(header.ID, structs.TopSeq)
+	if top == nil {
+		return nil
+	}
+	for waiter := range r.Waiters(structs.PersonQueue(header.ID)) {
+		ends := func(signal structs.Signal) bool {
+			return signal.Selector == "" && signal.Phase != "" && waiter.Ticket <= signal.UpTo
+		}
+		if slices.ContainsFunc(top.Signals, ends) {
+			continue
+		}
+		if len(texts) == mostAlike {
+			return append(texts, "more suspend steps still wait")
+		}
+		s, until := r.Step(header.ID, waiter.Step), "to be resumed"
+		if s.ResumeAt != 0 {
+			until = "until " + clock(s.ResumeAt)
+		}
+		texts = append(texts, "the suspend step "+header.DisplayName(s)+" still waits "+until)
+	}
+	return texts
+}
