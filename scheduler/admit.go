@@ -9,7 +9,7 @@ import (
 // workflow's parallelism and is closed while the workflow is suspended. A running step holds a slot of its gate.
 
 // admit opens a step once its backoff is over and every limit lets it in. It is the only way in for a step that runs a
-// template, on first runs and on retries. headOf is the gate whose queue the step has just left from the head, or zero.
+// template, on first runs and on retries. headOf, unless zero, is a gate whose queue the step need not join: it is its turn there.
 //
 // A step takes its boundary's slot first, then its locks, and the workflow's slot last. Only tasks hold a workflow's slot,
 // and they wait for nothing but a node, so that slot is never part of a deadlock.
@@ -136,7 +136,7 @@ func (p *pass) RecheckQueuedWorkflows() {
 	p.Cluster.Admitting = p.Cluster.Admitting || state.First(p.Draft.AdmissionHeads()) != nil
 }
 
-// startQueuedWorkflows starts those that have room, by priority and then by age.
+// startQueuedWorkflows starts the waiting workflows that have room, by priority and then by age.
 func (p *pass) startQueuedWorkflows() {
 	for startedAny := false; p.Cluster.Admitting; startedAny = true {
 		waiter := p.Draft.NextAdmission()

@@ -11,6 +11,9 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// This file records the artifacts that tasks save, and deletes them again for artifactGC. An artifact that is to be deleted
+// has a Disposal row until that falls due, and then becomes a clean-up for a node; see cleanup.go.
+
 // recordArtifacts records what a task has saved, and returns the first problem with an artifact that it had to save.
 // Only sizes and checksums are taken from the node. Where an artifact lies follows from what the node was told.
 func (tx *txn) recordArtifacts(s *structs.Step, task *structs.Task, saved []structs.SavedArtifact) (problem error) {
@@ -80,6 +83,7 @@ func (tx *txn) collectArtifacts(top *structs.Step) bool {
 	}
 }
 
+// deleteArtifact turns a disposal into a clean-up, or records why no node can be sent one.
 func (tx *txn) deleteArtifact(d *structs.Disposal) {
 	a, node := d.Artifact, d.Node
 	if a.Held == nil {

@@ -10,7 +10,7 @@ import (
 
 // A clean-up asks a node to delete the files of allocations, an artifact or a volume claim. Its row stays until the node confirms.
 
-// cleanUpOrphaned has the nodes remove the files of the allocations whose steps are gone. Nothing waits for that.
+// cleanUpOrphaned has the nodes remove the files of the allocations whose steps are gone. No step waits for that.
 func (tx *txn) cleanUpOrphaned() {
 	for _, node := range slices.Sorted(maps.Keys(tx.orphaned)) {
 		cleanup := &structs.Cleanup{Node: node, Allocations: tx.orphaned[node]}

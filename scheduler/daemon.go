@@ -17,6 +17,7 @@ func (tx *txn) scopeOf(daemon *structs.Step) *structs.Step {
 	return tx.edit(cmp.Or(daemon.Boundary, structs.TopSeq))
 }
 
+// daemonReady handles a node's report that a daemon has come up.
 func (tx *txn) daemonReady(s *structs.Step, address string) {
 	s.Ready, s.Address = true, address
 	if s.Serving {

@@ -8,6 +8,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// This file runs a DAG template. A task gets its step only once its first dependency is done, or at once if it has none.
+
 // advanceDAG goes over the tasks once, starting those that are ready. After that, each task that ends
 // considers only its own dependents.
 func (tx *txn) advanceDAG(s *structs.Step) {

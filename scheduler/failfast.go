@@ -12,6 +12,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// This file is failFast and failFastStrategy: it finds the templates that a failure is certain to fail, and halts those that ask for it.
+
 // failFast follows a step's failure upwards for as long as it is certain to fail the template around it, and halts
 // each of those templates that asks for that. Attempts, hooks and step groups never count, nor does a step that was
 // cut short by a halt from above. A loop in a DAG does count, since `depends` can ask about it as a whole.

@@ -103,7 +103,7 @@ func (tx *txn) willWithdraw(s *structs.Step, asReset forecast) bool {
 	return fate == structs.FateErase || fate == structs.FateReopen
 }
 
-// supersededIn returns the outermost retry step that has made another attempt since the one that s is, or lies in, or nil.
+// supersededIn returns the outermost retry step in which s is, or lies within, an earlier attempt. It is nil if there is none.
 func (tx *txn) supersededIn(s *structs.Step) (retry *structs.Step) {
 	for ; s.Parent != 0; s = tx.read(s.Parent) {
 		if parent := tx.read(s.Parent); tx.isAttempt(s) && parent.First != s.Seq {
@@ -113,7 +113,7 @@ func (tx *txn) supersededIn(s *structs.Step) (retry *structs.Step) {
 	return retry
 }
 
-// staleReaders returns a check for review, which finds the steps that have read a value which the retry takes back.
+// staleReaders returns a check for txn.review, which finds the steps that have read a value which the retry takes back.
 // Such a step need not depend on the one that set the value, so it would otherwise be kept.
 func (tx *txn) staleReaders(top *structs.Step) func(*structs.Step) eval.Finding {
 	asReset := forecast{}

@@ -7,6 +7,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// This file starts lifecycle hooks and exit handlers. A hook's owner is the step whose call declares it.
+
 // runHooks carries any halt to a step's running hooks, and starts those that are due.
 func (tx *txn) runHooks(s *structs.Step) {
 	if tx.header.Halted && s.OpenHooks > 0 {
@@ -53,6 +55,7 @@ func (tx *txn) hooksOf(s *structs.Step) []*program.Hook {
 	return tx.eval().Call(s).Hooks
 }
 
+// mayStartHook reports whether the owner's phase and any halt allow a hook now, whatever its expression says.
 func (tx *txn) mayStartHook(s *structs.Step, hook *program.Hook) bool {
 	parent := tx.read(s.Parent)
 	halt := tx.haltOf(parent)
@@ -104,7 +107,7 @@ func (tx *txn) watcherPlace(watched, watcher structs.Seq) *structs.Waiter {
 	return &structs.Waiter{Queue: queue, Workflow: tx.header.ID, Ticket: uint64(watcher), Step: watcher}
 }
 
-// watch gives a step places for the subjects that its hooks still watch, and takes away its others.
+// watch puts a step in the watchers' queues of the subjects that its hooks still watch, and takes it out of the others.
 func (tx *txn) watch(s *structs.Step, subjects program.Subjects) {
 	setPlace := func(watched structs.Seq, wanted bool) {
 		if place := tx.watcherPlace(watched, s.Seq); tx.Draft.Has(place) != wanted {
@@ -145,6 +148,7 @@ func (tx *txn) alertWatchers(s *structs.Step) {
 	}
 }
 
+// markWatchers has testWatchers start again from the head of a queue.
 func (tx *txn) markWatchers(watched structs.Seq) {
 	if first := tx.Draft.WaiterFrom(tx.watcherPlace(watched, 0)); first != nil {
 		tx.edit(watched).SetNextWatcher(first.Step)

@@ -92,6 +92,7 @@ func (tx *txn) awaitsDaemon(scope *structs.Step) bool {
 	return slices.ContainsFunc(scope.Daemons, func(seq structs.Seq) bool { return tx.read(seq).Restarting() })
 }
 
+// reviveIfNamed revives s if it is one of Reset.Daemons. A step that follows others first waits until the earlier daemons are ready.
 func (tx *txn) reviveIfNamed(scope, s *structs.Step) walkAction {
 	followsOthers := s.Kind == structs.KindStepGroup
 	if s.Kind != structs.KindStepGroup {

@@ -10,6 +10,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// This file chooses each step's fate in a manual retry: to be kept, erased or reopened. It changes nothing; manual_retry.go acts on the fates.
+
 // fateOf says what a manual retry does to a child of a step that is being reset. child is nil if there is none at that position.
 func (tx *txn) fateOf(parent, child *structs.Step) structs.Fate {
 	switch reset := parent.Reset; {
@@ -95,6 +97,7 @@ func (tx *txn) boundaryFates(s *structs.Step) []structs.Fate {
 	for _, position := range selection.Targets {
 		fatal[position] = true
 	}
+	// A task is fatal if it is kept as a failure and is a target, or passes its verdict on to a fatal task that never ran.
 	inherits := func(next int) bool { return fatal[next] && !ran(children[next]) }
 	for position, task := range slices.Backward(tx.eval().Template(s).Tasks) {
 		kept := fates[position] == structs.FateKeep || fates[position] == structs.FateClose
@@ -142,6 +145,7 @@ func (tx *txn) spreadFates(s *structs.Step, children []*structs.Step, tolerated 
 func (tx *txn) toleratedTasks(dag *structs.Step, children []*structs.Step) []bool {
 	template := tx.eval().Template(dag)
 	selection, _ := tx.eval().Selection(dag)
+	// passed: a later task has succeeded. blocks: the task is a target without continueOn, or keeps a blocking task from running.
 	passed, blocks, tolerated := make([]bool, dag.Width), make([]bool, dag.Width), make([]bool, dag.Width)
 	for _, position := range selection.Targets {
 		s := children[position]

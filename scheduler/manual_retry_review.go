@@ -10,7 +10,7 @@ import (
 
 // A manual retry keeps a finished step if it would be given what it was given before, and nothing that it depends on runs again.
 // This file marks the steps whose inputs change, and those that used a restarted daemon or a withdrawn global output.
-// It also restarts those daemons. boundaryFates then extends the retry to the steps that depend on a marked one.
+// boundaryFates then extends the retry to the steps that depend on a marked one.
 
 // recordFingerprint notes what a step that ends was given. A task that got a node has its fingerprint already.
 func (tx *txn) recordFingerprint(s *structs.Step) {

@@ -31,7 +31,7 @@ func (p *pass) migrate() {
 	}
 }
 
-// migrateWaiter adds the abilities that it needs to a task that was queued in format 1, which had none.
+// migrateWaiter moves a task that was queued in format 1, which knew no abilities, to the queue for those that it needs.
 func (p *pass) migrateWaiter(row structs.Row) {
 	w := row.(*structs.Waiter)
 	if !w.Queue.Kind.ForNode() || w.Queue.Demand().Needs != 0 {

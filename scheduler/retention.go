@@ -15,7 +15,7 @@ import (
 )
 
 // A finished workflow is retired twice: first to the archive, and then from there for good. Each happens when its time is up,
-// or earlier if there are too many. A user may delete it at any point.
+// or earlier if there are too many. A user may delete it at any point. In the archive, its rows are packed into compressed chunks.
 
 // expiry returns when a workflow that has just finished moves to the archive, or zero.
 func (tx *txn) expiry() structs.Time {

@@ -72,6 +72,7 @@ func (tx *txn) advanceRetry(s *structs.Step, halt *structs.Halt) {
 	}
 }
 
+// followStrategy retries a failed attempt, at once or after a backoff, or else ends the retry step.
 func (tx *txn) followStrategy(s, last *structs.Step) {
 	switch next, err := tx.eval().Retry(s, last); {
 	case err != nil:

@@ -1,7 +1,7 @@
 // Package scheduler decides what happens next: the state, some writes and the time go in, and a plan comes out.
 // It reads no clock, does no I/O and starts no goroutine, so any history replays exactly.
 //
-// Start with Scheduler.Pass, and then read txn.go and visit.go, the core of the step machine that runs workflows.
+// Start with Scheduler.Pass, and then read txn.go and visit.go. They are the core of the step machine, the code that runs workflows.
 // The packages placement, locking, nodes, cron and catalog do the work that is not about one workflow's steps.
 package scheduler
 
@@ -49,7 +49,6 @@ func New() *Scheduler {
 	}
 }
 
-// Result is the outcome of one pass.
 type Result struct {
 	// Plan is nil if nothing changed.
 	Plan *structs.Plan
@@ -76,7 +75,7 @@ type Fault struct {
 	Stack    string
 }
 
-// pass makes one plan. Its exported methods are all that the other packages may ask of the step machine.
+// pass makes one plan. Its exported methods implement the Workflows interfaces of cron, catalog and nodes.
 type pass struct {
 	*Scheduler
 	*planning.Context

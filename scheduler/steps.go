@@ -11,6 +11,8 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
+// This file runs a steps template, whose children are its groups, and a looped call, whose children are its items.
+
 // openBoundary opens a Steps or a DAG step, and reserves numbers for its groups or tasks.
 func (tx *txn) openBoundary(s *structs.Step) (err error) {
 	template := tx.eval().Template(s)

@@ -58,6 +58,7 @@ func (p *pass) serveWaiter(waiter *structs.Waiter, change func(*txn, *structs.St
 	return ok
 }
 
+// tryTransaction makes one try, and returns the message of its panic, if any.
 func (p *pass) tryTransaction(id structs.WorkflowID, change func(*txn)) (fault string) {
 	mark, before, waits := p.Draft.Mark(), p.Draft.Workflow(id), p.result.Waits
 	defer func() {

@@ -6,7 +6,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Settings returns the cluster's settings by key.
 func (r Reader) Settings() map[string]string {
 	if settings := r.ConfigMap(structs.SystemNamespace, structs.SettingsName); settings != nil {
 		return settings.Data

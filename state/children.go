@@ -9,6 +9,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// This file lists a step's children for display. A step may have a million, so most of these reads pick only a few.
+
 // LatestAttempt returns nil unless the step is a retry step that has one.
 func (r Reader) LatestAttempt(step *structs.Step) *structs.Step {
 	if step.Kind != structs.KindRetry || step.Width == 0 {

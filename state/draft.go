@@ -72,7 +72,6 @@ func (d *Draft) Delete(rows ...structs.Row) {
 // Mark is a point that a draft can go back to.
 type Mark int
 
-// Mark returns the current point.
 func (d *Draft) Mark() Mark { return Mark(len(d.undo)) }
 
 // Rollback takes back every write since mark.

@@ -8,7 +8,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Lock returns a lock by its full name.
 func (r Reader) Lock(name string) *structs.Lock {
 	return get[*structs.Lock](r, (&structs.Lock{Name: name}).Key())
 }
@@ -18,12 +17,10 @@ func (r Reader) Locks(prefix string) iter.Seq[*structs.Lock] {
 	return scan[*structs.Lock](r, prefix, "")
 }
 
-// Holders yields a lock's holders.
 func (r Reader) Holders(lock *structs.Lock) iter.Seq[*structs.Holder] {
 	return scan[*structs.Holder](r, lock.Key(), "")
 }
 
-// Contest returns a lock's contest.
 func (r Reader) Contest(lock string) *structs.Contest {
 	return get[*structs.Contest](r, (&structs.Contest{Lock: lock}).Key())
 }

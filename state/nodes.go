@@ -9,7 +9,6 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Node returns one node.
 func (r Reader) Node(id structs.NodeID) *structs.Node { return get[*structs.Node](r, id.Key()) }
 
 // NodeQueueHeads yields the first waiter of each queue for nodes.
@@ -82,7 +81,6 @@ func (r Reader) Cleanups(node structs.NodeID) iter.Seq[*structs.Cleanup] {
 	return scan[*structs.Cleanup](r, node.Key(), "")
 }
 
-// Cleanup returns an open clean-up.
 func (r Reader) Cleanup(node structs.NodeID, id uint64) *structs.Cleanup {
 	return get[*structs.Cleanup](r, (&structs.Cleanup{Node: node, ID: id}).Key())
 }

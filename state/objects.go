@@ -21,7 +21,6 @@ func (r Reader) Cron(namespace, name string) *structs.Cron {
 	return get[*structs.Cron](r, structs.NameKey(namespace, name))
 }
 
-// ConfigMap returns one ConfigMap.
 func (r Reader) ConfigMap(namespace, name string) *structs.ConfigMap {
 	return get[*structs.ConfigMap](r, structs.NameKey(namespace, name))
 }
@@ -31,12 +30,10 @@ func (r Reader) ConfigMaps(namespace string) iter.Seq[*structs.ConfigMap] {
 	return scan[*structs.ConfigMap](r, structs.NamespaceKey(namespace), "")
 }
 
-// Secret returns one Secret.
 func (r Reader) Secret(namespace, name string) *structs.Secret {
 	return get[*structs.Secret](r, structs.NameKey(namespace, name))
 }
 
-// Token returns the token with a hash.
 func (r Reader) Token(hash string) *structs.Token {
 	return get[*structs.Token](r, (&structs.Token{Hash: hash}).Key())
 }

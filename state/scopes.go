@@ -8,9 +8,10 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// scopeSet works out which queries a plan's rows can change. The scheduler never names a scope,
+// scopeSet works out which blocking queries a plan's rows can change. The scheduler never names a scope,
 // so it cannot forget one.
 type scopeSet struct {
+	// after reads the state as the plan leaves it.
 	after     Reader
 	bumps     map[structs.Scope]bool
 	drops     []structs.Scope

@@ -52,7 +52,6 @@ func (r Reader) Workflows(namespace string, after structs.WorkflowID) iter.Seq[*
 // Spec returns a workflow's spec and metadata.
 func (r Reader) Spec(id structs.WorkflowID) *structs.Spec { return get[*structs.Spec](r, id.Key()) }
 
-// Step returns one step.
 func (r Reader) Step(id structs.WorkflowID, seq structs.Seq) *structs.Step {
 	return get[*structs.Step](r, structs.StepKey(id, seq))
 }
@@ -76,7 +75,6 @@ func (r Reader) Block(id structs.WorkflowID, first structs.Seq, width int) iter.
 	}
 }
 
-// Text returns a value's text.
 func (r Reader) Text(id structs.WorkflowID, value structs.Value) string {
 	if value.Hash == "" {
 		return value.Text
@@ -97,7 +95,6 @@ func (r Reader) Oldest(archived bool) *structs.Retained {
 	return First(scan[*structs.Retained](r, structs.RetainedKey(archived), ""))
 }
 
-// Chunk returns one of a workflow's chunks.
 func (r Reader) Chunk(id structs.WorkflowID, number int) *structs.Chunk {
 	return get[*structs.Chunk](r, (&structs.Chunk{Workflow: id, Number: number}).Key())
 }

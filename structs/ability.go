@@ -39,7 +39,6 @@ var abilities = [...]struct{ name, wanted string }{
 	{"argument-files", "the task has an argument above 128 KiB, so it needs a node that has been upgraded to pass that as a file"},
 }
 
-// Has reports whether a has all of wanted.
 func (a Abilities) Has(wanted Abilities) bool { return a&wanted == wanted }
 
 // Each yields the abilities of the set that this version knows, one by one, with their names.
@@ -96,6 +95,7 @@ func (t *Task) addContainerNeeds(needs Abilities) Abilities {
 	return needs.WithContainer(t.Image != "", len(t.Command) > 0 || t.Script != "")
 }
 
+// when returns the abilities if they are needed, and otherwise none.
 func (a Abilities) when(needed bool) Abilities {
 	if needed {
 		return a

@@ -48,7 +48,6 @@ func (a *Allocation) LapsesAfter() time.Duration {
 	return wait + wait/50 + leaseMargin
 }
 
-// AllocationKey is the key of an allocation.
 func AllocationKey(node NodeID, id AllocationID) string {
 	return string(newKey().text(string(node)).number(uint64(id)))
 }

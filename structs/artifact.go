@@ -45,7 +45,6 @@ type Artifact struct {
 // LogArtifact is Argo's name for a task's archived log.
 const LogArtifact = "main-logs"
 
-// FindArtifact returns the artifact with the given name, or nil.
 func FindArtifact(artifacts []Artifact, name string) *Artifact {
 	for i := range artifacts {
 		if artifacts[i].Name == name {
@@ -73,7 +72,6 @@ func (a *Artifact) Weight() int {
 	return fixed + len(a.Key)
 }
 
-// ArtifactsWeight sums the artifacts' weights.
 func ArtifactsWeight(artifacts []Artifact) (n int) {
 	for i := range artifacts {
 		n += artifacts[i].Weight()
@@ -93,7 +91,7 @@ type ArtifactInput struct {
 	Credentials Credentials
 }
 
-// ArtifactPart is an artifact, and the clean path below an input's at which it goes.
+// ArtifactPart is an artifact, and where it goes: Below is a clean path under the input's Path.
 type ArtifactPart struct {
 	Artifact
 	Below string

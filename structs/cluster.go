@@ -58,7 +58,6 @@ type Cluster struct {
 	CollectUpTo Index
 }
 
-// DataFormat returns the stored format of this state.
 func (c *Cluster) DataFormat() int { return max(c.Format, 1) }
 
 // Raise sets a newer format and starts the migration of the rows. It does nothing if the state has that format already.
@@ -75,7 +74,6 @@ func (c *Cluster) Raise(format int) {
 // A client works only for a state whose lineage has the cluster that it first joined.
 type Lineage string
 
-// Has reports whether a cluster is in it.
 func (l Lineage) Has(cluster string) bool { return slices.Contains(strings.Fields(string(l)), cluster) }
 
 // Meets reports whether two states have some history in common. All states of -dev count as one history.
@@ -120,7 +118,6 @@ func (u *Usage) Add(w *Workflow, n int) {
 	}
 }
 
-// ClusterKey is the key of the Cluster row.
 const ClusterKey = "cluster"
 
 func (*Cluster) Table() Table { return TableCluster }

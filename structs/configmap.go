@@ -26,7 +26,6 @@ const LabelConfigMapType, ConfigMapTypeCache = "workflows.argoproj.io/configmap-
 // IsCache reports whether its entries are memoized outputs.
 func (c *ConfigMap) IsCache() bool { return c.Labels[LabelConfigMapType] == ConfigMapTypeCache }
 
-// IsSettings reports whether it holds the cluster's settings.
 func (c *ConfigMap) IsSettings() bool {
 	return c.Namespace == SystemNamespace && c.Name == SettingsName
 }
@@ -46,7 +45,6 @@ type EntryUses struct{ Limits, Values []EntryRef }
 func (*ConfigMap) Table() Table  { return TableConfigMaps }
 func (c *ConfigMap) Key() string { return NameKey(c.Namespace, c.Name) }
 
-// Bytes is the size of its data.
 func (c *ConfigMap) Bytes() int { return dataBytes(c.Data) + dataBytes(c.BinaryData) }
 
 func dataBytes(data map[string]string) (n int) {

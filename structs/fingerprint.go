@@ -34,7 +34,7 @@ func SameParameters(a, b []Parameter) bool {
 	})
 }
 
-// KeepMoments gives the parameters that vary only with when they were read their earlier values again.
+// KeepMoments restores the earlier value of each parameter whose basis is OfMoment, such as one made from the clock.
 // A rerun must agree with the steps that it keeps, which saw those values.
 func KeepMoments(parameters, earlier []Parameter) {
 	for i, p := range parameters {

@@ -62,7 +62,6 @@ type StoreAddress struct {
 // RepositoryKinds are the stores that can be a namespace's artifact repository.
 var RepositoryKinds = []string{"s3"}
 
-// Address describes the location.
 func (p Location) Address() StoreAddress {
 	switch {
 	case p.Held != nil:

@@ -28,7 +28,6 @@ func LockName(namespace string, kind LockKind, name string) string {
 	return namespace + "/" + string(kind) + "/" + name
 }
 
-// SplitLockName undoes LockName.
 func SplitLockName(lock string) (namespace string, kind LockKind, name string) {
 	namespace, rest, _ := strings.Cut(lock, "/")
 	word, name, _ := strings.Cut(rest, "/")
@@ -84,8 +83,8 @@ func (h *Holder) Key() string {
 	return string(newKey().text(h.Lock).number(uint64(h.Workflow)).number(uint64(h.Step)))
 }
 
-// Contest marks a lock that the scheduler must look at in every pass, because a waiter may become able to take it
-// without any release: it keeps a permit for a waiter that needs other locks too, or has passed over a suspended workflow.
+// Contest marks a lock that may have a permit to grant. The mark stays while a waiter may become able to take the lock
+// without any release: the lock keeps a permit for a waiter that needs other locks too, or has passed over a suspended workflow.
 type Contest struct {
 	Lock string
 	// Due is set while there may be a grant to make. Like a cursor, it makes the leader run another pass.

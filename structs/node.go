@@ -11,7 +11,6 @@ func (id NodeID) Key() string { return string(newKey().text(string(id))) }
 // NodeStatus says whether a node takes work.
 type NodeStatus string
 
-// The statuses.
 const (
 	NodeReady NodeStatus = "ready"
 	// NodeSettling has reconnected while still running tasks that the servers gave up on.
@@ -88,7 +87,6 @@ func (n *Node) Count(a *Allocation, times int) {
 	n.Tasks, n.Used = n.Tasks+times, n.Used.Plus(a.Resources, times)
 }
 
-// DrainTimer is the timer of the node's DrainBy.
 func (n *Node) DrainTimer() *Timer { return &Timer{At: n.DrainBy, Node: n.ID} }
 
 // Forfeits returns the reason to give up on one of the node's allocations, or "" if there is none.

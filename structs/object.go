@@ -20,7 +20,6 @@ type Object struct {
 // AppliedSuspend is the value of suspend in a file. It is empty for objects of format 1, which did not record it.
 type AppliedSuspend string
 
-// What a file can say.
 const (
 	SuspendUnset AppliedSuspend = "unset"
 	SuspendFalse AppliedSuspend = "false"
@@ -30,7 +29,6 @@ const (
 func (*Object) Table() Table  { return TableObjects }
 func (o *Object) Key() string { return string(newKey().text(o.Kind).text(o.Namespace).text(o.Name)) }
 
-// ObjectBytes is the size of the objects' specs.
 func ObjectBytes(objects []Object) (n int) {
 	for i := range objects {
 		n += len(objects[i].JSON)
@@ -38,7 +36,6 @@ func ObjectBytes(objects []Object) (n int) {
 	return n
 }
 
-// ObjectScope covers all objects of a kind.
 func ObjectScope(kind string) Scope { return Scope("o/" + kind) }
 
 // Cron is the status of a CronWorkflow.

@@ -20,5 +20,4 @@ func (p Phase) Bad() bool { return p == PhaseFailed || p == PhaseError }
 // Completed reports whether the work was tried and has ended.
 func (p Phase) Completed() bool { return p == PhaseSucceeded || p.Bad() }
 
-// Finished reports whether the phase is final.
 func (p Phase) Finished() bool { return p.Completed() || p == PhaseSkipped || p == PhaseOmitted }

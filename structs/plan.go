@@ -17,7 +17,6 @@ type Plan struct {
 // Index is the cluster's index once the plan is applied.
 func (p *Plan) Index() Index { return p.Follows + 1 }
 
-// RowKey names a row.
 type RowKey struct {
 	Table Table
 	Key   string

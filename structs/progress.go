@@ -12,7 +12,6 @@ type Progress struct {
 	Done, Total int
 }
 
-// Plus returns p + times*other.
 func (p Progress) Plus(other Progress, times int) Progress {
 	return Progress{Done: p.Done + times*other.Done, Total: p.Total + times*other.Total}
 }

@@ -28,13 +28,11 @@ var queueReasons = [...]WaitReason{
 	QueueNode: WaitNode, QueueAdmission: WaitAdmission,
 }
 
-// ForNode reports whether the queue's steps wait for a node.
 func (k QueueKind) ForNode() bool { return k == QueueNode }
 
 // Key is the prefix of the keys of all waiters of this kind.
 func (k QueueKind) Key() string { return string(newKey().number(uint64(k))) }
 
-// Queue names one queue.
 type Queue struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
@@ -60,6 +58,7 @@ type Waiter struct {
 
 	Queue    Queue
 	Priority int32
+	// Round is used only in queues for nodes; see Workflow.Round. Ticket is the order of arrival within the workflow.
 	Round    uint64
 	Workflow WorkflowID
 	Ticket   uint64
@@ -75,7 +74,7 @@ func (w *Waiter) Key() string {
 // Before reports whether w would sort before other if they were in one queue.
 func (w *Waiter) Before(other *Waiter) bool { return w.Compare(other) < 0 }
 
-// Compare orders places as Before does.
+// Compare orders waiters as their keys do, leaving out the queue.
 func (w *Waiter) Compare(other *Waiter) int {
 	return cmp.Or(cmp.Compare(other.Priority, w.Priority), cmp.Compare(w.Round, other.Round),
 		cmp.Compare(w.Workflow, other.Workflow), cmp.Compare(w.Ticket, other.Ticket))

@@ -78,7 +78,6 @@ type OutputValue struct {
 // Flaw says why a task's result is incomplete, and so must not be used.
 type Flaw uint8
 
-// The flaws.
 const (
 	// FlawTooLarge exceeds limits.ParameterBytes.
 	FlawTooLarge Flaw = iota + 1

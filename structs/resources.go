@@ -8,7 +8,7 @@ import (
 )
 
 // Resources are amounts by name: thousandths of a core of CPU, bytes of memory, and whole devices of anything else.
-// An absent name is zero, and no entry is.
+// An absent name counts as zero, and no entry holds zero.
 type Resources map[string]int64
 
 // The resources that every node has.

@@ -1,5 +1,7 @@
 package structs
 
+// This file is the state of a manual retry, which is `weir retry` or a memoized resubmission. A retryStrategy uses none of it.
+
 // NamedText is a parameter as a user gives it.
 type NamedText struct{ Name, Text string }
 

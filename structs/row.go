@@ -14,7 +14,6 @@ import (
 // Table identifies one kind of row.
 type Table uint8
 
-// The tables.
 const (
 	TableCluster Table = iota + 1
 	TableVersions

@@ -22,7 +22,6 @@ type Secret struct {
 func (*Secret) Table() Table  { return TableSecrets }
 func (s *Secret) Key() string { return NameKey(s.Namespace, s.Name) }
 
-// Bytes is the size of its data.
 func (s *Secret) Bytes() int { return dataBytes(s.Data) }
 
 // Replacing returns the row that replaces old, which may be nil, in the plan with this index. Unchanged values keep their Versions.

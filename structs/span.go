@@ -48,6 +48,7 @@ func (s *Step) QueueSpan(suspended bool) SpanKind {
 
 // Spans returns a step's timeline, in order and without gaps. Only waits are stored; the other spans follow from the step's timestamps.
 func (s *Step) Spans(header *Workflow) []Span {
+	// A parent runs between its waits, while a task runs only after them.
 	parent := s.Kind != KindPod && s.Kind != KindSuspend && s.Kind != KindSkipped
 	end := s.FinishedAt
 	if s.Serving {

@@ -206,7 +206,7 @@ func (s *Step) CountedIn(step func(Seq) *Step) Seq {
 	return s.Parent
 }
 
-// Span is how many children the step has or will have; for a retry, the attempts so far.
+// Span is how many children the step has or will have; for a retry, the attempts so far. It has nothing to do with Spans.
 func (s *Step) Span() int {
 	if s.Kind == KindRetry {
 		return s.Attempts()

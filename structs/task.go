@@ -76,7 +76,6 @@ const MainContainer = "main"
 // ContainerRole says when a container runs.
 type ContainerRole uint8
 
-// The roles.
 const (
 	// ContainerInit runs to its end before all others, in order.
 	ContainerInit ContainerRole = iota + 1
@@ -145,7 +144,6 @@ type Mount struct {
 	Files []MountedFile
 }
 
-// MountedFile is one file of a mount.
 type MountedFile struct {
 	// Name is a clean path below the mount's, or empty.
 	Name string

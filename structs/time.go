@@ -5,7 +5,6 @@ import "time"
 // Time is an instant in Unix nanoseconds. Zero means unset.
 type Time int64
 
-// TimeOf converts a clock reading.
 func TimeOf(t time.Time) Time {
 	if t.IsZero() {
 		return 0
@@ -29,7 +28,6 @@ func (t Time) Add(d time.Duration) Time {
 	return 1<<63 - 1
 }
 
-// Sub returns t-u.
 func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
 
 // Earliest returns the earlier of two instants, ignoring one that is unset.

@@ -10,7 +10,6 @@ import (
 // Right is what a token may do in a namespace. Each includes those before it.
 type Right string
 
-// The rights.
 const (
 	// RightMetrics is given only in AllNamespaces, and reads nothing but the agents' metrics.
 	RightMetrics Right = "metrics"
@@ -46,7 +45,6 @@ type Token struct {
 func (*Token) Table() Table  { return TableTokens }
 func (t *Token) Key() string { return string(newKey().text(t.Hash)) }
 
-// Expired reports whether the token's time is over.
 func (t *Token) Expired(now Time) bool { return t.ExpiresAt != 0 && now >= t.ExpiresAt }
 
 // HashSecret returns a token's Hash. Secrets are long and random, so a slow hash would add nothing.

@@ -36,7 +36,6 @@ type Parameter struct {
 	Basis      Basis
 }
 
-// FindParameter returns the parameter with the given name, or nil.
 func FindParameter(parameters []Parameter, name string) *Parameter {
 	for i := range parameters {
 		if parameters[i].Name == name {
@@ -91,7 +90,6 @@ func (g *Global) AsReplaced() *Global {
 	return &replaced
 }
 
-// After reports whether the value was set later than another.
 func (g *Global) After(other *Global) bool {
 	return g.At > other.At || (g.At == other.At && g.Step > other.Step)
 }

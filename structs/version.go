@@ -12,7 +12,6 @@ type Version struct {
 func (*Version) Table() Table  { return TableVersions }
 func (v *Version) Key() string { return string(newKey().text(string(v.Scope))) }
 
-// The cluster-wide scopes.
 const (
 	ScopeNodes       Scope = "nodes"
 	ScopeAllocations Scope = "allocations"
@@ -46,8 +45,6 @@ func ListScope(namespace string) Scope { return Scope("l/" + namespace) }
 // FeedScope covers one node's allocations and clean-ups.
 func FeedScope(node NodeID) Scope { return Scope("f/" + string(node)) }
 
-// ConfigMapScope covers one ConfigMap.
 func ConfigMapScope(namespace, name string) Scope { return Scope("c/" + namespace + "/" + name) }
 
-// SecretScope covers one Secret.
 func SecretScope(namespace, name string) Scope { return Scope("s/" + namespace + "/" + name) }

@@ -3,7 +3,6 @@ package structs
 // WaitReason names what an unfinished step waits for.
 type WaitReason string
 
-// The reasons.
 const (
 	WaitAdmission    WaitReason = "admission"
 	WaitDependencies WaitReason = "dependencies"
@@ -28,7 +27,7 @@ type Wait struct {
 	Waited []Span
 }
 
-// WaitsFor names what keeps a step of the workflow from settling, or is empty if nothing does.
+// WaitsFor names what keeps a step from settling, or is empty if nothing does.
 func (s *Step) WaitsFor(header *Workflow) WaitReason {
 	switch {
 	case s.Done() && !s.Restarting():

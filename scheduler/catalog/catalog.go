@@ -174,7 +174,6 @@ func (c Catalog) DeleteConfigMap(e msg.DeleteConfigMapEvent) msg.Outcome {
 	return msg.Outcome{}
 }
 
-// DeleteSecret removes a Secret.
 func (c Catalog) DeleteSecret(e msg.DeleteSecretEvent) msg.Outcome {
 	secret := c.Draft.Secret(e.Namespace, e.Name)
 	if secret == nil {

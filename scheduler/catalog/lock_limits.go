@@ -110,6 +110,7 @@ func (c Catalog) SetLimit(e msg.LimitEvent) msg.Outcome {
 	if refusal != nil {
 		return msg.Outcome{Err: refusal}
 	}
+	// The limit is in the entry for a ConfigMap semaphore, and in the row for any other.
 	exists := row != nil
 	if configMap != nil {
 		_, exists = configMap.Data[key]

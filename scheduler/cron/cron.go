@@ -148,7 +148,6 @@ func (r Runner) hasEnded(id structs.WorkflowID) bool {
 	return w == nil || w.Phase.Finished()
 }
 
-// SpecOf returns the spec of a stored CronWorkflow.
 func SpecOf(object *structs.Object) (source spec.CronWorkflowSpec) {
 	_ = json.Unmarshal(object.JSON, &source) // It was written from such a spec.
 	return source

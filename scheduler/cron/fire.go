@@ -114,8 +114,8 @@ func (c *cronWorkflow) fire(instant structs.Time) error {
 	return nil
 }
 
-// prelude goes before each of a CronWorkflow's expressions. A scope holds only strings, so it converts those of variables
-// to the numbers, maps and time that users expect of cronworkflow. An evaluation's error quotes it, so users are shown only the cause.
+// prelude goes before each of a CronWorkflow's expressions. It converts the variables, which can only be strings, to the numbers,
+// maps and time that users expect. The evaluator's errors quote the prelude too, so they are unwrapped before users see them.
 const prelude = `let cronworkflow = {
 	name: cronworkflow.name, namespace: cronworkflow.namespace,
 	labels: fromJSON(cronworkflow.labels) ?? {}, annotations: fromJSON(cronworkflow.annotations) ?? {},

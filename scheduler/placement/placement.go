@@ -23,7 +23,7 @@ type placer struct {
 	displaced bool
 }
 
-// host is a node, with the figures that a walk asks for again and again.
+// host is a node, with the figures that placer.walk reads for every queue.
 type host struct {
 	*structs.Node
 	takesWork           bool

@@ -15,7 +15,7 @@ type queue struct {
 	demand *structs.Demand
 	// cpu and memory are copied from the demand, to save a map lookup for each node.
 	cpu, memory int64
-	// pool is the nodes that suit the demand, or nil until a walk has asked.
+	// pool is the nodes that suit the demand, or nil until placer.walk first needs it.
 	pool *pool
 }
 

@@ -27,7 +27,7 @@ type reservation struct {
 	reservedFor *queue
 	// claimedBy is the queue whose claim on the host is not stored yet.
 	claimedBy *queue
-	// poolClaim is the host that was claimed by the first queue whose pool includes this one. It may be this one.
+	// poolClaim is set on every host of a pool once a queue has claimed one of them, and points at the claimed host.
 	poolClaim *host
 }
 

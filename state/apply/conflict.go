@@ -47,14 +47,14 @@ func Conflict(r state.Reader, e *msg.SubmitEvent) *msg.Error {
 // to change while the file does not, which are semaphores' limits and a cache's entries, unless the workflow reads them as values.
 func conflictingKeys(r state.Reader, old, given *structs.ConfigMap, uses structs.EntryUses) []string {
 	next, _ := ConfigMap(old, given)
-	isRead, isNamed := keyMatcher(uses.Values, old), keyMatcher(uses.Limits, old)
+	isRead, isNamedAsLimit := keyMatcher(uses.Values, old), keyMatcher(uses.Limits, old)
 	isOnlyLimit := func(key string) bool {
 		lock := r.Lock(structs.LockName(old.Namespace, structs.LockConfigMap, old.Name+"/"+key))
 		_, overridden := old.Overridden[key]
 		_, wasLimit := structs.ParseLimit(old.Data[key])
 		text, inFile := next.Data[key]
 		_, isLimit := structs.ParseLimit(text)
-		return wasLimit && (isLimit || !inFile) && (lock != nil || overridden || isNamed(key))
+		return wasLimit && (isLimit || !inFile) && (lock != nil || overridden || isNamedAsLimit(key))
 	}
 	keys := slices.DeleteFunc(differingKeys(old.Data, next.Data), func(key string) bool {
 		return !isRead(key) && (old.IsCache() || isOnlyLimit(key))

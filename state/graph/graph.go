@@ -11,8 +11,9 @@ import (
 
 // Graph is the steps of one workflow that have Argo nodes, and the edges between them.
 type Graph struct {
-	program  *program.Program
-	steps    map[structs.Seq]*structs.Step
+	program *program.Program
+	steps   map[structs.Seq]*structs.Step
+	// These are by step: what it contains, its hooks, and the answers of Outbound and Next.
 	children map[structs.Seq][]*structs.Step
 	hooks    map[structs.Seq][]*structs.Step
 	outbound map[structs.Seq][]*structs.Step
@@ -58,6 +59,7 @@ func (g *Graph) Step(seq structs.Seq) *structs.Step { return g.steps[seq] }
 // Next lists the steps that run after s: Argo's children.
 func (g *Graph) Next(s *structs.Step) []*structs.Step { return g.next[s.Seq] }
 
+// link adds the edges that lead to the children and the hooks of s.
 func (g *Graph) link(s *structs.Step) {
 	children := g.children[s.Seq]
 	for i, child := range children {

@@ -10,7 +10,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Report is the outcome of a check.
 type Report struct {
 	Workflows int
 	Steps     int
@@ -129,6 +128,7 @@ func (c *checker) checkRetention(header *structs.Workflow) {
 	}
 }
 
+// checkOwned finds the rows of a table whose workflow is gone.
 func checkOwned[R structs.Row](c *checker, owner func(R) structs.WorkflowID) {
 	var last structs.WorkflowID
 	for row := range state.All[R](c.Reader) {

@@ -26,7 +26,7 @@ func (c *checker) checkLocks() {
 	}
 	for contest := range state.All[*structs.Contest](c.Reader) {
 		if contest.Due {
-			return
+			return // The scheduler has grants still to make.
 		}
 	}
 	c.checkIdlePermits()
@@ -38,6 +38,7 @@ func (c *checker) checkIdlePermits() {
 		workflow structs.WorkflowID
 		seq      structs.Seq
 	}
+	// usable counts the locks of which a step could have a permit. One whose workflow holds a lock may overtake; see package locking.
 	usable := map[step]int{}
 	for lock := range c.Locks("") {
 		ahead := 0

@@ -99,7 +99,7 @@ func (c *checker) checkIdleRoom() {
 			c.breach("step %d of workflow %d waits for the purged node %s", head.Step, head.Workflow, pin.NodeName)
 		}
 		for _, node := range nodes {
-			if node.TakesWork() && fit.HasRoom(demand, node) && fit.Suits(demand, node) && !c.keptFrom(node, head, demand) {
+			if node.TakesWork() && fit.HasRoom(demand, node) && fit.Suits(demand, node) && !c.reservedAgainst(node, head, demand) {
 				c.breach("step %d of workflow %d waits for a node, though %s could take it", head.Step, head.Workflow, node.Name)
 			}
 		}
@@ -117,7 +117,8 @@ func (c *checker) checkIdleRoom() {
 	}
 }
 
-func (c *checker) keptFrom(node *structs.Node, waiter *structs.Waiter, demand *structs.Demand) bool {
+// reservedAgainst reports whether a node is reserved for an earlier task that this waiter would delay.
+func (c *checker) reservedAgainst(node *structs.Node, waiter *structs.Waiter, demand *structs.Demand) bool {
 	if node.Reservation == nil {
 		return false
 	}

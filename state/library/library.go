@@ -39,16 +39,17 @@ func Kept(r state.Reader, stored *structs.Spec) (templates []*structs.Object) {
 	return templates
 }
 
-func (l Library) home(cluster bool) (kind, namespace string) {
+// kindAndNamespace says where templates of the cluster, or of the namespace, are stored.
+func (l Library) kindAndNamespace(cluster bool) (kind, namespace string) {
 	if cluster {
 		return spec.KindClusterWorkflowTemplate, ""
 	}
 	return spec.KindWorkflowTemplate, l.Namespace
 }
 
-// Template returns nil if there is none of that name.
+// Template returns a template by name, or nil.
 func (l Library) Template(cluster bool, name string) (*spec.WorkflowSpec, error) {
-	kind, namespace := l.home(cluster)
+	kind, namespace := l.kindAndNamespace(cluster)
 	object := l.State.Object(kind, namespace, name)
 	if i := slices.IndexFunc(l.Given, func(o *structs.Object) bool { return o.Kind == kind && o.Namespace == namespace && o.Name == name }); i >= 0 {
 		object = l.Given[i]
@@ -68,7 +69,7 @@ func (l Library) Template(cluster bool, name string) (*spec.WorkflowSpec, error)
 
 // Names lists the templates in order.
 func (l Library) Names(cluster bool) (names []string) {
-	kind, namespace := l.home(cluster)
+	kind, namespace := l.kindAndNamespace(cluster)
 	for _, object := range slices.AppendSeq(slices.Clone(l.Given), l.State.Objects(kind)) {
 		if object.Kind == kind && object.Namespace == namespace {
 			names = append(names, object.Name)

@@ -13,6 +13,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// The cluster's settings are one ConfigMap. This file checks it before it is stored, and reads its workflow defaults.
+
 const defaultsKey = "workflowDefaults"
 
 // CheckSettings refuses settings that would be misread, or under which submissions would fail.

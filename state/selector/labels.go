@@ -68,7 +68,6 @@ func parseLabelTerm(text string) labelTerm {
 	return labelTerm{key: key, negated: negated}
 }
 
-// Match reports whether the labels meet every term.
 func (s Labels) Match(labels map[string]string) bool {
 	for _, t := range s {
 		value, has := labels[t.key]

@@ -82,14 +82,15 @@ func inputName(field string) string {
 // Matches reports whether a step has an Argo node that satisfies every term.
 func (s Selector) Matches(r state.Reader, header *structs.Workflow, step *structs.Step) bool {
 	for _, t := range s {
-		if (t.of(r, header, step) == t.value) == t.negated {
+		if (t.fieldOf(r, header, step) == t.value) == t.negated {
 			return false
 		}
 	}
 	return !step.Hidden
 }
 
-func (t term) of(r state.Reader, header *structs.Workflow, step *structs.Step) string {
+// fieldOf returns the value that the term's field has in a step.
+func (t term) fieldOf(r state.Reader, header *structs.Workflow, step *structs.Step) string {
 	switch t.field {
 	case "id":
 		return structs.ArgoID(header.Name, step.Path)

@@ -10,6 +10,8 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+// This file draws the inside of an unfolded figure: a template's calls with their links, or a loop's items.
+
 // slot is a call of a template, with its step if it has one.
 type slot struct {
 	call *program.Call
@@ -37,7 +39,7 @@ func (k *sketcher) drawTemplate(f *figure, t *program.Template, room int) {
 	slots := k.slotsOf(cmp.Or(f.Attempt, f.Step), t)
 	f.Folded = len(slots) > room
 	if f.Folded {
-		slots = foremost(slots, room)
+		slots = mostUrgent(slots, room)
 	}
 	at := make(map[*program.Call]int, len(slots))
 	for _, s := range slots {
@@ -85,8 +87,8 @@ func (k *sketcher) slotsOf(body *structs.Step, t *program.Template) (slots []slo
 	return slots
 }
 
-// foremost picks the slots to draw when not all fit: the failed ones, then the unfinished ones, then the neighbours of the first of these.
-func foremost(slots []slot, most int) []slot {
+// mostUrgent picks the slots to draw when not all fit: the failed ones, then the unfinished ones, then the neighbours of the first of these.
+func mostUrgent(slots []slot, most int) []slot {
 	const failed, unfinished, other = 0, 1, 2
 	urgency := func(s slot) int {
 		switch {
@@ -149,12 +151,12 @@ func linkTasks(panel *msg.Panel, t *program.Template, slots []slot, at map[*prog
 		}
 	}
 	for _, link := range links {
-		if total > mostLinks {
-			link.From = link.From[max(0, len(link.From)-mostLinks/len(links)):]
+		if total > maxLinks {
+			link.From = link.From[max(0, len(link.From)-maxLinks/len(links)):]
 		}
 		panel.Links = append(panel.Links, link)
 	}
-	return total <= mostLinks
+	return total <= maxLinks
 }
 
 // drawLoop fills a figure with at most room items. Failed and running items come first, and unstarted ones get the room that is left.

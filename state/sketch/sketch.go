@@ -15,14 +15,14 @@ import (
 
 const (
 	// A loop or a template above these sizes is folded until the user opens it.
-	mostItems = 24
-	mostCalls = 150
-	mostLinks = 1000
-	// mostOpened is how many children a step shows once the user opens it.
-	mostOpened = 300
-	// Frames stop opening by themselves at mostBoxes boxes, and even on request at mostBoxesOpened.
-	mostBoxes       = 400
-	mostBoxesOpened = 900
+	maxItems = 24
+	maxCalls = 150
+	maxLinks = 1000
+	// maxOpened is how many children a step shows once the user opens it.
+	maxOpened = 300
+	// Frames stop opening by themselves at maxBoxes boxes, and even on request at maxBoxesOpened.
+	maxBoxes       = 400
+	maxBoxesOpened = 900
 )
 
 type sketcher struct {
@@ -33,7 +33,7 @@ type sketcher struct {
 	open, close []structs.Seq
 	// figures lists all figures so far, outer ones first. They are unfolded in that order.
 	figures []*figure
-	// asked counts the figures that the user asked for. They do not count against mostBoxes, so opening one step folds no other.
+	// asked counts the figures that the user asked for. They do not count against maxBoxes, so opening one step folds no other.
 	asked int
 }
 
@@ -104,7 +104,7 @@ func (k *sketcher) addHooks(panel *msg.Panel, owner *figure, after []int) {
 // unfold gives a figure its inside, if it has one and there is room.
 func (k *sketcher) unfold(f *figure) {
 	body := cmp.Or(f.Attempt, f.Step)
-	named := func(list []structs.Seq) bool {
+	listedIn := func(list []structs.Seq) bool {
 		return body != nil && (slices.Contains(list, f.Step.Seq) || slices.Contains(list, body.Seq))
 	}
 	var size, hooks int
@@ -112,11 +112,11 @@ func (k *sketcher) unfold(f *figure) {
 	template := k.templateOf(f)
 	switch {
 	case body != nil && body.Kind == structs.KindLoop:
-		size, hooks, small = body.Width, body.Width*len(f.call.Hooks), body.Width <= mostItems
+		size, hooks, small = body.Width, body.Width*len(f.call.Hooks), body.Width <= maxItems
 	case template != nil:
 		var links int
 		size, links, hooks = measure(template)
-		small = size <= mostCalls && links <= mostLinks
+		small = size <= maxCalls && links <= maxLinks
 	}
 	if size == 0 {
 		return
@@ -124,9 +124,9 @@ func (k *sketcher) unfold(f *figure) {
 	before := len(k.figures)
 	// cost is the boxes that a child takes with its hooks, as a rounded average.
 	cost := 1 + (hooks+size/2)/size
-	room := min(mostOpened, (mostBoxesOpened-before)/cost)
-	fits := small && before-k.asked+size*cost <= mostBoxes && size <= room
-	if named(k.close) || !fits && (!named(k.open) || room <= 0) {
+	room := min(maxOpened, (maxBoxesOpened-before)/cost)
+	fits := small && before-k.asked+size*cost <= maxBoxes && size <= room
+	if listedIn(k.close) || !fits && (!listedIn(k.open) || room <= 0) {
 		f.Folded = true
 		return
 	}
@@ -159,7 +159,7 @@ func (k *sketcher) templateOf(f *figure) *program.Template {
 	}
 	for outer := f.outer; outer != nil; outer = outer.outer {
 		if outer.template == key {
-			return nil
+			return nil // A recursion is drawn only as far as it has run.
 		}
 	}
 	return k.program.Template(key)

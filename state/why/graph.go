@@ -11,7 +11,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// vertex is something that can be waited for: the end of a step, a slot of its parallelism, or a permit of a lock.
+// vertex is something that can be waited for: a step's end, with gate a slot of that step's parallelism, or a permit of a lock.
 type vertex struct {
 	workflow structs.WorkflowID
 	step     structs.Seq
@@ -163,8 +163,8 @@ func keptFrom(r state.Reader, lock *structs.Lock, s *structs.Step) (earlier []ve
 	return earlier
 }
 
-// moves reports whether anything that a vertex waits for, however indirectly, is busy.
-func (g *graph) moves(from vertex) bool {
+// makesProgress reports whether anything that a vertex waits for, however indirectly, is busy.
+func (g *graph) makesProgress(from vertex) bool {
 	seen := map[vertex]bool{from: true}
 	for next := []vertex{from}; len(next) > 0; next = next[1:] {
 		n := g.needsOf(next[0])
@@ -207,12 +207,12 @@ func (g *graph) canEnd(v vertex, met map[vertex]bool) bool {
 }
 
 // cycles returns up to three deadlock cycles that block some of the steps. Each begins with a step that waits for a lock.
-func (g *graph) cycles(steps []*structs.Step) (rings [][]vertex) {
+func (g *graph) cycles(steps []*structs.Step) (found [][]vertex) {
 	const most = 3
 	sets, followed := map[structs.Queue]bool{}, map[vertex]bool{}
 	for _, s := range steps {
 		// Only check the first waiter for each set of locks, since those behind it wait for the same.
-		if s.Waiter == nil || s.Waiter.Queue.Kind != structs.QueueLockSet || sets[s.Waiter.Queue] || len(rings) == most {
+		if s.Waiter == nil || s.Waiter.Queue.Kind != structs.QueueLockSet || sets[s.Waiter.Queue] || len(found) == most {
 			continue
 		}
 		sets[s.Waiter.Queue] = true
@@ -225,12 +225,12 @@ func (g *graph) cycles(steps []*structs.Step) (rings [][]vertex) {
 			path, followed[v] = append(path, v), true
 		}
 		if at := slices.Index(path, v); at >= 0 {
-			ring := path[at:]
-			first := max(slices.IndexFunc(ring, g.waitsForLock), 0)
-			rings = append(rings, slices.Concat(ring[first:], ring[:first]))
+			cycle := path[at:]
+			first := max(slices.IndexFunc(cycle, g.waitsForLock), 0)
+			found = append(found, slices.Concat(cycle[first:], cycle[:first]))
 		}
 	}
-	return rings
+	return found
 }
 
 func (g *graph) waitsForLock(v vertex) bool {
@@ -271,11 +271,11 @@ func (g *graph) addAdmission(n *needs, header *structs.Workflow) {
 }
 
 // describeCycle puts a deadlock cycle into one sentence. The cycle begins with a step that waits for a lock.
-func (e *explainer) describeCycle(ring []vertex) string {
+func (e *explainer) describeCycle(cycle []vertex) string {
 	var clauses []string
-	ring = append(slices.Clip(ring), ring[0])
-	for i, v := range ring[:len(ring)-1] {
-		switch next := ring[i+1]; {
+	cycle = append(slices.Clip(cycle), cycle[0])
+	for i, v := range cycle[:len(cycle)-1] {
+		switch next := cycle[i+1]; {
 		case v.lock != "":
 			clauses = append(clauses, fmt.Sprintf("waits for %s, held by %s", lockPhrase(e.Lock(v.lock)), e.nameOf(next.workflow, next.step)))
 		case v.gate:
@@ -290,5 +290,5 @@ func (e *explainer) describeCycle(ring []vertex) string {
 			clauses = append(clauses, "waits for its step "+e.nameOf(next.workflow, next.step))
 		}
 	}
-	return "Lock cycle: " + e.nameOf(ring[0].workflow, ring[0].step) + " " + strings.Join(clauses, ", which ") + "."
+	return "Lock cycle: " + e.nameOf(cycle[0].workflow, cycle[0].step) + " " + strings.Join(clauses, ", which ") + "."
 }

@@ -16,7 +16,7 @@ func DescribeLock(r state.Reader, lock *structs.Lock) *msg.LockDetail {
 }
 
 // DescribeLockUpTo is DescribeLock with other bounds, which must be above zero.
-func DescribeLockUpTo(r state.Reader, lock *structs.Lock, mostHolders, mostWaiters int) *msg.LockDetail {
+func DescribeLockUpTo(r state.Reader, lock *structs.Lock, maxHolders, maxWaiters int) *msg.LockDetail {
 	_, kind, _ := structs.SplitLockName(lock.Name)
 	d := &msg.LockDetail{Name: lock.Name, Kind: kind, Limit: lock.Limit, Held: lock.Holders, Waiting: lock.Waiting}
 	user := func(id structs.WorkflowID, seq structs.Seq, since structs.Time) msg.LockUser {
@@ -29,13 +29,13 @@ func DescribeLockUpTo(r state.Reader, lock *structs.Lock, mostHolders, mostWaite
 	}
 	for holder := range r.Holders(lock) {
 		d.Holders = append(d.Holders, user(holder.Workflow, holder.Step, holder.Since))
-		if len(d.Holders) == mostHolders {
+		if len(d.Holders) == maxHolders {
 			break
 		}
 	}
 	for w := range r.Waiters(lock.Queue()) {
 		d.Waiters = append(d.Waiters, user(w.Workflow, w.Step, w.Since))
-		if len(d.Waiters) == mostWaiters {
+		if len(d.Waiters) == maxWaiters {
 			break
 		}
 	}
@@ -48,7 +48,7 @@ func (e *explainer) forLocks(s *structs.Step, w *msg.StepWait) {
 	for _, name := range s.Locks {
 		lock := e.Lock(name)
 		if cause := e.obstacle(lock, s); cause != "" {
-			place := e.place(lock, s.Seq)
+			place := e.placeInQueue(lock, s.Seq)
 			causes = append(causes, fmt.Sprintf("%s, at place %d of %d in its queue: %s", lockPhrase(lock), place, lock.Waiting, cause))
 			if w.Lock == "" || lock.Limit == 0 {
 				w.Lock, w.Place = name, place
@@ -61,7 +61,7 @@ func (e *explainer) forLocks(s *structs.Step, w *msg.StepWait) {
 	case e.header.Suspended && s.Kind != structs.KindTop:
 		w.Reason, w.Text = structs.WaitPerson, "will take its locks once the suspended workflow is resumed"
 	case !e.CanStart(s.Workflow):
-		w.Reason, w.Text = structs.WaitParallelism, "will take its locks once it has "+e.slot(e.Step(s.Workflow, structs.TopSeq))
+		w.Reason, w.Text = structs.WaitParallelism, "will take its locks once it has "+e.describeSlot(e.Step(s.Workflow, structs.TopSeq))
 	default:
 		w.Text = "is about to be granted " + strings.Join(s.Locks, " and ")
 	}
@@ -73,7 +73,7 @@ func (e *explainer) obstacle(lock *structs.Lock, s *structs.Step) string {
 	case lock.Limit == 0:
 		return "its limit is 0"
 	case lock.Free() == 0:
-		holders := e.some(lock.Holders, func(yield func(vertex) bool) {
+		holders := e.nameSome(lock.Holders, func(yield func(vertex) bool) {
 			for holder := range e.Holders(lock) {
 				if !yield(vertex{workflow: holder.Workflow, step: holder.Step}) {
 					return
@@ -86,12 +86,13 @@ func (e *explainer) obstacle(lock *structs.Lock, s *structs.Step) string {
 		return fmt.Sprintf("its limit is %d, and it is held by %s", lock.Limit, holders)
 	}
 	if earlier := keptFrom(e.Reader, lock, s); earlier != nil {
-		return "what is free is kept for " + e.some(len(earlier), slices.Values(earlier)) + ", which came first and needs other locks too"
+		return "what is free is kept for " + e.nameSome(len(earlier), slices.Values(earlier)) + ", which came first and needs other locks too"
 	}
 	return ""
 }
 
-func (e *explainer) place(lock *structs.Lock, seq structs.Seq) int {
+// placeInQueue returns a step's place in a lock's queue, from 1.
+func (e *explainer) placeInQueue(lock *structs.Lock, seq structs.Seq) int {
 	if e.places[lock.Name] == nil {
 		places, n := map[structs.Seq]int{}, 0
 		for w := range e.Waiters(lock.Queue()) {

@@ -91,9 +91,9 @@ func (e *explainer) reservations(waiter *structs.Waiter, demand *structs.Demand,
 		case head == nil:
 			continue
 		case *head == *waiter:
-			text += fmt.Sprintf("; node %s is kept for it until %s", node.Name, clock(node.Reservation.Until))
+			text += fmt.Sprintf("; node %s is kept for it until %s", node.Name, formatTime(node.Reservation.Until))
 		case head.Before(waiter) && fit.HasRoom(demand, node):
-			text += fmt.Sprintf("; node %s is kept for a larger task, %s, until %s", node.Name, e.nameOf(head.Workflow, head.Step), clock(node.Reservation.Until))
+			text += fmt.Sprintf("; node %s is kept for a larger task, %s, until %s", node.Name, e.nameOf(head.Workflow, head.Step), formatTime(node.Reservation.Until))
 		}
 	}
 	return text
@@ -110,18 +110,18 @@ func (e *explainer) forTask(s *structs.Step) string {
 	case allocation.Task.Daemon:
 		text = "is a daemon on " + s.NodeName + ", and waits to be ready"
 	default:
-		text = "is running its task on " + s.NodeName + ", since " + clock(s.RanAt)
+		text = "is running its task on " + s.NodeName + ", since " + formatTime(s.RanAt)
 	}
 	if s.Message != "" && !allocation.Stop && !s.Serving {
 		text += ": " + s.Message
 	}
 	switch {
 	case node.Connected() && node.DrainBy != 0 && !allocation.Stop:
-		return text + "; that node is draining, and stops its tasks at " + clock(node.DrainBy)
+		return text + "; that node is draining, and stops its tasks at " + formatTime(node.DrainBy)
 	case node.Connected():
 		return text
 	}
-	text += fmt.Sprintf("; that node has been %s since %s", whyNoWork(node), clock(node.Since))
+	text += fmt.Sprintf("; that node has been %s since %s", whyNoWork(node), formatTime(node.Since))
 	if allocation.Task.Lease != 0 {
 		return text + fmt.Sprintf(", and the task is given up once its lease of %s and its grace period of %s have passed", allocation.Task.Lease, allocation.Task.Grace)
 	}
@@ -162,5 +162,5 @@ func (e *explainer) daemonsInTheWay(demand *structs.Demand) string {
 	if steps == nil {
 		return ""
 	}
-	return "; daemons take that room until the steps around them end: " + e.some(len(steps), slices.Values(steps))
+	return "; daemons take that room until the steps around them end: " + e.nameSome(len(steps), slices.Values(steps))
 }

@@ -51,19 +51,20 @@ func (x Steps) Supplied(s *structs.Step) (open []msg.Supplied) {
 			continue
 		}
 		field := msg.Supplied{Name: p.Name, Default: (*string)(p.ValueFrom.Default)}
-		describe(&field, &p)
+		fillFromParameter(&field, &p)
 		if declared := spec.FindParameter(template.Inputs.Parameters, p.Name); declared != nil {
-			describe(&field, declared)
+			fillFromParameter(&field, declared)
 		}
 		if input := structs.FindParameter(s.Inputs, p.Name); input != nil {
-			offer(&field, x.e.Text(s.Workflow, input.Value))
+			fillFromInput(&field, x.e.Text(s.Workflow, input.Value))
 		}
 		open = append(open, field)
 	}
 	return open
 }
 
-func describe(field *msg.Supplied, p *spec.Parameter) {
+// fillFromParameter takes a field's description and choices from a parameter's declaration.
+func fillFromParameter(field *msg.Supplied, p *spec.Parameter) {
 	if p.Description != nil {
 		field.Description = string(*p.Description)
 	}
@@ -75,8 +76,8 @@ func describe(field *msg.Supplied, p *spec.Parameter) {
 	}
 }
 
-// offer fills a field from the input of the same name: its choices if the input is JSON with an enum, and otherwise its default.
-func offer(field *msg.Supplied, value string) {
+// fillFromInput fills a field from the input of the same name: its choices if the input is JSON with an enum, and otherwise its default.
+func fillFromInput(field *msg.Supplied, value string) {
 	var menu struct{ Enum []string }
 	if json.Unmarshal([]byte(value), &menu) == nil && len(menu.Enum) > 0 {
 		field.Enum = menu.Enum

@@ -20,18 +20,18 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) msg.StepWai
 		e.forLocks(s, &w)
 	case structs.WaitBackoff:
 		w.Until = s.NotBefore
-		w.Text = fmt.Sprintf("is in retry backoff after %s, until %s", plural(attemptsBefore(s), "attempt"), clock(w.Until))
+		w.Text = fmt.Sprintf("is in retry backoff after %s, until %s", plural(attemptsBefore(s), "attempt"), formatTime(w.Until))
 		if s.Locked {
 			w.Text += ", and keeps " + strings.Join(s.Locks, " and ") + " meanwhile"
 		}
 	case structs.WaitTimer:
 		w.Until = s.ResumeAt
-		w.Text = "is suspended until " + clock(w.Until) + ", unless it is resumed before"
+		w.Text = "is suspended until " + formatTime(w.Until) + ", unless it is resumed before"
 	case structs.WaitPerson:
 		w.Text = "waits for the suspended workflow to be resumed"
 		if w.Resumable {
 			w.Text = "is a suspend step, and waits for a person to resume it"
-			w.Outputs = e.unset(s)
+			w.Outputs = e.missingOutputs(s)
 			if len(w.Outputs) > 0 {
 				w.Text = "is a suspend step, and waits for a person to set its output " + strings.Join(w.Outputs, " and ") + " and resume it"
 			}
@@ -39,7 +39,7 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) msg.StepWai
 	case structs.WaitAdmission:
 		w.Text = e.forAdmission(s.Waiter)
 	case structs.WaitParallelism:
-		w.Text = "waits for " + e.slot(e.Step(s.Workflow, s.Waiter.Queue.Gate))
+		w.Text = "waits for " + e.describeSlot(e.Step(s.Workflow, s.Waiter.Queue.Gate))
 	case structs.WaitNode:
 		w.Text = e.forNode(s.Waiter)
 	case structs.WaitTask:
@@ -64,8 +64,8 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) msg.StepWai
 	return w
 }
 
-// unset lists the outputs without which a suspend step cannot be resumed.
-func (e *explainer) unset(s *structs.Step) []string {
+// missingOutputs lists the outputs without which a suspend step cannot be resumed.
+func (e *explainer) missingOutputs(s *structs.Step) []string {
 	compiled, err := e.program()
 	if err != nil {
 		return nil
@@ -73,7 +73,7 @@ func (e *explainer) unset(s *structs.Step) []string {
 	return slices.DeleteFunc(compiled.Template(s.Template).Required(), func(name string) bool { return structs.FindParameter(s.Outputs, name) != nil })
 }
 
-func (e *explainer) slot(gate *structs.Step) string {
+func (e *explainer) describeSlot(gate *structs.Step) string {
 	owner := e.header.DisplayName(gate)
 	if gate.Kind == structs.KindTop {
 		owner = "the workflow"
@@ -81,8 +81,8 @@ func (e *explainer) slot(gate *structs.Step) string {
 	return fmt.Sprintf("a slot: %s has a parallelism of %d, with %d in use", owner, gate.Parallelism, gate.Active)
 }
 
-// some names the first few of n steps.
-func (e *explainer) some(n int, steps iter.Seq[vertex]) string {
+// nameSome names the first few of n steps.
+func (e *explainer) nameSome(n int, steps iter.Seq[vertex]) string {
 	const most = 3
 	var names []string
 	for v := range steps {
@@ -114,7 +114,7 @@ func (e *explainer) nameOf(id structs.WorkflowID, seq structs.Seq) string {
 	}
 }
 
-func clock(t structs.Time) string { return t.Std().Format("2006-01-02 15:04:05 UTC") }
+func formatTime(t structs.Time) string { return t.Std().Format("2006-01-02 15:04:05 UTC") }
 
 // attemptsBefore counts the attempts before a step's backoff. For a restarting daemon, the step that waits is itself the next attempt.
 func attemptsBefore(s *structs.Step) int {
@@ -159,12 +159,12 @@ func StillSuspended(r state.Reader, header *structs.Workflow) (texts []string) {
 		if slices.ContainsFunc(top.Signals, ends) {
 			continue
 		}
-		if len(texts) == mostAlike {
+		if len(texts) == maxAlike {
 			return append(texts, "more suspend steps still wait")
 		}
 		s, until := r.Step(header.ID, waiter.Step), "to be resumed"
 		if s.ResumeAt != 0 {
-			until = "until " + clock(s.ResumeAt)
+			until = "until " + formatTime(s.ResumeAt)
 		}
 		texts = append(texts, "the suspend step "+header.DisplayName(s)+" still waits "+until)
 	}

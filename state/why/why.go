@@ -1,5 +1,5 @@
 // Package why explains in plain words what workflows wait for, and who holds a lock. Start at Explain.
-// waits.go words each kind of wait, and graph.go finds deadlocks.
+// waits.go words each kind of wait, with lock.go and nodes.go, and graph.go finds deadlocks.
 package why
 
 import (
@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// mostAlike is how many steps that wait for the same are listed, and mostWaits how many in all.
-	mostAlike = 10
-	mostWaits = 100
+	// maxAlike is how many steps that wait for the same are listed, and maxWaits how many in all.
+	maxAlike = 10
+	maxWaits = 100
 )
 
 // explainer explains the waits of one workflow.
@@ -51,10 +51,10 @@ func Explain(view *state.View, header *structs.Workflow) *msg.Why {
 	}
 	g := &graph{Reader: e.Reader, known: map[vertex]needs{}, ends: map[vertex]bool{}, byQueue: map[structs.Queue]needs{}}
 	top := unfinished[0]
-	why.Notes, why.Stuck, why.Paused = e.notes(unfinished), !g.moves(stepVertex(top)), e.Cluster().Paused
+	why.Notes, why.Stuck, why.Paused = e.notes(unfinished), !g.makesProgress(stepVertex(top)), e.Cluster().Paused
 	waitsToStart := top.WaitsFor(header) == structs.WaitAdmission
 	if why.Stuck && !waitsToStart {
-		why.Behind = e.others(g)
+		why.Behind = e.otherWorkflows(g)
 	}
 	condition := string(header.Phase)
 	if header.Suspended {
@@ -70,15 +70,15 @@ func Explain(view *state.View, header *structs.Workflow) *msg.Why {
 			condition = "queued behind a deadlock"
 		}
 	}
-	why.Summary = e.summary(condition, e.list(why, unfinished))
+	why.Summary = e.summary(condition, e.listWaits(why, unfinished))
 	if waitsToStart {
 		why.Summary = fmt.Sprintf("%s is %s: it waits for other workflows to end", header.Name, condition)
 	}
 	return why
 }
 
-// others names the oldest few of the other workflows in a graph.
-func (e *explainer) others(g *graph) (names []string) {
+// otherWorkflows names the oldest few of the other workflows that the search of the graph has met.
+func (e *explainer) otherWorkflows(g *graph) (names []string) {
 	const most = 3
 	var ids []structs.WorkflowID
 	for v := range g.known {
@@ -99,8 +99,8 @@ func isOwn(reason structs.WaitReason) bool {
 	return reason != structs.WaitChild && reason != structs.WaitHook && reason != structs.WaitDependencies
 }
 
-// list fills in the waits, and counts the steps by reason.
-func (e *explainer) list(why *msg.Why, unfinished []*structs.Step) map[structs.WaitReason]int {
+// listWaits fills in why.Waits, and counts the steps by reason. Of many steps that wait alike it lists a few, and counts the rest.
+func (e *explainer) listWaits(why *msg.Why, unfinished []*structs.Step) map[structs.WaitReason]int {
 	type likeness struct {
 		reason   structs.WaitReason
 		template string
@@ -108,6 +108,7 @@ func (e *explainer) list(why *msg.Why, unfinished []*structs.Step) map[structs.W
 	}
 	type alike struct{ listed, last int }
 	groups, counts := map[likeness]alike{}, map[structs.WaitReason]int{}
+	// The steps that wait for something themselves are listed first.
 	for _, own := range []bool{true, false} {
 		for _, s := range unfinished {
 			key := likeness{reason: s.WaitsFor(e.header), template: s.Template}
@@ -119,7 +120,7 @@ func (e *explainer) list(why *msg.Why, unfinished []*structs.Step) map[structs.W
 				key.queue = s.Waiter.Queue
 			}
 			switch group := groups[key]; {
-			case group.listed < mostAlike && len(why.Waits) < mostWaits:
+			case group.listed < maxAlike && len(why.Waits) < maxWaits:
 				groups[key] = alike{group.listed + 1, len(why.Waits)}
 				why.Waits = append(why.Waits, e.wait(s, key.reason))
 			case group.listed > 0:
@@ -132,6 +133,7 @@ func (e *explainer) list(why *msg.Why, unfinished []*structs.Step) map[structs.W
 	return counts
 }
 
+// tallies are the reasons that the summary counts, in its order.
 var tallies = []struct {
 	reason structs.WaitReason
 	words  string
@@ -178,7 +180,7 @@ func (e *explainer) notes(unfinished []*structs.Step) (notes []string) {
 		notes = append(notes, "Scheduling is paused: no task starts and no timer fires until `weir operator scheduler resume`.")
 	}
 	if deadline := unfinished[0].Deadline; deadline != 0 {
-		notes = append(notes, "The workflow's deadline is "+clock(deadline)+".")
+		notes = append(notes, "The workflow's deadline is "+formatTime(deadline)+".")
 	}
 	return notes
 }
