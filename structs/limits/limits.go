@@ -51,6 +51,17 @@ var (
 	// ConfigMapBytes and SecretBytes are Kubernetes' own bounds.
 	ConfigMapBytes = Limit{"configmap-bytes", mib}
 	SecretBytes    = Limit{"secret-bytes", mib}
+	RequestIDBytes = Limit{"request-id-bytes", 256}
+	PageItems      = Limit{"page-items", 10_000}
+	// FileObjects is how many objects one request may store.
+	FileObjects = Limit{"file-objects", 1000}
+	// ActionTextBytes bounds the node field selector and the message of an action, and ActionParameters how many it sets.
+	ActionTextBytes  = Limit{"action-text-bytes", 4 * kib}
+	ActionParameters = Limit{"action-parameters", 1000}
+	// OptionValues counts the keys and values in a JSON body of options.
+	OptionValues = Limit{"option-values", 10_000}
+	// QuerySteps bounds the steps that one parameter of a query names.
+	QuerySteps = Limit{"query-steps", 1000}
 )
 
 // Workflows.
@@ -75,6 +86,8 @@ var (
 	GraceSeconds = Limit{"grace-seconds", 7 * 24 * 3600}
 	// ItemNameBytes is how much of a loop item is shown in its step's name.
 	ItemNameBytes = Limit{"item-name-bytes", 512}
+	StepLocks     = Limit{"step-locks", 32}
+	LockNameBytes = Limit{"lock-name-bytes", kib}
 )
 
 // Artifacts.
@@ -87,16 +100,12 @@ var (
 	ZipIndexBytes = Limit{"zip-index-bytes", 32 * mib}
 )
 
-// The state as a whole.
+// The cluster as a whole.
 var (
 	// Beyond StateSteps or StateBytes, submissions and retries from the archive are refused.
 	StateSteps = Limit{"state-steps", 4_000_000}
 	StateBytes = Limit{"state-bytes", 4 * gib}
-)
-
-// Operating a cluster.
-var (
-	Tokens = Limit{"tokens", 10_000}
+	Tokens     = Limit{"tokens", 10_000}
 	// TokenRights is the number of namespaces that one token may name.
 	TokenRights = Limit{"token-rights", 1000}
 	// BackupBytes bounds a backup, which is compressed.
@@ -106,17 +115,15 @@ var (
 // CronRunning bounds the unfinished workflows of one CronWorkflow, and so the plan that replaces or deletes them.
 var CronRunning = Limit{"cron-running", 256}
 
-// Locks.
-var (
-	StepLocks     = Limit{"step-locks", 32}
-	LockNameBytes = Limit{"lock-name-bytes", kib}
-)
-
 // Expressions. The budgets count work, not time, so that every run agrees on the outcome.
 var (
 	ExpressionNodes      = Limit{"expression-nodes", 10_000}
 	ExpressionOperations = Limit{"expression-operations", 5_000_000}
 	ExpressionBytes      = Limit{"expression-bytes", 64 * mib}
+	// DependsDepth bounds the parentheses of a `depends` expression.
+	DependsDepth = Limit{"depends-depth", 100}
+	// ExpressionDepth bounds the lists and maps inside a value of an expression.
+	ExpressionDepth = Limit{"expression-depth", 1000}
 )
 
 // Plans. A pass starts no further work once its plan has reached either bound.
@@ -162,29 +169,6 @@ const (
 	SilenceTimeout = 10 * time.Second
 	// StallTimeout is how long a call's request or reply may make no progress.
 	StallTimeout = time.Minute
-)
-
-// Nesting in the small languages.
-var (
-	// DependsDepth bounds the parentheses of a `depends` expression.
-	DependsDepth = Limit{"depends-depth", 100}
-	// ExpressionDepth bounds the lists and maps inside a value of an expression.
-	ExpressionDepth = Limit{"expression-depth", 1000}
-)
-
-// Single requests.
-var (
-	RequestIDBytes = Limit{"request-id-bytes", 256}
-	PageItems      = Limit{"page-items", 10_000}
-	// FileObjects is how many objects one request may store.
-	FileObjects = Limit{"file-objects", 1000}
-	// ActionTextBytes bounds the node field selector and the message of an action, and ActionParameters how many it sets.
-	ActionTextBytes  = Limit{"action-text-bytes", 4 * kib}
-	ActionParameters = Limit{"action-parameters", 1000}
-	// OptionValues counts the keys and values in a JSON body of options.
-	OptionValues = Limit{"option-values", 10_000}
-	// QuerySteps bounds the steps that one parameter of a query names.
-	QuerySteps = Limit{"query-steps", 1000}
 )
 
 // What one agent takes on at once.
