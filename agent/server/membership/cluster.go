@@ -16,7 +16,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/agent/server/quiet"
@@ -78,8 +77,9 @@ type Cluster struct {
 	gossip    *gossip.Gossip
 	roster    gossip.Roster
 
-	// verifying lets concurrent reads share one round of heartbeats.
-	verifying singleflight.Group
+	// nextCheck is the check of the quorum that has yet to begin. checkWanted signals that a read waits for it.
+	nextCheck   atomic.Pointer[quorumCheck]
+	checkWanted chan struct{}
 	// removing is held while a server is removed or promoted.
 	removing sync.Mutex
 	// foundingErr is the latest reason why this server could not found a cluster.
@@ -93,7 +93,8 @@ func New(ctx context.Context, config Config, stable raft.StableStore, handlers H
 		return nil, err
 	}
 	config.ID = identity.id
-	c := &Cluster{config: config, handlers: handlers, log: config.Logger, ctx: ctx, identity: identity}
+	c := &Cluster{config: config, handlers: handlers, log: config.Logger, ctx: ctx, identity: identity, checkWanted: make(chan struct{}, 1)}
+	c.nextCheck.Store(newQuorumCheck())
 	c.port = newPort(c)
 	c.pool = transport.NewPool(c.port.dialServer, &transport.Mux{}, c.log)
 	network := raft.NewNetworkTransportWithLogger(c.port, raftConnections, raftTimeout, quiet.Raft(ctx, c.log.Named("raft")))
@@ -110,6 +111,7 @@ func (c *Cluster) Start(r *raft.Raft) error {
 	if err := c.startGossip(); err != nil {
 		return err
 	}
+	c.tasks.Go(c.runChecks)
 	c.port.tasks.Go(c.port.acceptAll)
 	return nil
 }
@@ -174,28 +176,6 @@ func (c *Cluster) PublishAddress() error {
 		return nil
 	}
 	return c.raft.AddVoter(c.ID(), address, 0, 0).Error()
-}
-
-// StillLeads reports whether a quorum has accepted this server as its leader since the call began. It gives up when ctx ends
-// or lost closes. VerifyLeader alone would also count the answer to an earlier heartbeat, which may have lain unread
-// while this process was frozen and another leader was elected.
-func (c *Cluster) StillLeads(ctx context.Context, lost <-chan struct{}) bool {
-	for began := time.Now(); ; {
-		// A sole voter is its own quorum, so its reads never queue behind Raft's writes to disk.
-		if voters, accepted := c.transport.countAccepted(began, c.ID(), c.Servers()); 2*accepted > voters {
-			return true
-		}
-		select {
-		case round := <-c.verifying.DoChan("", func() (any, error) { return nil, c.raft.VerifyLeader().Error() }):
-			if round.Err != nil {
-				return false
-			}
-		case <-ctx.Done():
-			return false
-		case <-lost:
-			return false
-		}
-	}
 }
 
 // GossipAddr is where other servers reach the gossip port, if there is one.
