@@ -164,9 +164,6 @@ func (g *Gossip) ReachedAll() bool {
 // Changed signals to one reader that the roster may have changed.
 func (g *Gossip) Changed() <-chan struct{} { return g.changed }
 
-// Addr is where others reach the port.
-func (g *Gossip) Addr() string { return memberOf(g.serf.LocalMember()).SerfAddr }
-
 // Announce tells the others which cluster this server has come to belong to.
 func (g *Gossip) Announce(cluster string) {
 	self := g.config.Self

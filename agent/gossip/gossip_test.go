@@ -34,8 +34,9 @@ func until(t *testing.T, what string, holds func() bool) {
 func TestAForgottenServerIsListedForAsLongAsItAnswers(t *testing.T) {
 	testenv.Slow(t)
 	a := start(t, "a")
-	b := start(t, "b", a.Addr())
 	roster := a.config.Roster
+	address := roster.Find("a").SerfAddr
+	b := start(t, "b", address)
 	until(t, "it has joined", func() bool { return roster.Find("b").Alive })
 	a.Forget("b")
 	b.Announce("later")
@@ -46,6 +47,6 @@ func TestAForgottenServerIsListedForAsLongAsItAnswers(t *testing.T) {
 	}
 	a.Forget("b")
 	until(t, "it is off the roster", func() bool { return len(roster.All()) == 1 })
-	start(t, "b", a.Addr())
+	start(t, "b", address)
 	until(t, "it is back", func() bool { return roster.Find("b").Alive })
 }

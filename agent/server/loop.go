@@ -138,9 +138,7 @@ func (e reserveError) refusal() error {
 
 // handleFullDisk lets another server lead. If none can, it refuses the waiting writes, and goes on serving reads and heartbeats.
 func (s *Server) handleFullDisk(l *leadership, full reserveError) {
-	if l.warnings.Allows(time.Minute) {
-		s.log.Error("refusing writes until the log can be written", "error", full)
-	}
+	l.warnings.Do(time.Minute, func() { s.log.Error("refusing writes until the log can be written", "error", full) })
 	if len(s.cluster.Servers()) > 1 {
 		if _, err := s.Transfer(l.ctx, ""); err == nil || l.ctx.Err() != nil {
 			return // The leadership is about to end, which sends the writes to the next leader.

@@ -2,7 +2,6 @@ package server
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -43,7 +42,6 @@ func (s *Server) load() (err error) {
 
 func (s *Server) raftConfig() *raft.Config {
 	config := raft.DefaultConfig()
-	config.LocalID = s.cluster.ID()
 	config.Logger = quiet.Raft(s.ctx, s.log.Named("raft"))
 	config.TrailingLogs = trailingEntries
 	config.NoSnapshotRestoreOnStart = true // load has restored it.
@@ -64,23 +62,9 @@ func (s *Server) startRaft() (err error) {
 	if err := s.load(); err != nil {
 		return err
 	}
-	config := s.raftConfig()
-	isNew, err := s.storage.IsEmpty()
-	if err != nil {
-		return err
-	}
-	err = s.cluster.Bootstrap(isNew, func(members raft.Configuration) error {
-		return raft.BootstrapCluster(config, s.storage.Logs, s.storage.Stable, s.storage.Snapshots, s.cluster.Transport(), members)
-	})
-	if err != nil {
-		return err
-	}
 	s.storage.OnSnapshot = func(took time.Duration) { s.metrics.Snapshot.Observe(took.Seconds()) }
-	s.raft, err = raft.NewRaft(config, s.fsm, s.storage.Logs, s.storage.Stable, s.storage.Snapshots, s.cluster.Transport())
+	s.raft, err = s.cluster.StartRaft(s.raftConfig(), s.fsm, s.storage)
 	if err != nil {
-		return fmt.Errorf("starting Raft: %w", err)
-	}
-	if err := s.checkSolo(); err != nil {
 		return err
 	}
 	// Shortening the heartbeat timeout makes a follower look for its leader at once. So a sole voter elects
@@ -88,18 +72,4 @@ func (s *Server) startRaft() (err error) {
 	timeouts := s.raft.ReloadableConfig()
 	timeouts.HeartbeatTimeout, timeouts.ElectionTimeout = leaderTimeout, leaderTimeout
 	return s.raft.ReloadConfig(timeouts)
-}
-
-// checkSolo refuses to run a server without gossip on a log that lists other servers.
-func (s *Server) checkSolo() error {
-	members := s.raft.GetConfiguration().Configuration().Servers
-	switch {
-	case s.config.Gossip != nil:
-		return nil
-	case !slices.ContainsFunc(members, func(m raft.Server) bool { return m.ID == s.cluster.ID() }):
-		return fmt.Errorf("the Raft log in %s belongs to another server than %s", s.config.DataDir, s.cluster.ID())
-	case len(members) > 1:
-		return fmt.Errorf("the Raft log in %s is of a cluster with %d other servers: start it with -server", s.config.DataDir, len(members)-1)
-	}
-	return nil
 }

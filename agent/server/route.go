@@ -92,22 +92,31 @@ func (s *Server) watchLeader() {
 	defer s.raft.DeregisterObserver(observer)
 	defer s.router.close()
 	for known := raft.ServerID(""); s.ctx.Err() == nil; {
-		if id := s.router.current().id; id != known {
-			known = id
-			if id != "" {
-				s.metrics.LeaderChanges.Inc()
-			}
-			if s.config.Gossip != nil && id == "" {
-				s.log.Info("no leader is known")
-			} else if s.config.Gossip != nil {
-				s.log.Info("the cluster has a leader", "name", s.cluster.NameOf(id), "address", s.Contact().Address)
-			}
+		if route := s.router.current(); route.id != known {
+			known = route.id
+			s.reportLeader(route)
 		}
 		select {
 		case <-changes:
 		case <-s.ctx.Done():
 		}
 	}
+}
+
+// reportLeader counts and logs a change of leader. A server without gossip is always its own leader, and logs nothing.
+func (s *Server) reportLeader(route leaderRoute) {
+	if route.id != "" {
+		s.metrics.LeaderChanges.Inc()
+	}
+	if s.config.Gossip == nil {
+		return
+	}
+	if route.id == "" {
+		s.log.Info("no leader is known")
+		return
+	}
+	leader := s.cluster.Locate(route.id, route.address)
+	s.log.Info("the cluster has a leader", "name", leader.Name, "address", leader.RPCAddr)
 }
 
 // Route implements rpc.Leader.
@@ -160,7 +169,7 @@ func (s *Server) Health() error {
 func (s *Server) Contact() rpc.Contact {
 	var contact rpc.Contact
 	if address, id := s.raft.LeaderWithID(); id != "" {
-		contact.Address = s.cluster.Locate(id, address)
+		contact.Address = s.cluster.Locate(id, address).RPCAddr
 	}
 	if last := s.raft.LastContact(); s.raft.State() != raft.Leader && !last.IsZero() {
 		contact.Age = time.Since(last)

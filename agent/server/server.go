@@ -99,7 +99,7 @@ func Start(c Config) (*Server, error) {
 	return s, nil
 }
 
-// rpcPeers implements rpc.Peers with the methods of both.
+// rpcPeers implements rpc.Peers with the methods of a server and of its cluster.
 type rpcPeers struct {
 	*Server
 	*membership.Cluster
@@ -114,7 +114,7 @@ func (s *Server) start() error {
 		Store: s.store, History: s.fsm.History(), Leader: s, Peers: rpcPeers{s, s.cluster}, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
 		NeedsToken: s.config.NeedsToken, GossipKey: s.config.keys().Gossip, Labels: s.config.Labels, Stopping: s.ctx.Done(),
 	})
-	if err := s.cluster.Start(s.raft); err != nil {
+	if err := s.cluster.Start(); err != nil {
 		return err
 	}
 	if s.config.Gossip != nil {
@@ -129,6 +129,7 @@ func (s *Server) start() error {
 	return nil
 }
 
+// admitNode refuses a node that has no key, or belongs to another cluster.
 func (s *Server) admitNode(hello transport.Hello) error {
 	if hello.Key == "" {
 		return errors.New("a node must show its key")
@@ -161,7 +162,7 @@ func (s *Server) Nodes() *rpc.Nodes { return &s.nodes }
 func (s *Server) Addr() string { return s.config.Advertise }
 
 // GossipAddr is where other servers reach the gossip port, if there is one.
-func (s *Server) GossipAddr() string { return s.cluster.GossipAddr() }
+func (s *Server) GossipAddr() string { return s.cluster.Locate(s.cluster.ID(), "").SerfAddr }
 
 // Done closes when the server has stopped serving, by Shutdown or by a fault.
 func (s *Server) Done() <-chan struct{} { return s.ctx.Done() }
@@ -174,17 +175,13 @@ func (s *Server) Shutdown() error { return s.shutdown() }
 
 func (s *Server) close() error {
 	s.cancel(errShuttingDown)
-	// Raft may never answer a call that is in flight when it stops, so its callers stop first.
-	s.tasks.Wait()
+	s.tasks.Wait() // They call Raft, which stops with the cluster.
 	var errs []error
-	// The port closes before Raft stops, or Raft would wait for its dials and for peers that do not answer.
+	// After a failed start, any of the parts below may be missing.
 	if s.cluster != nil {
 		errs = append(errs, s.cluster.Close())
 	} else {
 		errs = append(errs, s.config.Listener.Close())
-	}
-	if s.raft != nil {
-		errs = append(errs, s.raft.Shutdown().Error())
 	}
 	if s.config.Gossip != nil && s.raft != nil {
 		s.storage.SaveApplied(s.fsm.Applied()) // Raft has stopped, so this index is final.

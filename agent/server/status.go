@@ -43,7 +43,7 @@ func (s *Server) Status() *msg.ServerStatus {
 		status.LastTerm = last.Term
 	}
 	for _, m := range s.cluster.Servers() {
-		status.Servers = append(status.Servers, s.cluster.Locate(m.ID, m.Address))
+		status.Servers = append(status.Servers, s.cluster.Locate(m.ID, m.Address).RPCAddr)
 	}
 	slices.Sort(status.Servers)
 	return status

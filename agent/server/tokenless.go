@@ -53,7 +53,7 @@ func (s *Server) holdsTokenlessLease() bool {
 	return at != nil && (s.config.Gossip == nil || time.Since(*at) < tokenlessLease)
 }
 
-// renewWithLeader renews the lease if the leader serves a call without a token.
+// renewWithLeader renews the lease if the leader serves a call without a token, or if this server leads and has no tokens.
 func (s *Server) renewWithLeader(ctx context.Context) (err error) {
 	asked := time.Now()
 	if route := s.Route(); route.Leader != nil {
@@ -79,16 +79,17 @@ func (s *Server) renewTokenlessLease() {
 		ctx, cancel := context.WithTimeout(s.ctx, tokenlessRenewal)
 		err := s.renewWithLeader(ctx)
 		cancel()
+		// Without the leader's word, that of all the others will do, provided that the lease has not lapsed meanwhile.
 		if err != nil && s.holdsTokenlessLease() {
 			asked := time.Now()
-			agreed := s.cluster.OthersAgree(s.ctx, true)
+			agreed := s.cluster.OthersAgree(s.ctx, func(other *msg.ServerStatus) bool { return other.Tokenless })
 			if agreed && s.holdsTokenlessLease() {
 				s.tokenlessAt.Store(&asked)
 			}
 		}
 		wait := tokenlessRenewal
 		if msg.IsElsewhere(err) && s.tokenlessAt.Load() == nil && s.expectsLeader() {
-			wait = pollInterval
+			wait = pollInterval // The first lease is only a moment away.
 		}
 		select {
 		case <-s.ctx.Done():
@@ -104,7 +105,8 @@ func (s *Server) SpreadTokens(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, tokenlessLease)
 	defer cancel()
 	for ctx.Err() == nil {
-		if s.cluster.OthersAgree(ctx, false) {
+		agreed := s.cluster.OthersAgree(ctx, func(other *msg.ServerStatus) bool { return !other.Tokenless })
+		if agreed {
 			return
 		}
 		_ = pause.For(ctx, pollInterval)

@@ -41,8 +41,8 @@ func (c *Cluster) Manage(ctx context.Context) {
 	var warnings quiet.Throttle
 	for ctx.Err() == nil {
 		for _, m := range c.roster.Alive() {
-			if err := mgr.addOrUpdate(ctx, m); err != nil && ctx.Err() == nil && warnings.Allows(time.Minute) {
-				c.log.Warn("cannot add a server", "name", m.Name, "reason", err)
+			if err := mgr.addOrUpdate(ctx, m); err != nil && ctx.Err() == nil {
+				warnings.Do(time.Minute, func() { c.log.Warn("cannot add a server", "name", m.Name, "reason", err) })
 			}
 		}
 		mgr.forgetRemoved()
@@ -69,7 +69,7 @@ func (r autopilotRaft) AddVoter(id raft.ServerID, address raft.ServerAddress, af
 	}
 	added := r.Raft.AddVoter(id, address, after, timeout)
 	if added.Error() == nil && entry.Suffrage != raft.Voter {
-		r.cluster.log.Info("a server has got its vote", "name", r.cluster.NameOf(id))
+		r.cluster.log.Info("a server has got its vote", "name", r.cluster.Locate(id, address).Name)
 	}
 	return added
 }
@@ -79,7 +79,7 @@ type manager struct {
 	*Cluster
 	autopilot.StablePromoter
 	auto *autopilot.Autopilot
-	// downSince belongs to the goroutine in which autopilot looks for dead servers.
+	// downSince holds when each failed server was last known to be up. Only autopilot's search for dead servers uses it.
 	downSince map[raft.ServerID]time.Time
 	// removedSince holds when each server was first seen to be both down and not in Raft.
 	removedSince map[string]time.Time
@@ -170,6 +170,7 @@ func (mgr *manager) KnownServers() map[raft.ServerID]*autopilot.Server {
 	return known
 }
 
+// FetchServerStats asks all servers at once. One that does not answer keeps a LastContact of -1, which makes it unhealthy.
 func (mgr *manager) FetchServerStats(ctx context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
 	all := map[raft.ServerID]*autopilot.ServerStats{}
 	var calls sync.WaitGroup
@@ -177,7 +178,7 @@ func (mgr *manager) FetchServerStats(ctx context.Context, servers map[raft.Serve
 		stats := &autopilot.ServerStats{LastContact: -1}
 		all[id] = stats
 		calls.Go(func() {
-			if status, err := mgr.fetchStatus(ctx, string(id), mgr.Locate(id, server.Address)); err == nil {
+			if status, err := mgr.fetchStatus(ctx, string(id), mgr.Locate(id, server.Address).RPCAddr); err == nil {
 				*stats = autopilot.ServerStats{LastContact: status.LastContact, LastTerm: status.LastTerm, LastIndex: status.LastIndex}
 			}
 		})

@@ -1,13 +1,14 @@
 // Package membership decides which servers form the cluster, and connects them. It founds a cluster, keeps Raft's
 // configuration in step with gossip, and owns the RPC port. It knows nothing of the state or the scheduler.
 //
-// Start with Cluster. A server calls New and Bootstrap before it starts Raft, Start after that, and Manage while it leads.
+// Start with Cluster. A server calls New, StartRaft and Start in that order, Manage while it leads, and Close at the end.
 package membership
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"sync"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/agent/server/quiet"
+	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
@@ -80,7 +82,7 @@ type Cluster struct {
 	// nextCheck is the check of the quorum that has yet to begin. checkWanted signals that a read waits for it.
 	nextCheck   atomic.Pointer[quorumCheck]
 	checkWanted chan struct{}
-	// removing is held while a server is removed or promoted.
+	// removing is held while a server is removed or promoted, so that a promotion cannot undo a removal.
 	removing sync.Mutex
 	// foundingErr is the latest reason why this server could not found a cluster.
 	foundingErr atomic.Pointer[error]
@@ -102,12 +104,36 @@ func New(ctx context.Context, config Config, stable raft.StableStore, handlers H
 	return c, nil
 }
 
-// Transport carries Raft's messages to and from the other servers.
-func (c *Cluster) Transport() raft.Transport { return c.transport }
+// StartRaft starts Raft on the cluster's transport. It first founds a cluster of one, if that is what a new server is to be.
+// Close stops Raft, also after an error.
+func (c *Cluster) StartRaft(config *raft.Config, machine raft.FSM, storage *raftstore.Store) (*raft.Raft, error) {
+	config.LocalID = c.ID()
+	err := c.bootstrap(config, storage)
+	if err != nil {
+		return nil, err
+	}
+	c.raft, err = raft.NewRaft(config, machine, storage.Logs, storage.Stable, storage.Snapshots, c.transport)
+	if err != nil {
+		return nil, fmt.Errorf("starting Raft: %w", err)
+	}
+	return c.raft, c.checkSolo()
+}
 
-// Start joins the gossip and opens the port. r must have been made with Transport.
-func (c *Cluster) Start(r *raft.Raft) error {
-	c.raft = r
+// checkSolo refuses to run a server without gossip on a log that lists other servers.
+func (c *Cluster) checkSolo() error {
+	switch _, isMember := c.raftEntry(c.ID()); {
+	case c.config.Gossip != nil:
+		return nil
+	case !isMember:
+		return fmt.Errorf("the Raft log in %s belongs to another server than %s", c.config.DataDir, c.ID())
+	case len(c.Servers()) > 1:
+		return fmt.Errorf("the Raft log in %s is of a cluster with %d other servers: start it with -server", c.config.DataDir, len(c.Servers())-1)
+	}
+	return nil
+}
+
+// Start joins the gossip and opens the port. From then on the Handlers may be called.
+func (c *Cluster) Start() error {
 	if err := c.startGossip(); err != nil {
 		return err
 	}
@@ -116,14 +142,20 @@ func (c *Cluster) Start(r *raft.Raft) error {
 	return nil
 }
 
-// Close closes the ports and every connection. The context given to New must have been cancelled.
+// Close closes the ports and every connection, and stops Raft. The context given to New must have been cancelled.
+// Raft may never answer a call that is in flight when it stops, so its other callers must have returned.
 func (c *Cluster) Close() (err error) {
 	c.tasks.Wait()
 	if c.gossip != nil {
 		err = c.gossip.Close()
 	}
 	c.pool.Close()
-	return errors.Join(err, c.transport.Close())
+	// The port closes first, or Raft would wait for its dials and for peers that do not answer.
+	err = errors.Join(err, c.transport.Close())
+	if c.raft != nil {
+		err = errors.Join(err, c.raft.Shutdown().Error())
+	}
+	return err
 }
 
 // ClusterID is empty while the server belongs to no cluster. It waits for a founding that is under way.
@@ -133,12 +165,9 @@ func (c *Cluster) ClusterID() string {
 	return c.identity.clusterID()
 }
 
-// NameOf returns a server's name, which is empty if gossip has not heard of it.
-func (c *Cluster) NameOf(id raft.ServerID) string { return c.roster.Find(string(id)).Name }
-
 // Caller returns a way to call a server's methods.
 func (c *Cluster) Caller(id raft.ServerID, recorded raft.ServerAddress) transport.Caller {
-	return c.pool.To(c.Locate(id, recorded))
+	return c.pool.To(c.Locate(id, recorded).RPCAddr)
 }
 
 // CountVoters returns how many voters there are, and how many of them have recently accepted this server as their leader.
@@ -146,6 +175,7 @@ func (c *Cluster) CountVoters() (voters, healthy int) {
 	return c.transport.countAccepted(time.Now().Add(-healthyContact), c.ID(), c.Servers())
 }
 
+// ID is this server's name in Raft.
 func (c *Cluster) ID() raft.ServerID { return raft.ServerID(c.config.ID) }
 
 // Servers lists the members of Raft's latest configuration.
@@ -159,13 +189,15 @@ func (c *Cluster) raftEntry(id raft.ServerID) (raft.Server, bool) {
 	return raft.Server{}, false
 }
 
-// Locate returns a server's RPC address. It prefers the one in gossip to the one that Raft has recorded,
-// so that a cluster forms again even if every address has changed.
-func (c *Cluster) Locate(id raft.ServerID, recorded raft.ServerAddress) string {
+// Locate returns what gossip says of a server. RPCAddr is always set, to the address that Raft has recorded if gossip has none.
+// Gossip's comes first so that a cluster forms again even if every address has changed.
+func (c *Cluster) Locate(id raft.ServerID, recorded raft.ServerAddress) gossip.Member {
+	m := c.roster.Find(string(id))
+	m.RPCAddr = cmp.Or(m.RPCAddr, string(recorded))
 	if id == c.ID() {
-		return c.config.Advertise
+		m.RPCAddr = c.config.Advertise
 	}
-	return cmp.Or(c.roster.Find(string(id)).RPCAddr, string(recorded))
+	return m
 }
 
 // PublishAddress corrects the leader's own entry in the configuration after a restart on another port.
@@ -176,12 +208,4 @@ func (c *Cluster) PublishAddress() error {
 		return nil
 	}
 	return c.raft.AddVoter(c.ID(), address, 0, 0).Error()
-}
-
-// GossipAddr is where other servers reach the gossip port, if there is one.
-func (c *Cluster) GossipAddr() string {
-	if c.gossip == nil {
-		return ""
-	}
-	return c.gossip.Addr()
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/agent/server/quiet"
+	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/certs"
@@ -36,9 +37,12 @@ type GossipConfig struct {
 	DeadAfter time.Duration
 }
 
-// Bootstrap founds a cluster of one if the server is new and expects no others. Any other new server waits for gossip.
-// It is called before Raft starts, and write stores the first configuration.
-func (c *Cluster) Bootstrap(isNew bool, write func(raft.Configuration) error) error {
+// bootstrap founds a cluster of one if the server is new and expects no others. Any other new server waits for gossip.
+func (c *Cluster) bootstrap(config *raft.Config, storage *raftstore.Store) error {
+	isNew, err := storage.IsEmpty()
+	if err != nil {
+		return err
+	}
 	switch gossip := c.config.Gossip; {
 	case c.identity.clusterID() != "":
 		return nil
@@ -51,7 +55,8 @@ func (c *Cluster) Bootstrap(isNew bool, write func(raft.Configuration) error) er
 		return nil
 	}
 	self := raft.Server{Suffrage: raft.Voter, ID: c.ID(), Address: raft.ServerAddress(c.config.Advertise)}
-	if err := write(raft.Configuration{Servers: []raft.Server{self}}); err != nil {
+	members := raft.Configuration{Servers: []raft.Server{self}}
+	if err := raft.BootstrapCluster(config, storage.Logs, storage.Stable, storage.Snapshots, c.transport, members); err != nil {
 		return fmt.Errorf("founding the cluster: %w", err)
 	}
 	return c.identity.joinNewCluster()
@@ -68,6 +73,7 @@ func (c *Cluster) JoinError() error {
 	return nil
 }
 
+// startGossip also starts the search for a cluster, if the server belongs to none.
 func (c *Cluster) startGossip() (err error) {
 	if c.config.Gossip == nil {
 		return nil
@@ -93,13 +99,11 @@ func (c *Cluster) startGossip() (err error) {
 // findCluster keeps trying to found a cluster until the server belongs to one, whoever founded it.
 func (c *Cluster) findCluster() {
 	var warnings quiet.Throttle
-	warnings.Allows(0) // This holds back the first warning for one interval.
+	warnings.Do(0, func() {}) // This holds back the first warning for one interval.
 	for c.ctx.Err() == nil {
 		if err := c.tryToFound(); err != nil {
 			c.foundingErr.Store(&err)
-			if warnings.Allows(warningInterval) {
-				c.log.Warn("not yet part of a cluster", "reason", err)
-			}
+			warnings.Do(warningInterval, func() { c.log.Warn("not yet part of a cluster", "reason", err) })
 		}
 		if id := c.identity.clusterID(); id != "" {
 			c.gossip.Announce(id)

@@ -149,8 +149,8 @@ func (c *Cluster) remove(id raft.ServerID) error {
 	return c.raft.RemoveServer(id, 0, 0).Error()
 }
 
-// OthersAgree reports whether every other member of Raft is known to be down, or has this value as the Tokenless of its status.
-func (c *Cluster) OthersAgree(ctx context.Context, tokenless bool) bool {
+// OthersAgree reports whether every other member of Raft is known to be down, or answers with a status that agrees.
+func (c *Cluster) OthersAgree(ctx context.Context, agrees func(*msg.ServerStatus) bool) bool {
 	var calls sync.WaitGroup
 	var differs atomic.Bool
 	for _, m := range c.Servers() {
@@ -158,9 +158,9 @@ func (c *Cluster) OthersAgree(ctx context.Context, tokenless bool) bool {
 			continue
 		}
 		calls.Go(func() {
-			address := c.Locate(m.ID, m.Address)
+			address := c.Locate(m.ID, m.Address).RPCAddr
 			status, err := c.fetchStatus(ctx, string(m.ID), address)
-			if err == nil && status.Tokenless != tokenless || err != nil && !isDown(ctx, address) {
+			if err == nil && !agrees(status) || err != nil && !isDown(ctx, address) {
 				differs.Store(true)
 			}
 		})

@@ -85,8 +85,8 @@ func (p *port) handle(raw net.Conn, handshakes <-chan struct{}) {
 	case err != nil:
 		level := hclog.Debug
 		// A health check connects and says nothing, which is worth no warning.
-		if !errors.Is(err, io.EOF) && p.ctx.Err() == nil && p.warnings.Allows(warningInterval) {
-			level = hclog.Warn
+		if !errors.Is(err, io.EOF) && p.ctx.Err() == nil {
+			p.warnings.Do(warningInterval, func() { level = hclog.Warn })
 		}
 		p.cluster.log.Log(level, "refused a connection to the RPC port", "from", raw.RemoteAddr(), "reason", err)
 		tracked.Close()

@@ -82,7 +82,6 @@ func startLeaderOfTwo(t *testing.T) *leaderOfTwo {
 	l.stop = sync.OnceFunc(func() {
 		cancel()
 		_ = c.Close()
-		_ = c.raft.Shutdown().Error()
 		_ = follower.Close()
 	})
 	<-c.raft.LeaderCh()

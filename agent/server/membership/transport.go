@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/agent/gossip"
 )
 
 // raftTransport adds three things to Raft's own transport. It names the server that each connection is meant for,
@@ -13,7 +15,7 @@ import (
 type raftTransport struct {
 	*raft.NetworkTransport
 	// locate is Cluster.Locate.
-	locate func(raft.ServerID, raft.ServerAddress) string
+	locate func(raft.ServerID, raft.ServerAddress) gossip.Member
 
 	mu sync.Mutex
 	// accepted holds, for each server, when the latest request that it accepted was sent.
@@ -22,7 +24,7 @@ type raftTransport struct {
 
 // target joins a server's ID and address, since Raft passes only an address to port.Dial.
 func (t *raftTransport) target(id raft.ServerID, address raft.ServerAddress) raft.ServerAddress {
-	return raft.ServerAddress(string(id) + "@" + t.locate(id, address))
+	return raft.ServerAddress(string(id) + "@" + t.locate(id, address).RPCAddr)
 }
 
 func (t *raftTransport) AppendEntries(id raft.ServerID, at raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {

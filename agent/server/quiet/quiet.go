@@ -61,8 +61,14 @@ func (l raftLogger) logLowered(level hclog.Level, message string, args []any) {
 // Throttle keeps a lasting problem from flooding the log. The zero value is ready.
 type Throttle struct{ last atomic.Pointer[time.Time] }
 
-// Allows returns true at most once in any period of length gap.
-func (t *Throttle) Allows(gap time.Duration) bool {
+// Do calls log, unless it has called one within the last gap.
+func (t *Throttle) Do(gap time.Duration, log func()) {
 	last := t.last.Load()
-	return (last == nil || time.Since(*last) >= gap) && t.last.CompareAndSwap(last, new(time.Now()))
+	if last != nil && time.Since(*last) < gap {
+		return
+	}
+	// Of several callers at once, only one wins.
+	if won := t.last.CompareAndSwap(last, new(time.Now())); won {
+		log()
+	}
 }
