@@ -12,7 +12,6 @@ import (
 	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
-	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/state"
@@ -69,26 +68,4 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 		return found, err
 	}
 	return found, storage.Reset(id, found.LastEntry+1, fsm.New(rebased, keys))
-}
-
-// keyRemedy is the advice for encryption.ErrNoKey.
-const keyRemedy = "start the servers with the -tls-dir that it was written under, or with that folder's " + certs.GossipFile +
-	" added to the file " + certs.OldGossipFile + " of their own"
-
-// withRemedy adds advice to an error from reading the data in dir, if there is any to give.
-func withRemedy(dir string, err error) error {
-	switch {
-	case dir == "":
-		return err
-	case errors.Is(err, fsm.ErrNewerFormat):
-		return fmt.Errorf("%w; run that version or a later one", err)
-	case errors.Is(err, encryption.ErrNoKey):
-		return fmt.Errorf("%w; %s", err, keyRemedy)
-	case raftstore.IsDamage(err):
-		return fmt.Errorf("%w; move the folder %s aside and start again: the cluster's other servers then send the state, "+
-			"or without any, `weir operator snapshot restore` loads a backup", err, dir)
-	case disk.IsFull(err):
-		return fmt.Errorf("%w; make room and start again, and nothing is lost", raftstore.WrapFullDisk(err))
-	}
-	return err
 }
