@@ -142,6 +142,7 @@ func (a *Agent) startHTTP(port net.Listener) {
 	a.closers = append(a.closers, http.Serve(port, c).Close)
 }
 
+// health returns nil if the agent can reach a leader and its node, if it has one, is registered.
 func (a *Agent) health() (err error) {
 	if a.server != nil {
 		err = a.server.Health()

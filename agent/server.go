@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/agent/view"
 )
 
+// startServer opens the RPC port, works out the addresses to advertise, and starts the server.
 func (a *Agent) startServer() error {
 	port, err := a.listen("RPC", a.config.RPCAddr)
 	if err != nil {

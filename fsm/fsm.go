@@ -81,7 +81,7 @@ func (f *FSM) Apply(entry *raft.Log) any {
 	return f.Replay(entry)
 }
 
-// Applied is the index of the last entry of Raft's log that the FSM was given.
+// Applied is the highest index of Raft's log that the FSM was given.
 func (f *FSM) Applied() uint64 { return f.applied.Load() }
 
 // Replay applies a committed entry, and may do so before Raft does. Raft's own Apply then finds the plan stale, and changes nothing.

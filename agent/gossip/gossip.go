@@ -123,16 +123,17 @@ func (g *Gossip) logChange(event serf.Event) {
 	}
 }
 
+// keepJoining tries the addresses to join until ctx is cancelled: often at first, and seldom once enough servers are in sight.
 func (g *Gossip) keepJoining(ctx context.Context) {
 	warnedAt := time.Now()
 	for delay := minJoinDelay; len(g.config.Join) > 0 && ctx.Err() == nil; delay = min(2*delay, maxJoinDelay) {
 		wait := delay
 		err := g.join()
 		g.joinedAll.Store(err == nil)
-		switch alive := len(g.config.Roster.Alive()); {
-		case alive >= max(2, g.config.Self.Expect), err == nil && alive >= g.config.Self.Expect:
+		alive := len(g.config.Roster.Alive())
+		if joinedAny := err == nil || alive > 1; joinedAny && alive >= g.config.Self.Expect {
 			wait = rejoinInterval
-		case err != nil && time.Since(warnedAt) > 5*maxJoinDelay && ctx.Err() == nil:
+		} else if err != nil && time.Since(warnedAt) > 5*maxJoinDelay && ctx.Err() == nil {
 			g.config.Logger.Warn("cannot join; is the server up, and has it the same gossip key?", "error", err)
 			warnedAt = time.Now().Add(rejoinInterval) // A time in the future makes the next warning wait longer.
 		}

@@ -94,6 +94,7 @@ func (s *Server) transferTo(successor *msg.Member) error {
 	return s.raft.LeadershipTransferToServer(raft.ServerID(successor.ID), raft.ServerAddress(successor.RPCAddr)).Error()
 }
 
+// chooseSuccessor returns the named server, or without a name the follower with the longest log. It must be a healthy voter.
 func chooseSuccessor(members []msg.Member, server string) (*msg.Member, error) {
 	unfit := func(m msg.Member) bool { return !m.Voter || !m.Healthy }
 	if server != "" {

@@ -134,6 +134,7 @@ func (b *inbox) close(n int, err error) {
 	b.failFirst(len(b.writes), membership.ErrNotLeading)
 }
 
+// failFirst fails the calls that hold any of the first n writes.
 func (b *inbox) failFirst(n int, err error) {
 	for n > 0 {
 		c := b.calls[0]

@@ -78,6 +78,7 @@ func (s *Server) loop(l *leadership) error {
 }
 
 // waitForWork returns when there is work for another pass, or the leadership ends. If a restore must come first, it returns that.
+// ahead is how far the scheduler's clock is ahead of the machine's.
 func (l *leadership) waitForWork(last scheduler.Result, ahead time.Duration) *restoreRequest {
 	select {
 	case r := <-l.restores:
@@ -105,6 +106,7 @@ func (l *leadership) waitForWork(last scheduler.Result, ahead time.Duration) *re
 	return nil
 }
 
+// pass runs the scheduler once on the present state. It commits nothing.
 func (s *Server) pass(p planner, writes []msg.Write) (result scheduler.Result, err error) {
 	// The scheduler itself recovers from a panic in one workflow's work. Any other must not take down the node's tasks either.
 	defer func() {

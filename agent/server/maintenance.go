@@ -10,6 +10,9 @@ import (
 	"github.com/weirflow/weir/internal/pause"
 )
 
+// Three goroutines maintain a server's storage: one takes snapshots, one records how far the log has been applied,
+// and one removes what was written before the cluster's present key.
+
 const (
 	// snapshotRetry is the wait before a snapshot that failed is tried again.
 	snapshotRetry       = 10 * time.Second
@@ -80,6 +83,7 @@ func (s *Server) scrubOnce() {
 	}
 }
 
+// scrub takes a snapshot under the present key, which makes all older data dispensable, and then removes that.
 func (s *Server) scrub(keyID string) error {
 	applied := s.fsm.Applied()
 	// Raft takes no snapshot before its first entry since the start. The one on disk may be recent enough.

@@ -57,6 +57,7 @@ func (s *Server) raftConfig() *raft.Config {
 	return config
 }
 
+// startRaft loads the server's data and starts Raft on it.
 func (s *Server) startRaft() (err error) {
 	// Raft and bolt panic on a log that they cannot read.
 	defer func() {

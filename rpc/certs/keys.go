@@ -68,7 +68,8 @@ func load(dir string, server bool) (*Keys, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !k.ca.AppendCertsFromPEM(caPEM) {
+	parsed := k.ca.AppendCertsFromPEM(caPEM)
+	if !parsed {
 		return nil, errors.New(CAFile + " holds no certificate")
 	}
 	k.own, err = tls.LoadX509KeyPair(filepath.Join(dir, CertFile), filepath.Join(dir, KeyFile))

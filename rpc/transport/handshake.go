@@ -133,7 +133,7 @@ func Accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error) (net.Conn, 
 
 // nodeConnections is shared by the whole process, like the open files that it protects.
 // Servers are not counted, so that many nodes cannot keep them out.
-var nodeConnections = sync.OnceValue(func() *Quota { return ConnectionQuota(limits.NodeConnections, NodeFilesPercent) })
+var nodeConnections = sync.OnceValue(func() *Quota { return ConnectionQuota(limits.NodeConnections, nodeFilesPercent) })
 
 func accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error, nodes *Quota) (_ net.Conn, hello Hello, err error) {
 	if err := raw.SetDeadline(time.Now().Add(limits.HandshakeTimeout)); err != nil {

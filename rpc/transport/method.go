@@ -1,8 +1,8 @@
 // Package transport carries calls between agents. Methods are typed at both ends, and a caller need not know whether
 // the other end is in its own process.
 //
-// Start with method.go and the list in methods.go. A connection opens in handshake.go and carries calls in session.go;
-// servers.go is how a client finds the leader.
+// Start with method.go, which says what a method is, on whose behalf it is called, and how a call is retried. methods.go lists them.
+// A connection opens in handshake.go and carries calls in session.go; servers.go is how a client finds the leader.
 package transport
 
 import (

@@ -12,7 +12,7 @@ import (
 // These shares of the process's open files may be connections. The rest is kept for Raft, the data folder and tasks.
 const (
 	HTTPFilesPercent = 60
-	NodeFilesPercent = 20
+	nodeFilesPercent = 20
 )
 
 // Quota counts something that an agent holds, such as connections, and refuses to go beyond a limit.

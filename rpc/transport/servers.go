@@ -8,7 +8,6 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,8 +33,9 @@ type ServersConfig struct {
 	// Known is what an earlier run learned. Remember is called when that changes.
 	Known    Known
 	Remember func(Known)
-	Key      string
-	Keys     *certs.Keys
+	// Key is the secret from which the node's ID derives. Keys are nil without TLS.
+	Key  string
+	Keys *certs.Keys
 	// Insecure lets a client without Keys take orders from a server that another user runs on loopback.
 	Insecure bool
 	Logger   hclog.Logger
@@ -63,7 +63,6 @@ type Servers struct {
 	pool *Pool
 	// resurvey asks for a survey at once, after a call was refused.
 	resurvey chan struct{}
-	stop     func()
 
 	// Only surveyLoop replaces these.
 	route atomic.Pointer[route]
@@ -89,7 +88,7 @@ var errNoLeader = errors.New("no server knows a leader")
 
 // NewServers returns a Caller whose calls wait until Start has found a server.
 func NewServers(c ServersConfig) *Servers {
-	s := &Servers{ServersConfig: c, resurvey: make(chan struct{}, 1), stop: func() {}}
+	s := &Servers{ServersConfig: c, resurvey: make(chan struct{}, 1)}
 	s.route.Store(newRoute("", errors.New("no server has answered yet")))
 	s.known.Store(&c.Known)
 	s.pool = NewPool(func(ctx context.Context, address string) (net.Conn, error) {
@@ -101,18 +100,11 @@ func NewServers(c ServersConfig) *Servers {
 // Start begins to look for the servers. methods are what they may call on the node.
 func (s *Servers) Start(methods *Mux) {
 	s.pool.methods = methods
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { s.surveyLoop(ctx) })
-	s.stop = func() {
-		cancel()
-		running.Wait()
-	}
+	s.pool.tasks.Go(func() { s.surveyLoop(s.pool.ctx) })
 }
 
-// Close ends every call.
+// Close ends every call, and the search for servers.
 func (s *Servers) Close() error {
-	s.stop()
 	s.pool.Close()
 	return nil
 }
@@ -120,6 +112,7 @@ func (s *Servers) Close() error {
 // Health returns nil if a server that knows a leader answers, and else the reason.
 func (s *Servers) Health() error { return s.route.Load().err }
 
+// Call implements Caller. It tries again while the call is refused as Elsewhere.
 func (s *Servers) Call(ctx context.Context, method string, request, reply any) error {
 	_, reads := request.(msg.Query)
 	return Retry(ctx, func(ctx context.Context) (changed <-chan struct{}, err error) {
@@ -145,7 +138,7 @@ func (s *Servers) Call(ctx context.Context, method string, request, reply any) e
 
 // surveyLoop keeps the route pointed at the best server until ctx is cancelled.
 func (s *Servers) surveyLoop(ctx context.Context) {
-	for pause := searchInterval; ; {
+	for backoff := searchInterval; ; {
 		best, err := s.survey(ctx)
 		if ctx.Err() != nil {
 			return
@@ -154,10 +147,10 @@ func (s *Servers) surveyLoop(ctx context.Context) {
 		s.setRoute(best.address, err)
 		wait := surveyInterval
 		if err != nil {
-			wait = pause
-			pause = min(pause+searchInterval/4, surveyInterval)
+			wait = backoff
+			backoff = min(backoff+searchInterval/4, surveyInterval)
 		} else {
-			pause = searchInterval
+			backoff = searchInterval
 		}
 		select {
 		case <-time.After(wait):

@@ -12,9 +12,9 @@ import (
 
 // When hashicorp/raft installs a snapshot it keeps the follower's log, even one that disagrees with it. The follower then
 // refuses all that comes after the snapshot and is sent it again for ever (hashicorp/raft#697), and as a leader it could
-// hand on entries that were never committed. Emptying the log, as IsMonotonic would, loops too, since Raft goes on
-// believing in its last entry. So the log is anchored: it always holds an entry with the newest snapshot's index and term,
-// and nothing before that entry unless it was there already.
+// hand on entries that were never committed. Emptying the log, as Raft does for a MonotonicLogStore, ends in the same loop,
+// since Raft still remembers its last entry. So the log is anchored: it always holds an entry with the newest snapshot's
+// index and term. If that entry has to be made up, all before it are deleted.
 
 // anchoredLog is a log from which Raft cannot delete the anchor, the entry at the newest snapshot's index.
 type anchoredLog struct {

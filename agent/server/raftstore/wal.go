@@ -150,12 +150,14 @@ func (l *walLog) reserve(n int) error {
 	return l.recordResult(l.journal.Reserve(n + spareBytes))
 }
 
+// recordResult keeps the result of a write for Store.WriteError, and returns it.
 func (l *walLog) recordResult(err error) error {
 	err = WrapFullDisk(err)
 	l.lastWrite.Store(&err)
 	return err
 }
 
+// store appends entries to the WAL. Any that do not simply continue the log go straight to bolt.
 func (l *walLog) store(entries []*raft.Log) error {
 	if err := l.values.flush(); err != nil {
 		return err
