@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -122,10 +121,16 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	c.ok("POST /v1/acl/tokens", `{"name": "w", "rights": {"*": "read"}, "ttl": "1h"}`)
 	c.all("GET /v1/acl/tokens", "GET /v1/acl/self", "DELETE /v1/acl/token/{name}")
 
-	// A route that the tour above leaves out is called here without a body. Whatever it answers must be described too.
+	// The tour may leave out a new route, but must not lose one that it covers. Routes are never removed, so the count only rises.
+	const touredRoutes = 81
+	if len(c.called) < touredRoutes {
+		t.Errorf("the tour calls %d routes, but must call at least %d", len(c.called), touredRoutes)
+	}
+	// A route that it leaves out is called here without a body. Whatever that answers must be described too.
 	for path, item := range c.document.Paths.Map() {
 		for method, op := range item.Operations() {
 			if !c.called[op] {
+				t.Logf("the tour leaves out %s %s", method, path)
 				c.expect(anyStatus, method+" "+path, "")
 			}
 		}
@@ -165,7 +170,7 @@ func (c *contract) ok(line, body string) []byte {
 	return c.expect(http.StatusOK, line, body)
 }
 
-// anyStatus expects any status that the document has for the route.
+// anyStatus expects any status below 500 that the document has for the route.
 const anyStatus = 0
 
 // expect sends "METHOD /path?query", in which {name} is w and {seq} is 2.
@@ -204,7 +209,9 @@ func (c *contract) expect(status int, line, body string) []byte {
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
 	must(err)
-	status = cmp.Or(status, response.StatusCode)
+	if status == anyStatus && response.StatusCode < http.StatusInternalServerError {
+		status = response.StatusCode
+	}
 	if response.StatusCode != status {
 		c.t.Fatalf("%s: got %s %.2000s, want %d", line, response.Status, reply, status)
 	}
