@@ -8,6 +8,7 @@ package rpc
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
@@ -105,4 +106,12 @@ func NewMux(c Config) *transport.Mux {
 	e.serveCluster()
 	e.serveTokens()
 	return e.mux
+}
+
+// Contact is what a server knows about the leader.
+type Contact struct {
+	// Address is empty if no leader is known.
+	Address string
+	// Age is the time since the leader was last heard from; zero on the leader itself.
+	Age time.Duration
 }

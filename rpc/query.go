@@ -3,10 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/binary"
-	"hash/crc32"
-	"iter"
 	"time"
 
 	"github.com/weirflow/weir/rpc/transport"
@@ -16,14 +12,6 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
-
-// Contact is what a server knows about the leader.
-type Contact struct {
-	// Address is empty if no leader is known.
-	Address string
-	// Age is the time since the leader was last heard from; zero on the leader itself.
-	Age time.Duration
-}
 
 // watch is the index of a query's answer in one view, with channels of which one closes when that index may have risen.
 type watch struct {
@@ -139,16 +127,6 @@ func (e *endpoints) queryWorkflow(ctx context.Context, ref structs.WorkflowRef, 
 	return workflowView{view, view.WorkflowByName(ref), meta}, nil
 }
 
-// queryList is query for a page of a list, whose options it checks first.
-func (e *endpoints) queryList(ctx context.Context, r *msg.ListRequest, scope structs.Scope) (*state.View, msg.QueryMeta, paging, error) {
-	p, err := parsePaging(r.PageOptions)
-	if err := cmp.Or(err, checkListNamespace(r.Namespace)); err != nil {
-		return nil, msg.QueryMeta{}, p, err
-	}
-	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(scope))
-	return view, meta, p, err
-}
-
 // watchAll watches the whole state, which every plan changes.
 func (e *endpoints) watchAll(view *state.View) watch {
 	index := view.Cluster().Index
@@ -168,93 +146,3 @@ func notFoundAnywhere(ref structs.WorkflowRef) error {
 	}
 	return msg.Errorf(msg.CodeNotFound, "workflow %.300s not found in namespace %s, nor in its archive", ref.Name, ref.Namespace)
 }
-
-// A cursor encodes the position of a page's last item, which is a row's key or a number. A
-// checksum follows the position, since almost any text would pass for one.
-var cursorEncoding = base64.RawURLEncoding
-
-const badCursor = "%.80q is not a cursor of this list"
-
-func cursorAt(position string) string {
-	data := []byte(position)
-	return cursorEncoding.EncodeToString(binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)))
-}
-
-// positionOf undoes cursorAt. The empty cursor is valid, and stands for the start of the list.
-func positionOf(cursor string) (position string, ok bool) {
-	data, err := cursorEncoding.DecodeString(cursor)
-	if err != nil || len(data) <= crc32.Size {
-		return "", cursor == ""
-	}
-	position = string(data[:len(data)-crc32.Size])
-	return position, cursorAt(position) == cursor
-}
-
-// paging is a request's checked PageOptions.
-type paging struct {
-	after string
-	limit int
-}
-
-func parsePaging(options msg.PageOptions) (paging, error) {
-	after, ok := positionOf(options.After)
-	if !ok {
-		return paging{}, msg.Errorf(msg.CodeInvalid, badCursor, options.After)
-	}
-	if options.Limit < 0 {
-		return paging{}, msg.Errorf(msg.CodeInvalid, "the limit of a page cannot be negative")
-	}
-	return paging{after: after, limit: cmp.Or(options.Limit, limits.DefaultPageItems)}, invalid(limits.PageItems.Check("the page", options.Limit))
-}
-
-// parseNumberedPaging is parsePaging for a list in the order of numbers. It also returns the last number of the previous page, or zero.
-func parseNumberedPaging(options msg.PageOptions) (paging, uint64, error) {
-	p, err := parsePaging(options)
-	if err != nil || p.after == "" {
-		return p, 0, err
-	}
-	after, length := binary.Uvarint([]byte(p.after))
-	if length != len(p.after) {
-		return p, 0, msg.Errorf(msg.CodeInvalid, badCursor, options.After)
-	}
-	return p, after, nil
-}
-
-func numberPosition[N ~uint64](n N) string { return string(binary.AppendUvarint(nil, uint64(n))) }
-
-// fillPage makes a page of the first rows that pick accepts. It sets Next only if there is a further one.
-func fillPage[Row, Item any](p paging, meta msg.QueryMeta, rows iter.Seq[Row], position func(Row) string, pick func(Row) (Item, bool)) *msg.Page[Item] {
-	page := &msg.Page[Item]{QueryMeta: meta}
-	var last Row
-	for row := range rows {
-		item, ok := pick(row)
-		if !ok {
-			continue
-		}
-		if len(page.Items) == p.limit {
-			page.Next = cursorAt(position(last))
-			break
-		}
-		page.Items = append(page.Items, item)
-		last = row
-	}
-	return page
-}
-
-// listByKey answers with a page of a small table. It walks over the rows up to the cursor, and lists the later ones that pick accepts.
-func listByKey[Row structs.Row, Item any](ctx context.Context, e *endpoints, r *msg.ListRequest, scope structs.Scope,
-	rows func(*state.View) iter.Seq[Row], pick func(*state.View, Row) (Item, bool),
-) (*msg.Page[Item], error) {
-	view, meta, p, err := e.queryList(ctx, r, scope)
-	if err != nil {
-		return nil, err
-	}
-	return fillPage(p, meta, rows(view), Row.Key, func(row Row) (none Item, _ bool) {
-		if row.Key() <= p.after {
-			return none, false
-		}
-		return pick(view, row)
-	}), nil
-}
-
-func allRows[Row structs.Row](view *state.View) iter.Seq[Row] { return state.All[Row](view.Reader) }
