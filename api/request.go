@@ -25,8 +25,9 @@ const (
 	idempotencyHeader = "Idempotency-Key"
 	// defaultTimeout is how long an agent may take to begin its answer, beyond the wait that it was asked for.
 	defaultTimeout = time.Minute
-	maxWait        = 10 * time.Minute
-	maxPause       = time.Second
+	// maxWait is the longest that an agent lets a query block, and maxPause the longest pause between two rounds of tries.
+	maxWait  = 10 * time.Minute
+	maxPause = time.Second
 	// If there are other agents to turn to, one that keeps a try waiting is pinged, at intervals that grow from firstProbe to lastProbe.
 	firstProbe, lastProbe = time.Second, 10 * time.Second
 	probeTimeout          = 2 * time.Second
@@ -82,7 +83,7 @@ func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
 	var (
 		deadline time.Time
 		inDoubt  bool
-		reached  error // the last failure of an agent that was there, which says more than a refused connection
+		agentErr error // the last failure of an agent that was reached, which says more than a refused connection
 	)
 	for pauses := (backoff{limit: maxPause}); ; {
 		var last outcome
@@ -104,7 +105,7 @@ func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
 				return nil, failureOf(ctx, ctx.Err(), inDoubt)
 			}
 			if last.reached {
-				reached = last.err
+				agentErr = last.err
 			}
 			if seconds, err := strconv.Atoi(last.header.Get("Retry-After")); err == nil {
 				delay = max(delay, time.Duration(seconds)*time.Second)
@@ -112,14 +113,14 @@ func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
 			// The next agent may have lost its state and count from a lower index, so do not block. An early answer is always safe.
 			r.query.Del("index")
 		}
-		if reached == nil {
-			return nil, failureOf(ctx, last.err, inDoubt)
+		if agentErr == nil {
+			return nil, failureOf(ctx, last.err, inDoubt) // No agent is there, so waiting would not help.
 		}
 		if deadline.IsZero() {
 			deadline = time.Now().Add(c.retryFor)
 		}
 		if time.Until(deadline) < delay {
-			return nil, failureOf(ctx, reached, inDoubt)
+			return nil, failureOf(ctx, agentErr, inDoubt)
 		}
 		if err := sleep(ctx, delay); err != nil {
 			return nil, failureOf(ctx, err, inDoubt)

@@ -217,8 +217,9 @@ type Artifact struct {
 	Git        json.RawMessage `json:"git,omitempty"`
 	S3         json.RawMessage `json:"s3,omitempty"`
 
-	// The fields from here on are Weir's own. Bytes and SHA256 describe the artifact as it is stored.
+	// NodeID is the node that holds the artifact, if one does. Argo has no such field.
 	NodeID string `json:"nodeID,omitempty"`
+	// Bytes and SHA256 describe the artifact as it is stored. Argo has no such fields.
 	Bytes  int64  `json:"bytes,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
 }

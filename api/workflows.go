@@ -76,11 +76,9 @@ func (c *Client) Workflow(ctx context.Context, name string, options WorkflowOpti
 
 func workflowPath(name string) string { return "/v1/workflow/" + segment(name) }
 
-func archivePath(name string) string { return "/v1/archive/" + segment(name) }
-
 func pathIn(archive bool, name string) string {
 	if archive {
-		return archivePath(name)
+		return "/v1/archive/" + segment(name)
 	}
 	return workflowPath(name)
 }
@@ -232,5 +230,5 @@ func (c *Client) DeleteWorkflow(ctx context.Context, workflow string, options Wr
 
 // DeleteArchived removes the archived workflow that has a UID, or the newest that had a name.
 func (c *Client) DeleteArchived(ctx context.Context, workflow string, options WriteOptions) (*Workflow, error) {
-	return write[*Workflow](ctx, c, http.MethodDelete, archivePath(workflow), options)
+	return write[*Workflow](ctx, c, http.MethodDelete, pathIn(true, workflow), options)
 }

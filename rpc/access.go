@@ -18,7 +18,7 @@ type caller struct {
 	token *structs.Token
 	// refusal, if set, says why the caller has no rights at all.
 	refusal error
-	// unconfirmed is set if the only reason is that this server cannot rule out that the cluster has tokens.
+	// unconfirmed is set if the caller is refused only because this server cannot confirm that the cluster has no tokens.
 	unconfirmed bool
 	// digest computes the digest of the request that the caller has sent.
 	digest func() string
@@ -62,14 +62,15 @@ func (c caller) needsSomewhere(right structs.Right) error {
 	return msg.Errorf(msg.CodeForbidden, "the token %s has %s rights in no namespace", c.token.Name, right)
 }
 
+// reads reports whether the caller may read a namespace.
 func (c caller) reads(namespace string) bool { return c.rights.Allow(structs.RightRead, namespace) }
 
-// lists reports whether something in a namespace belongs in the caller's list.
+// lists reports whether the caller may read a namespace, and has asked for it in a list's request.
 func (c caller) lists(r *msg.ListRequest, namespace string) bool {
 	return c.reads(namespace) && (r.Namespace == structs.AllNamespaces || r.Namespace == namespace)
 }
 
-// guarded wraps a handler so that it runs only if the rule admits the caller, whom it then finds with callerOf.
+// guarded wraps a handler so that it runs only if the rule admits the caller. The handler gets the caller from callerOf.
 func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], admit rule[Request], handle handler[Request, Reply]) handler[Request, Reply] {
 	return func(ctx context.Context, request *Request) (*Reply, error) {
 		reads, stale := classifyRequest(request)
@@ -116,8 +117,8 @@ func (e *endpoints) identify(ctx context.Context, origin transport.Origin) calle
 		return c
 	}
 	view := e.Store.View()
-	inUse := view.Cluster().Tokens
-	if !inUse && !e.NeedsToken && !origin.User.NeedsToken {
+	hasTokens := view.Cluster().Tokens
+	if !hasTokens && !e.NeedsToken && !origin.User.NeedsToken {
 		err := e.Peers.ConfirmTokenless(ctx)
 		switch {
 		case err == nil:
@@ -136,9 +137,9 @@ func (e *endpoints) identify(ctx context.Context, origin transport.Origin) calle
 	switch {
 	case e.Peers.HasNoState():
 		c.refusal = errNoState
-	case !inUse && !e.NeedsToken && origin.User.Stranger != nil:
+	case !hasTokens && !e.NeedsToken && origin.User.Stranger != nil:
 		c.refusal = origin.User.Stranger
-	case !inUse:
+	case !hasTokens:
 		c.refusal = msg.Errorf(msg.CodeUnauthorized, "the cluster needs a token and has none yet; `weir acl bootstrap` makes the first")
 	case origin.User.Token == "":
 		c.refusal = msg.Errorf(msg.CodeUnauthorized, "the cluster needs a token: set WEIR_TOKEN, or send Authorization: Bearer TOKEN")
@@ -168,7 +169,7 @@ func admins[R msg.Namespaced](c caller, r R) error {
 	return c.needs(structs.RightAdmin, r.InNamespace())
 }
 
-// listers is readers for a list, which any reader may also ask of all namespaces. The handler leaves out what it may not read.
+// listers is readers for a list. Any reader may also list all namespaces, and the handler then leaves out what that caller may not read.
 func listers[R msg.Namespaced](c caller, r R) error {
 	if r.InNamespace() == structs.AllNamespaces {
 		return anyReader(c, r)

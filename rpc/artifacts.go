@@ -13,11 +13,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func hasArtifacts(step *structs.Step) bool {
-	return step.Kind == structs.KindPod && len(step.OutputArtifacts) > 0
-}
-
-// relayArtifact gives a node a chunk of an artifact that another node holds, if one of its own tasks has it as an input.
+// relayArtifact gives the calling node a chunk of an artifact that another node holds. One of the caller's tasks must have it as an input.
 func (e *endpoints) relayArtifact(ctx context.Context, r *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
 	isRequested := func(p structs.ArtifactPart) bool { return p.Held != nil && *p.Held == *r.Held }
 	if allocation := e.Store.View().Allocation(r.Node, r.For); allocation != nil && r.Held != nil {
@@ -59,7 +55,7 @@ func (e *endpoints) artifactHere(ctx context.Context, r *msg.ArtifactRequest) (*
 }
 
 // readArtifact gives a user a chunk of a step's artifact.
-// A node reads it even from a repository, since servers make no connections on a workflow's behalf.
+// Even if that is in a repository, a node fetches it, since servers make no connections on a workflow's behalf.
 func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest) (*msg.StepArtifactReply, error) {
 	f, err := e.queryWorkflow(ctx, r.WorkflowRef, msg.QueryOptions{Stale: r.Stale})
 	if err != nil {
@@ -79,7 +75,7 @@ func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest
 			cmp.Or(r.ArgoID, fmt.Sprint(r.Step)), header.Name, r.Artifact)
 	}
 	order := structs.ArtifactOrder{Artifact: *artifact}
-	reader := step.Node
+	reader := step.Node // the node that is asked for the chunk
 	switch {
 	case order.Held != nil:
 		reader = order.Held.Node

@@ -26,7 +26,7 @@ func (e *endpoints) serveCluster() {
 	serveHere(e, transport.ServerFounding, servers, e.founding)
 }
 
-// leaderAskers is anyReader, except that a server which cannot check tokens may say that it knows no leader, as its health does.
+// leaderAskers admits any reader. A server that cannot check tokens also tells anybody that it knows no leader, since /v1/health does too.
 func (e *endpoints) leaderAskers(c caller, request *msg.QueryOptions) error {
 	if c.unconfirmed && e.Leader.Contact().Address == "" {
 		return nil
@@ -57,7 +57,7 @@ func (e *endpoints) removePeer(ctx context.Context, r *msg.PeerRequest) (*msg.Me
 	return e.Peers.RemovePeer(ctx, r.Server)
 }
 
-// transfer hands the leadership over. If the request only asks to move it away from a server that no longer leads, it stays here.
+// transfer hands the leadership over. If the request names no successor and From has already stopped leading, this server stays the leader.
 func (e *endpoints) transfer(ctx context.Context, r *msg.TransferRequest) (*msg.Member, error) {
 	if own := e.Peers.Status().ID; r.To == "" && r.From != own {
 		return e.Peers.Transfer(ctx, own)
@@ -65,6 +65,7 @@ func (e *endpoints) transfer(ctx context.Context, r *msg.TransferRequest) (*msg.
 	return e.Peers.Transfer(ctx, r.To)
 }
 
+// check tests the invariants on the state, and hashes it so that servers can be compared.
 func (e *endpoints) check(ctx context.Context, options *msg.QueryOptions) (*msg.CheckReply, error) {
 	view, meta, err := e.query(ctx, *options, e.watchAll)
 	if err != nil {
@@ -88,7 +89,7 @@ func (e *endpoints) pause(ctx context.Context, r *msg.PauseRequest) (*msg.Schedu
 	return &msg.SchedulerReply{Paused: r.Paused}, err
 }
 
-// collect commits the request in one plan, and then waits for the later plans that archive the workflows.
+// collect moves every finished workflow to the archive. It commits the request in one plan, and waits for the later plans that do the work.
 func (e *endpoints) collect(ctx context.Context, r *msg.CollectRequest) (*msg.Empty, error) {
 	receipt, err := e.write(ctx, r.RequestID, msg.CollectEvent{})
 	if err != nil {

@@ -41,8 +41,9 @@ var legacyVerbs = map[string]string{
 	"Token.Bootstrap": "token", "Token.Create": "token", "Token.Revoke": "revoke token",
 }
 
-// legacyDigest spells out those layouts. A field that is added to one of these requests must be hashed too, but only when it is set.
+// legacyDigest hashes the request of a method in legacyVerbs. A field that is added to one of these requests must be hashed too, but only when it is set.
 func legacyDigest(verb string, request any) string {
+	// named hashes a request about a named object, with the verb and its formatted options first.
 	named := func(r msg.ObjectRequest, format string, options ...any) string {
 		return hash(fmt.Appendf([]byte(verb), format, options...), []byte(r.Namespace), []byte(r.Name), strconv.AppendBool(nil, r.Archived))
 	}

@@ -29,10 +29,10 @@ type file struct {
 	namespace string
 	// request is nil for a resubmitted workflow, which comes from the state.
 	request *msg.FileRequest
-	// sourceTemplates are the templates that such a workflow was first submitted with.
+	// sourceTemplates are the templates that a resubmitted workflow was first submitted with.
 	sourceTemplates []*structs.Object
 	view            *state.View
-	// defaults are those of the file's settings, or else the cluster's. They are nil without a request.
+	// defaults returns the workflow defaults of the file's settings, or else of the cluster's. It is nil without a request.
 	defaults func() (*spec.WorkflowSpec, error)
 	caller   caller
 }
@@ -64,6 +64,7 @@ func parse[E msg.Event](ctx context.Context, e *endpoints, r *msg.FileRequest, r
 	defer release()
 	f := file{name: r.File, namespace: r.Namespace, request: r, view: e.Store.View(), caller: callerOf(ctx)}
 	f.load(read, f.view.Settings())
+	// A file that brings its own settings is read again with those.
 	for _, m := range f.ConfigMaps {
 		if cmp.Or(m.Metadata.Namespace, r.Namespace) == structs.SystemNamespace && m.Metadata.Name == structs.SettingsName {
 			f.load(read, m.Data)
@@ -168,6 +169,7 @@ func (f file) submissions() ([]msg.SubmitEvent, error) {
 		events[i] = event
 	}
 	if len(others.ConfigMaps) > 0 {
+		// How the workflows use an entry decides whether a stored ConfigMap with other values is a conflict.
 		uses := apply.Uses(events)
 		for i := range events {
 			events[i].Uses = uses
@@ -199,7 +201,7 @@ func newParserSlots() parserSlots {
 	return parserSlots{small: semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0)))), large: semaphore.NewWeighted(1)}
 }
 
-// acquire waits for the turn of a file of some size.
+// acquire waits for a slot for a file of some size. Call release only if there is no error.
 func (p parserSlots) acquire(ctx context.Context, fileBytes int) (release func(), err error) {
 	slots := p.small
 	if fileBytes > smallFileBytes {

@@ -69,11 +69,11 @@ func (c *objectCollector) fail(err error) { c.err = cmp.Or(c.err, err) }
 
 // declare checks that an object's name is valid and is not used twice in the file. It returns the object's namespace.
 func (c *objectCollector) declare(kind string, m spec.ObjectMeta) string {
-	in := cmp.Or(m.Namespace, c.defaultNamespace)
-	if bad := cmp.Or(spec.ValidNamespace(in), spec.ValidName(m.Name)); bad != nil {
+	namespace := cmp.Or(m.Namespace, c.defaultNamespace)
+	if bad := cmp.Or(spec.ValidNamespace(namespace), spec.ValidName(m.Name)); bad != nil {
 		c.fail(c.refuse("in a %s: %v", kind, bad))
 	}
-	ref := objectRef(kind, in, m.Name)
+	ref := objectRef(kind, namespace, m.Name)
 	if c.seen[ref] {
 		c.fail(c.refuse("the %s %q is there twice", kind, m.Name))
 	}
@@ -125,7 +125,7 @@ func (c caller) mayApply(objects msg.ApplyEvent) (err error) {
 	return err
 }
 
-// leftAloneWarnings warns of each stored object that still differs from the file's after a write.
+// leftAloneWarnings warns of each stored object that still differs from the file's after a write, and passes on the write's notes.
 func leftAloneWarnings(file string, changes []structs.ObjectChange) (warnings []msg.Fault) {
 	const remedy = "; `apply` or `submit --apply` updates it"
 	for _, c := range changes {

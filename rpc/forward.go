@@ -11,9 +11,9 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Route says where calls for the leader go. It is valid until Life is cancelled.
+// Route says where calls for the leader go. It is valid until Ctx is cancelled.
 type Route struct {
-	// Serving is set if this server leads and has caught up. Otherwise Leader reaches the leader, and is nil if none is known.
+	// Serving is set if this server leads and has caught up. Otherwise Leader calls the server that leads, and is nil if none is known.
 	Serving bool
 	Leader  transport.Caller
 	// Ctx is cancelled when the leader changes.
@@ -34,12 +34,13 @@ type handler[Request, Reply any] func(context.Context, *Request) (*Reply, error)
 // serve registers a method that the leader answers. Another server forwards the call, and waits out an
 // election if it must. A stale query is answered by whichever server gets it.
 func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], admit rule[Request], handle handler[Request, Reply]) {
-	here := guarded(e, method, admit, handle)
+	answerHere := guarded(e, method, admit, handle)
 	method.Handle(e.mux, func(ctx context.Context, request *Request) (reply *Reply, err error) {
 		if _, stale := classifyRequest(request); stale {
-			return here(ctx, request)
+			return answerHere(ctx, request)
 		}
-		failure := transport.Retry(ctx, func(ctx context.Context) (<-chan struct{}, error) {
+		// Each try sets reply and err. Retry's own error matters only if it has given up.
+		gaveUp := transport.Retry(ctx, func(ctx context.Context) (<-chan struct{}, error) {
 			route, origin := e.Leader.Route(), transport.OriginOf(ctx)
 			switch {
 			case e.stopping():
@@ -47,7 +48,7 @@ func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Re
 				reply, err = nil, msg.Elsewheref("%v", errShuttingDown)
 				return nil, nil
 			case route.Serving:
-				reply, err = here(ctx, request)
+				reply, err = answerHere(ctx, request)
 			case route.Leader == nil && route.Err != nil:
 				reply, err = nil, msg.Elsewheref("no leader is serving, and %v", route.Err)
 			case route.Leader == nil, origin.Forwarded:
@@ -59,7 +60,7 @@ func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Re
 			}
 			return route.Ctx.Done(), err
 		})
-		return reply, cmp.Or(failure, err)
+		return reply, cmp.Or(gaveUp, err)
 	})
 }
 
@@ -126,15 +127,15 @@ func askHere[Request, Reply any](ctx context.Context, e *endpoints, id structs.N
 	return method.Call(ctx, node, r)
 }
 
-// askNode calls method on a node. If the node is not connected to this server, it asks each other server to make the call,
-// through the method relayed. It keeps trying for a while if the state says that the node is connected.
-func askNode[Request, Reply any](ctx context.Context, e *endpoints, id structs.NodeID, method, relayed transport.Method[Request, Reply], r *Request) (reply *Reply, _ error) {
+// askNode calls method on a node. If the node is not connected to this server, it calls relay on each other server, which passes
+// the request on if it can. It keeps trying for a while if the state says that the node is connected.
+func askNode[Request, Reply any](ctx context.Context, e *endpoints, id structs.NodeID, method, relay transport.Method[Request, Reply], r *Request) (reply *Reply, _ error) {
 	// The origin is cleared so that the user's token is never sent to a node.
 	err := transport.Retry(transport.WithOrigin(ctx, transport.Origin{}), func(ctx context.Context) (_ <-chan struct{}, err error) {
 		reply, err = askHere(ctx, e, id, method, r)
 		for _, other := range e.Peers.Others() {
 			if msg.IsElsewhere(err) {
-				reply, err = relayed.Call(ctx, other, r)
+				reply, err = relay.Call(ctx, other, r)
 			}
 		}
 		if node := e.Store.View().Node(id); msg.IsElsewhere(err) && (node == nil || !node.Connected()) {

@@ -20,7 +20,7 @@ func (e *endpoints) serveLocks() {
 	serve(e, transport.LockDelete, lockAdmins, e.deleteLock)
 }
 
-// lockAdmins asks for the right in the lock's own namespace if its name is given in full, and else in the request's.
+// lockAdmins admits the admins of the lock's namespace. That is the first part of a full name, or else the request's namespace.
 func lockAdmins[R interface{ Ref() structs.WorkflowRef }](c caller, r R) error {
 	if namespace, kind, _ := structs.SplitLockName(r.Ref().Name); kind.Valid() {
 		return c.needs(structs.RightAdmin, namespace)
@@ -85,6 +85,7 @@ func (e *endpoints) setLock(ctx context.Context, r *msg.LimitRequest) (*msg.Lock
 	view := e.Store.View()
 	lock := view.Lock(receipt.Lock.Name)
 	if lock == nil {
+		// A ConfigMap's semaphore has no row while it is not in use.
 		lock = &structs.Lock{Name: receipt.Lock.Name, Limit: receipt.Lock.Limit}
 	}
 	return why.DescribeLock(view.Reader, lock), nil

@@ -24,7 +24,7 @@ func (e *endpoints) serveNodes() {
 	serve(e, transport.NodePurge, operators, e.purge)
 }
 
-// theNode lets a node speak only for itself, which also keeps other nodes' tasks and their secrets from it.
+// theNode admits the node that a request names, and servers. So no node can read another's tasks and their secrets.
 func theNode[R msg.OfNode](c caller, r R) error {
 	if node := r.NodeID(); c.User != nil || c.Node != "" && c.Node != node {
 		return msg.Errorf(msg.CodeForbidden, "only the node %.80s may speak for it", node)
@@ -32,7 +32,7 @@ func theNode[R msg.OfNode](c caller, r R) error {
 	return nil
 }
 
-// register also tells the node which of its tasks to stop, and which the servers know to have started.
+// register records a node. The reply says which of its tasks to stop, and which the servers know to have started.
 func (e *endpoints) register(ctx context.Context, r *msg.RegisterRequest) (*msg.RegisterReply, error) {
 	node := r.Node.ID
 	if node == "" || r.Node.Name == "" {
@@ -98,7 +98,7 @@ func (e *endpoints) feed(ctx context.Context, r *msg.FeedRequest) (*msg.FeedRepl
 	return reply, nil
 }
 
-// report makes a separate write of each item, so that a long report can be spread over several plans.
+// report commits what has happened on a node. Each item is a separate write, so that a long report can be spread over several plans.
 func (e *endpoints) report(ctx context.Context, r *msg.ReportRequest) (*msg.Empty, error) {
 	writes := make([]msg.Write, 0, len(r.Reports)+len(r.Cleaned))
 	for _, report := range r.Reports {

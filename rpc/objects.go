@@ -38,7 +38,7 @@ func objectAdmins(c caller, r *msg.KindRequest) error {
 	return admins(c, r)
 }
 
-// deleteConfigMap answers with the name alone, since a repeat of the request could not know more.
+// deleteConfigMap answers with the name alone, as the other deletions do. A repeated request must get the same answer, and the data is gone by then.
 func (e *endpoints) deleteConfigMap(ctx context.Context, r *msg.ObjectRequest) (*msg.ConfigMapReply, error) {
 	_, err := e.writeNamed(ctx, r, msg.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name})
 	return &msg.ConfigMapReply{ConfigMap: &structs.ConfigMap{Namespace: r.Namespace, Name: r.Name}}, err

@@ -45,7 +45,7 @@ func positionOf(cursor string) (position string, ok bool) {
 	return position, cursorAt(position) == cursor
 }
 
-// paging is a request's checked PageOptions.
+// paging is a request's checked PageOptions. after is the position that its cursor encodes.
 type paging struct {
 	after string
 	limit int
@@ -75,9 +75,10 @@ func parseNumberedPaging(options msg.PageOptions) (paging, uint64, error) {
 	return p, after, nil
 }
 
+// numberPosition is the position of an item in such a list.
 func numberPosition[N ~uint64](n N) string { return string(binary.AppendUvarint(nil, uint64(n))) }
 
-// fillPage makes a page of the first rows that pick accepts. It sets Next only if there is a further one.
+// fillPage makes a page of the first rows that pick accepts. It sets Next only if pick accepts a further row.
 func fillPage[Row, Item any](p paging, meta msg.QueryMeta, rows iter.Seq[Row], position func(Row) string, pick func(Row) (Item, bool)) *msg.Page[Item] {
 	page := &msg.Page[Item]{QueryMeta: meta}
 	var last Row

@@ -13,7 +13,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// watch is the index of a query's answer in one view, with channels of which one closes when that index may have risen.
+// watch holds the index of a query's answer in one view. One of its channels closes when that index may have risen.
 type watch struct {
 	state.Watch
 	// moved closes when the query may refer to another object, as @latest does after a submission.
@@ -23,14 +23,14 @@ type watch struct {
 // watcher says what a query depends on in a given view.
 type watcher func(*state.View) watch
 
-// query is the only way to read the state. It waits as the options ask, and returns the view to answer from, with that view's
+// query serves every blocking read. It waits as the options ask, and returns the view to answer from, with that view's
 // index. The caller builds its reply only after the wait, so a parked query and a fresh one cannot differ.
 func (e *endpoints) query(ctx context.Context, options msg.QueryOptions, watchOf watcher) (*state.View, msg.QueryMeta, error) {
-	var lost <-chan struct{}
+	var deposed <-chan struct{}
 	if !options.Stale {
 		// One confirmation is enough: every later view is committed, and at least as new as the confirmed one.
 		var err error
-		lost, err = e.Leader.Confirm(ctx)
+		deposed, err = e.Leader.Confirm(ctx)
 		if err != nil {
 			return nil, msg.QueryMeta{}, err
 		}
@@ -64,7 +64,7 @@ func (e *endpoints) query(ctx context.Context, options msg.QueryOptions, watchOf
 			return nil, msg.QueryMeta{}, ctx.Err()
 		case <-e.Stopping:
 			return nil, msg.QueryMeta{}, errShuttingDown
-		case <-lost:
+		case <-deposed:
 			return nil, msg.QueryMeta{}, msg.Cutf("the server has stopped leading")
 		}
 	}
@@ -82,7 +82,8 @@ func watchLatest(namespace string) watcher {
 		w := watch{Watch: view.Watch(structs.ScopeDeletions), moved: view.Watch(structs.ListScope(namespace)).Changed}
 		if latest := state.First(view.Workflows(namespace, 0)); latest != nil {
 			own := view.Watch(structs.WorkflowScope(namespace, latest.Name))
-			w.Index, w.Changed, w.Deleted = max(w.Index, own.Index), own.Changed, w.Changed
+			w.Index = max(w.Index, own.Index)
+			w.Changed, w.Deleted = own.Changed, w.Changed
 		}
 		return w
 	}
@@ -133,7 +134,7 @@ func (e *endpoints) watchAll(view *state.View) watch {
 	return watch{Watch: state.Watch{Index: index, Changed: e.History.Passed(index), Replaced: view.Watch(structs.ScopeDeletions).Replaced}}
 }
 
-// orArchived returns the header that was found, or else the one of that name in the archive.
+// orArchived returns the workflow that was found, or else the one of that name in the archive, or else nil.
 func (f workflowView) orArchived(ref structs.WorkflowRef) *structs.Workflow {
 	ref.Archived = true
 	return cmp.Or(f.header, f.view.WorkflowByName(ref))

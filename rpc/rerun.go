@@ -20,7 +20,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// retry looks for the workflow outside the archive first, and then in it.
+// retry runs the failed parts of a workflow again. It looks for the workflow outside the archive first, and then in it.
 func (e *endpoints) retry(ctx context.Context, r *msg.RetryRequest) (*msg.ActionReply, error) {
 	if err := cmp.Or(checkNodeSelector(r.Selector), checkParameters(r.Parameters)); err != nil {
 		return nil, err
@@ -72,14 +72,14 @@ func (e *endpoints) checkRestart(ctx context.Context, r *msg.RetryRequest) error
 	}
 	header := f.orArchived(r.Ref())
 	if header == nil || !header.Phase.Finished() || f.view.Request(r.RequestID) != nil {
-		return nil
+		return nil // The leader's loop will refuse the retry, or answer a repeated one.
 	}
 	view, err := archive.Whole(f.view, header)
 	if err != nil {
 		return err
 	}
-	picks, _ := selector.Parse(r.Selector)
-	var excluded *structs.Step
+	picks, _ := selector.Parse(r.Selector) // The caller has checked it.
+	var unrestartable *structs.Step
 	for s := range view.Steps(header.ID, structs.EntrySeq) {
 		if !picks.Matches(view.Reader, header, s) {
 			continue
@@ -87,19 +87,20 @@ func (e *endpoints) checkRestart(ctx context.Context, r *msg.RetryRequest) error
 		if s.Restartable(func(seq structs.Seq) *structs.Step { return view.Step(header.ID, seq) }) {
 			return nil
 		}
-		excluded = s
+		unrestartable = s
 	}
-	if excluded != nil {
+	if unrestartable != nil {
 		return msg.Errorf(msg.CodeConflict,
 			"%q matches only steps of hooks or of earlier attempts, such as %s; they run again with the step that they belong to, so select that",
-			r.Selector, header.StepName(excluded))
+			r.Selector, header.StepName(unrestartable))
 	}
 	return msg.Errorf(msg.CodeConflict, "no step of workflow %s matches %q", header.Name, r.Selector)
 }
 
 const resubmittedLabel = "workflows.argoproj.io/resubmitted-from-workflow"
 
-// resubmit reads the source workflow here and hands the leader's loop an ordinary submission, so that a large source does not stall the loop.
+// resubmit starts a new workflow from another's spec. It reads that source here and hands the leader's loop
+// an ordinary submission, so that a large source does not stall the loop.
 func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.ActionReply, error) {
 	if err := checkParameters(r.Parameters); err != nil {
 		return nil, err
@@ -127,32 +128,33 @@ func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.
 	return e.actOnWorkflow(ctx, &r.ObjectRequest, event)
 }
 
-// resubmission builds the event that starts the successor of source. Linking is as costly as parsing, so it takes a slot.
+// resubmission builds the event that starts the successor of source. Linking is as costly as parsing, so it takes a parser slot.
 func (e *endpoints) resubmission(ctx context.Context, view *state.View, source *structs.Workflow, r *msg.ResubmitRequest) (event msg.SubmitEvent, err error) {
 	release, err := e.parsers.acquire(ctx, smallFileBytes)
 	if err != nil {
 		return event, err
 	}
 	defer release()
+	unpacked, err := archive.Whole(view, source)
+	if err != nil {
+		return event, err
+	}
+	stored := unpacked.Spec(source.ID)
+	workflow, err := successor(source, stored, r.Parameters)
+	if err != nil {
+		return event, err
+	}
 	f := file{name: "workflow " + source.Name, namespace: source.Namespace, view: view, caller: callerOf(ctx)}
-	view, err = archive.Whole(view, source)
-	if err != nil {
-		return event, err
-	}
-	workflow, err := successor(source, view.Spec(source.ID), r.Parameters)
-	if err != nil {
-		return event, err
-	}
 	f.Bundle = &manifest.Bundle{Workflows: []*spec.Workflow{workflow}}
-	f.sourceTemplates = library.Kept(f.view.Reader, view.Spec(source.ID))
+	f.sourceTemplates = library.Kept(view.Reader, stored)
 	event, err = f.submission()
 	if err != nil || !r.Memoized {
 		return event, err
 	}
-	if err := f.checkUnchanged(view.Spec(source.ID)); err != nil {
+	if err := f.checkUnchanged(stored); err != nil {
 		return event, err
 	}
-	event.Copy, err = archive.Copy(view, source, limits.PlanRows)
+	event.Copy, err = archive.Copy(unpacked, source, limits.PlanRows)
 	if err != nil {
 		return event, tooLarge(err)
 	}

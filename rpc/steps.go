@@ -33,8 +33,12 @@ func (e *endpoints) serveSteps() {
 
 func hasAllocation(step *structs.Step) bool { return step.Allocation != 0 }
 
+func hasArtifacts(step *structs.Step) bool {
+	return step.Kind == structs.KindPod && len(step.OutputArtifacts) > 0
+}
+
 // listSteps returns a handler that lists the steps which keep accepts.
-func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Context, *msg.StepsRequest) (*msg.StepsReply, error) {
+func (e *endpoints) listSteps(keep func(*structs.Step) bool) handler[msg.StepsRequest, msg.StepsReply] {
 	position := func(step *structs.Step) string { return numberPosition(step.Seq) }
 	return func(ctx context.Context, r *msg.StepsRequest) (*msg.StepsReply, error) {
 		p, after, err := parseNumberedPaging(r.PageOptions)
@@ -100,7 +104,7 @@ const maxAttempts = 100
 
 // queryWaits is queryWorkflow for answers that say what steps wait for. It also unpacks the workflow and loads its program.
 // Any other workflow may hold what a step waits for, so it watches the whole state until this one has finished.
-// The index still never falls, since the plan that ends or removes the workflow is the latest.
+// The index does not fall when the watch narrows, since the plan that ends or removes the workflow is the latest one.
 func (e *endpoints) queryWaits(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions) (workflowView, *program.Program, error) {
 	view, meta, err := e.queryIn(ctx, ref.Namespace, options, func(view *state.View) watch {
 		if header := view.WorkflowByName(ref); header != nil && !header.Phase.Finished() {
@@ -119,6 +123,7 @@ func (e *endpoints) queryWaits(ctx context.Context, ref structs.WorkflowRef, opt
 	return f, compiled, err
 }
 
+// sketch answers with the contents of a workflow's picture, before any layout.
 func (e *endpoints) sketch(ctx context.Context, r *msg.SketchRequest) (*msg.SketchReply, error) {
 	f, compiled, err := e.queryWaits(ctx, r.WorkflowRef, r.QueryOptions)
 	reply := &msg.SketchReply{Header: f.header, QueryMeta: f.meta}
@@ -190,7 +195,7 @@ func (e *endpoints) listAllocations(ctx context.Context, r *msg.ListRequest) (*m
 // logs reads part of a task's log from its node, through whichever server that is connected to.
 func (e *endpoints) logs(ctx context.Context, r *msg.StepLogsRequest) (*msg.LogsReply, error) {
 	if !callerOf(ctx).reads(structs.AllNamespaces) && !e.ownsAllocation(r) {
-		// Answer with an empty log: a retry may have reset the step, and its log is being removed.
+		// The log may be another namespace's. Answer with an empty one and not a refusal, since a retry may just have reset the step.
 		return &msg.LogsReply{Next: r.Part.Offset, Ended: true}, nil
 	}
 	reply, err := askNode(ctx, e, r.Part.Node, transport.ClientLogs, transport.ServerLogs, &r.Part)

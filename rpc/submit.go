@@ -111,6 +111,7 @@ func (e *endpoints) lint(ctx context.Context, r *msg.LintRequest) (*msg.LintRepl
 }
 
 // lintSubmissions refuses what submitting each workflow would, rights included, so that a caller learns of it before starting any.
+// It returns an empty event only because parse asks for one.
 func (f file) lintSubmissions() (none msg.ApplyEvent, _ error) {
 	if len(f.Workflows) == 0 {
 		return none, f.refuse("the file has no Workflow to submit")

@@ -16,7 +16,7 @@ import (
 
 const (
 	bootstrapName = "bootstrap"
-	// A secret is as long as 128 random bits in base32, or longer.
+	// The shortest secret is as long as 128 random bits in base32.
 	minSecretBytes, maxSecretBytes = 26, 256
 )
 
@@ -89,8 +89,8 @@ func checkRights(rights structs.Rights) error {
 
 // writeToken checks a token's secret, and commits the token with only the secret's hash.
 func (e *endpoints) writeToken(ctx context.Context, requestID, secret string, event msg.TokenEvent) (*msg.TokenReply, error) {
-	unfit := func(r rune) bool { return r <= ' ' || r > '~' }
-	if len(secret) < minSecretBytes || len(secret) > maxSecretBytes || strings.ContainsFunc(secret, unfit) {
+	isForbidden := func(r rune) bool { return r <= ' ' || r > '~' }
+	if len(secret) < minSecretBytes || len(secret) > maxSecretBytes || strings.ContainsFunc(secret, isForbidden) {
 		return nil, msg.Errorf(msg.CodeInvalid, "a token's secret is %d to %d random ASCII characters, without spaces", minSecretBytes, maxSecretBytes)
 	}
 	event.Token.Hash = structs.HashSecret(secret)

@@ -30,7 +30,7 @@ func (e *endpoints) serveWorkflowActions() {
 // actionHandler serves an action on a workflow that takes no options.
 type actionHandler = handler[msg.ObjectRequest, msg.ActionReply]
 
-// plainEvent is an event that only names a workflow.
+// plainEvent is any event whose only field is the workflow that it is about.
 type plainEvent interface {
 	msg.Event
 	~struct{ structs.WorkflowRef }
@@ -63,6 +63,7 @@ func (e *endpoints) warnOfWaits(action actionHandler) actionHandler {
 	}
 }
 
+// set changes the waiting suspend steps that a selector matches.
 func (e *endpoints) set(ctx context.Context, r *msg.SetRequest) (*msg.ActionReply, error) {
 	if err := checkSetting(&r.Setting); err != nil {
 		return nil, err
@@ -102,12 +103,12 @@ func (e *endpoints) actOnWorkflow(ctx context.Context, r *msg.ObjectRequest, eve
 // unpack an archived workflow, so that a retry from the archive is answered at once at any size.
 func (e *endpoints) describe(header *structs.Workflow) *msg.WorkflowDetail {
 	view := e.Store.View()
-	now := view.Workflow(header.ID)
-	if now == nil || now.Deleting {
+	current := view.Workflow(header.ID)
+	if current == nil || current.Deleting {
 		return &msg.WorkflowDetail{Header: header}
 	}
 	detail := view.Detail(header, false)
-	if *now != *header {
+	if *current != *header {
 		// The workflow has changed since the write. A low index makes a watch that starts here see that change.
 		detail.Index = structs.FirstIndex
 	}

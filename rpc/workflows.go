@@ -42,7 +42,7 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*m
 	return reply, nil
 }
 
-// explain watches the whole state, since any workflow may hold what this one waits for.
+// explain says what a workflow waits for. It watches the whole state, since any other workflow may hold that.
 func (e *endpoints) explain(ctx context.Context, r *msg.WhyRequest) (*msg.WhyReply, error) {
 	view, meta, err := e.queryIn(ctx, r.Namespace, r.QueryOptions, e.watchAll)
 	if err != nil {
@@ -79,7 +79,7 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *msg.WorkflowsRequest) 
 	return fillPage(p, meta, view.Workflows(list, structs.WorkflowID(after)), position, pick), nil
 }
 
-// listItem leaves only the metadata in a workflow's spec.
+// listItem returns a workflow as lists show it, with only the metadata left in its spec.
 func listItem(view *state.View, w *structs.Workflow) msg.ListedWorkflow {
 	metadata := *view.Spec(w.ID)
 	metadata.JSON, metadata.Linked, metadata.Templates, metadata.Parameters, metadata.Retries = nil, nil, nil, nil, nil
@@ -120,15 +120,15 @@ func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.Sear
 	matches = matches[min(max(r.Skip, 0), len(matches)):]
 
 	reply := &msg.SearchReply{Page: msg.Page[*msg.WorkflowDetail]{QueryMeta: meta}}
-	weight := 0
+	pageBytes := 0
 	for i, m := range matches {
-		if i == p.limit || weight > searchPageBytes {
+		if i == p.limit || pageBytes > searchPageBytes {
 			reply.Next, reply.Remaining = cursorAt(matches[i-1].key), len(matches)-i
 			break
 		}
 		d := detailAt(r.Depth, view, m.header)
 		reply.Items = append(reply.Items, d)
-		weight += len(d.Spec.JSON) + len(d.Spec.Linked) + structs.ObjectBytes(d.Spec.Templates) + bytesPerStep*len(d.Steps)
+		pageBytes += len(d.Spec.JSON) + len(d.Spec.Linked) + structs.ObjectBytes(d.Spec.Templates) + bytesPerStep*len(d.Steps)
 	}
 	return reply, nil
 }
@@ -142,16 +142,16 @@ func sortKeyOf(w *structs.Workflow) string {
 	return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, finished), ^uint64(w.ID)))
 }
 
-// detailAt returns as much of a workflow as depth asks for. It never unpacks one that is archived.
+// detailAt returns as much of a workflow as depth asks for. It leaves out the steps of one that is packed into the archive's chunks.
 func detailAt(depth msg.Depth, view *state.View, w *structs.Workflow) *msg.WorkflowDetail {
 	if depth == msg.DepthSteps && w.Chunks == 0 {
 		return view.Detail(w, true)
 	}
-	l := listItem(view, w)
+	shown := listItem(view, w).Spec
 	if stored := view.Spec(w.ID); depth != msg.DepthMetadata {
-		l.Spec.JSON, l.Spec.Retries = stored.JSON, stored.Retries
+		shown.JSON, shown.Retries = stored.JSON, stored.Retries
 	}
-	return &msg.WorkflowDetail{Header: w, Spec: l.Spec, Index: view.IndexOf(w)}
+	return &msg.WorkflowDetail{Header: w, Spec: shown, Index: view.IndexOf(w)}
 }
 
 // filter validates a filter, and returns a test for the workflows that pass it and that the caller may read.

@@ -29,9 +29,9 @@ type shared struct {
 type call struct {
 	*wire.Exchange
 	*shared
-	// data is the body, once hasRead is set.
-	data    []byte
-	hasRead bool
+	// body is kept once hasBody is set, since a route may decode it twice.
+	body    []byte
+	hasBody bool
 }
 
 func ask[Request, Reply any](c *call, method transport.Method[Request, Reply], request *Request) (*Reply, error) {
@@ -55,7 +55,7 @@ func (c *call) requestID() string {
 	return cmp.Or(c.Request.Header.Get("Idempotency-Key"), rand.Text())
 }
 
-// pathValue returns a variable of the route's pattern, which may be empty.
+// pathValue returns a variable of the route's pattern. It turns emptyPart back into the empty string.
 func (c *call) pathValue(name string) string {
 	if value := c.Request.PathValue(name); value != emptyPart {
 		return value
@@ -98,15 +98,15 @@ func (c *call) parseTime(what, text string) structs.Time {
 
 // bodyOf decodes the body, which may be absent. It ignores unknown fields, since Argo's clients send more than any route needs.
 func bodyOf[Body any](c *call) (body Body) {
-	if !c.hasRead {
+	if !c.hasBody {
 		data, err := c.JSONBody(limits.YAMLNodes)
-		c.data, c.hasRead = data, true
+		c.body, c.hasBody = data, true
 		c.Bad = cmp.Or(c.Bad, err)
 	}
-	if len(c.data) == 0 {
+	if len(c.body) == 0 {
 		return body
 	}
-	if err := json.Unmarshal(c.data, &body); err != nil {
+	if err := json.Unmarshal(c.body, &body); err != nil {
 		c.Faultf("the body is not a JSON object of this route: %.300s", wire.JSONFault(err))
 	}
 	return body

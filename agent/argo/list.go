@@ -50,6 +50,7 @@ func (c *call) selection(namespace string) selection {
 // fieldTerm splits a term of a field selector into its field, its operator and its value.
 var fieldTerm = regexp.MustCompile(`(?s)^([^=!<>]*)([=!<>]*)(.*)`)
 
+// selectField adds one term of a field selector to s.
 func (c *call) selectField(s *selection, term string) {
 	parts := fieldTerm.FindStringSubmatch(term)
 	field, operator, value := parts[1], strings.Replace(parts[2], "==", "=", 1), parts[3]
@@ -60,6 +61,7 @@ func (c *call) selectField(s *selection, term string) {
 		s.NotNames = append(s.NotNames, value)
 	case "metadata.namespace=":
 		if s.namespace != structs.AllNamespaces && s.namespace != value {
+			// No workflow is in two namespaces, so make the filter pass none.
 			s.NotNamespaces = append(s.NotNamespaces, s.namespace)
 		} else {
 			s.namespace = value
@@ -77,7 +79,7 @@ func (c *call) selectField(s *selection, term string) {
 	}
 }
 
-// selectName adds a test of the name, of the kind that ?nameFilter= or else defaultFilter names.
+// selectName adds a test of the name to s. ?nameFilter= says how to compare, and defaults to defaultFilter.
 func (c *call) selectName(s *selection, name, defaultFilter string) {
 	switch cmp.Or(c.Query.Get("nameFilter"), defaultFilter) {
 	case "Exact":
@@ -109,7 +111,8 @@ func (c *call) list(s selection, onlyArchived bool) error {
 		request.After, request.Skip = "", offset
 	}
 	var metadata listMetadata
-	wanted, separator := cmp.Or(c.number("listOptions.limit"), math.MaxInt), ""
+	var separator string
+	wanted := cmp.Or(c.number("listOptions.limit"), math.MaxInt)
 	for first := true; first || wanted > 0 && request.After != ""; first = false {
 		request.Limit = min(wanted, limits.PageItems.Max)
 		page, items, err := c.searchPage(request, fields)
@@ -155,9 +158,10 @@ func (c *call) searchPage(request msg.SearchRequest, f fields) (page *msg.Search
 	return page, items, nil
 }
 
-// listAll reads every page of a list of workflows. It returns the index of the first page.
+// listAll reads every page of a list of workflows. Only the read of the first page may block, and that page's index is returned.
 func (c *call) listAll(request msg.WorkflowsRequest) (all []msg.ListedWorkflow, index structs.Index, _ error) {
-	for request.Limit = limits.PageItems.Max; ; {
+	request.Limit = limits.PageItems.Max
+	for {
 		page, err := ask(c, transport.WorkflowList, new(request))
 		if err != nil {
 			return nil, 0, err

@@ -44,11 +44,12 @@ func streamLogs(c *call) error {
 		return err
 	}
 	logs, _, err := tail.Open(c.Context(), c.Servers, request)
-	if err != nil && logs == nil {
+	podIsAbsent := err != nil && logs != nil
+	if err != nil && !podIsAbsent {
 		return err
 	}
 	return c.stream(func(out *stream) error {
-		if err != nil {
+		if podIsAbsent {
 			return nil // As in Argo, a pod that is not there has no lines.
 		}
 		w.stream = out
@@ -80,7 +81,7 @@ func (c *call) logWriter() *logWriter {
 	return w
 }
 
-// podsMatching returns a test for the tasks whose pods would match a label selector, or nil for none. It does not render tags.
+// podsMatching returns a test for the tasks whose pods would match a label selector, or nil for an empty selector. Tags in labels stay as written.
 func (c *call) podsMatching(text string) (func(*structs.Step) bool, error) {
 	wanted, err := selector.ParseLabels(text)
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// kind is a kind of stored object, and the path of its list.
+// kind is a kind of stored object, and the path of its list. Its methods are the routes that templates and CronWorkflows have in common.
 type kind struct{ name, path string }
 
 func (k kind) routes() []route {
@@ -62,6 +62,7 @@ func (c *call) replyObject(d *msg.ObjectDetail, err error) error {
 	return c.Reply(argoObject(d), nil)
 }
 
+// findObject reads one object. An empty name would list them all, so emptyPart stands in for it.
 func (c *call) findObject(kind, namespace, name string) (*msg.ObjectDetail, error) {
 	page, err := ask(c, transport.ObjectList, &msg.ObjectsRequest{ListRequest: msg.ListRequest{Namespace: namespace}, Kind: kind, Name: cmp.Or(name, emptyPart)})
 	if err != nil {
@@ -143,7 +144,7 @@ func generateName(o object) {
 // update takes the name from the body, since the argo CLI leaves it out of the path.
 func (k kind) update(c *call) error {
 	file, m := c.file(k.name, bodyOf[objectBody](c))
-	if name := cmp.Or(c.pathValue("name"), m.Name); name != m.Name {
+	if name := c.pathValue("name"); name != "" && name != m.Name {
 		c.Faultf("the %s is called %.300q, but was sent as %.300q", k.name, m.Name, name)
 	}
 	version, err := strconv.ParseUint(cmp.Or(m.ResourceVersion, "0"), 10, 64)

@@ -94,7 +94,8 @@ const emptyPart = "-"
 
 // New returns the handler of the paths that Serves accepts.
 func New(weirVersion string, middleware wire.Middleware) http.Handler {
-	s, mux := &shared{version: weirVersion}, http.NewServeMux()
+	s := &shared{version: weirVersion}
+	mux := http.NewServeMux()
 	for _, r := range routes {
 		mux.Handle(r.pattern, middleware(func(x *wire.Exchange) error { return r.serve(&call{Exchange: x, shared: s}) }, sendError))
 	}
@@ -126,6 +127,7 @@ func (c *call) token() (*structs.Token, error) {
 	return reply.Token, nil
 }
 
+// replyEmpty serves a route that Argo's clients call, but for which Weir has nothing to say or do.
 func replyEmpty(c *call) error {
 	_, err := c.token()
 	return c.Reply(struct{}{}, err)
@@ -139,7 +141,7 @@ func userInfo(c *call) error {
 	return c.Reply(map[string]string{"subject": token.Name}, nil)
 }
 
-// version answers with Weir's version. Hera requires every key to be present.
+// version answers with Weir's version. Hera, Argo's Python SDK, requires every key to be present.
 func version(c *call) error {
 	build := map[string]string{}
 	if info, ok := debug.ReadBuildInfo(); ok {

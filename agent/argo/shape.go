@@ -27,6 +27,7 @@ func argoWorkflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
 		return nil, err
 	}
 	if len(w.Spec) == 0 {
+		// The spec was not read, but the clients need one, and their lists show its priority.
 		w.Spec = encoded(struct {
 			Priority int32 `json:"priority,omitempty"`
 		}{d.Header.Priority})
@@ -48,7 +49,7 @@ func argoActionReply(reply *msg.ActionReply) (*api.Workflow, error) {
 }
 
 // required lists the keys of a spec that conform descends into. For each it has the fields that Argo's schema
-// requires and Weir may leave out, with their empty values. Hera refuses a reply without them.
+// requires and Weir may leave out, with their empty values. Hera, Argo's Python SDK, refuses a reply without them.
 var required = map[string]object{
 	"spec": nil, "workflowSpec": nil, "templates": nil, "templateDefaults": nil, "steps": nil, "tasks": nil, "inline": nil,
 	"arguments": nil, "inputs": nil, "outputs": nil, "artifacts": nil, "http": nil, "metrics": nil, "prometheus": nil, "synchronization": nil,

@@ -17,14 +17,15 @@ import (
 
 const (
 	eventStream = "text/event-stream"
-	// keepAlive keeps proxies from closing a quiet stream.
-	keepAlive = 15 * time.Second
+	// keepAliveInterval is short enough that proxies do not close a quiet stream.
+	keepAliveInterval = 15 * time.Second
 )
 
 // stream sends messages as server-sent events, or else as one JSON object a line.
 type stream struct {
-	mu     sync.Mutex
-	out    wire.Stream
+	mu  sync.Mutex
+	out wire.Stream
+	// format wraps a message's JSON, for which it has a %s.
 	format string
 }
 
@@ -56,7 +57,7 @@ func (c *call) stream(produce func(*stream) error) error {
 
 // keepAlive sends an empty comment now and then. It ignores failures, since the next message reports a closed connection.
 func (s *stream) keepAlive(ctx context.Context) {
-	for pause.For(ctx, keepAlive) == nil {
+	for pause.For(ctx, keepAliveInterval) == nil {
 		s.mu.Lock()
 		_, _ = io.WriteString(s.out, ":\n\n")
 		_ = s.out.Flush()

@@ -37,12 +37,12 @@ func (c *call) file(kind string, body objectBody) (msg.FileRequest, spec.ObjectM
 		return msg.FileRequest{}, metadata
 	}
 	_ = json.Unmarshal(o["metadata"], &metadata) // The servers will report what is wrong with it.
-	if in := c.pathValue("namespace"); in != "" && in != cmp.Or(metadata.Namespace, in) {
-		c.Faultf("the %s is in the namespace %.80q, but was sent to %.80q", kind, metadata.Namespace, in)
+	if sentTo := c.pathValue("namespace"); sentTo != "" && metadata.Namespace != "" && sentTo != metadata.Namespace {
+		c.Faultf("the %s is in the namespace %.80q, but was sent to %.80q", kind, metadata.Namespace, sentTo)
 	}
 	var given string
 	_ = json.Unmarshal(o["kind"], &given)
-	if cmp.Or(given, kind) != kind {
+	if given != "" && given != kind {
 		c.Faultf("this route takes a %s, not a %.80s", kind, given)
 	}
 	delete(o, "status")
@@ -56,7 +56,7 @@ func createWorkflow(c *call) error {
 	return c.submit(request, metadata.Name, len(body.CreateOptions.DryRun) > 0, body.ServerDryRun)
 }
 
-// submit submits a file. Neither kind of dry run stores anything. Only a server dry run shows a generated name; the other keeps the given one.
+// submit submits a file. Neither kind of dry run stores anything. Only a server dry run shows a generated name; a plain one shows name.
 func (c *call) submit(request msg.FileRequest, name string, dryRun, serverDryRun bool) error {
 	request.DryRun = dryRun || serverDryRun
 	reply, err := write(c, transport.WorkflowSubmit, &request)

@@ -12,9 +12,9 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// syncLimit is a semaphore's limit, in requests and in replies.
+// syncLimit is a semaphore's limit in the requests and replies of /api/v1/sync. It is kept in a ConfigMap's entry or in Weir's own state, which Argo calls the database.
 type syncLimit struct {
-	// Type is a number from the argo CLI and a word from Hera. The reply repeats it as it was sent.
+	// Type is 0 or 1 from the argo CLI, and CONFIGMAP or DATABASE from Hera. The reply repeats it as it was sent.
 	Type      json.RawMessage `json:"type,omitempty"`
 	Namespace string          `json:"namespace"`
 	CmName    string          `json:"cmName,omitempty"`
@@ -22,6 +22,7 @@ type syncLimit struct {
 	Limit     int             `json:"limit"`
 }
 
+// limitInQuery reads which semaphore a request without a body is about.
 func (c *call) limitInQuery() syncLimit {
 	l := syncLimit{Namespace: c.namespace(), CmName: c.Query.Get("cmName"), Key: c.pathValue("key")}
 	if word := c.Query.Get("type"); word == "0" || word == "1" {
@@ -69,7 +70,6 @@ func deleteLimit(c *call) error {
 	return c.Reply(struct{}{}, err)
 }
 
-// getLimit answers with a semaphore's limit.
 func getLimit(c *call) error {
 	l := c.limitInQuery()
 	kind, name := c.lockOf(l)

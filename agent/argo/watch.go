@@ -39,6 +39,7 @@ type watcher struct {
 	out   *stream
 }
 
+// watch streams the events of one workflow if the request names just one, and else those of a list.
 func watch(c *call) error {
 	w := &watcher{
 		call: c, selection: c.selection(c.listNamespace()), fields: parseFields(c.Query.Get("fields")).within("result.object"),
@@ -58,7 +59,7 @@ func (w *watcher) send(event string, d *msg.WorkflowDetail) error {
 	return w.out.send(json.RawMessage(fmt.Appendf(nil, `{"type":%q,"object":%s}`, event, shown)))
 }
 
-// beginThrottle starts the pause that follows work begun at some time. It returns when the pause ends, and a function to call then.
+// beginThrottle works out the pause after a message whose preparation began at begun. The caller waits until the returned time, and then calls end.
 func (w *watcher) beginThrottle(begun time.Time) (until time.Time, end func()) {
 	delay := time.Since(begun) * throttleFactor * time.Duration(w.throttled.Add(1))
 	return time.Now().Add(max(delay, minThrottle)), func() { w.throttled.Add(-1) }
@@ -117,17 +118,18 @@ func (w *watcher) awaitChange(sent *msg.WorkflowDetail, begun time.Time) error {
 			if changed {
 				return nil
 			}
-			request.Wait = 0
+			request.Wait = 0 // This asks for the default wait.
 		}
 		reply, err := ask(w.call, transport.WorkflowGet, new(request))
 		if err != nil {
 			return err
 		}
-		switch now := reply.Workflow; {
-		case now == nil || now.Header.UID != sent.Header.UID || now.Header.Phase != sent.Header.Phase:
+		switch current := reply.Workflow; {
+		case current == nil || current.Header.UID != sent.Header.UID || current.Header.Phase != sent.Header.Phase:
 			return nil
-		case now.Index > sent.Index:
+		case current.Index > sent.Index:
 			changed = true
+			// Keep looking for a new phase until the pause is over, but not after every write.
 			if err := pause.For(w.Context(), min(minThrottle/2, time.Until(until))); err != nil {
 				return err
 			}
@@ -156,7 +158,8 @@ func (w *watcher) watchAll() error {
 		return err
 	}
 	return w.stream(func(out *stream) error {
-		for w.out = out; ; {
+		w.out = out
+		for {
 			begun := time.Now().Add(-listCost * time.Duration(len(list)))
 			seen, err = w.sendChanges(seen, list)
 			if err != nil {
@@ -207,10 +210,10 @@ func indexByUID(list []msg.ListedWorkflow) workflowsByUID {
 
 // sendChanges sends the events that lead from the workflows seen so far to a new list, and returns that list by UID.
 func (w *watcher) sendChanges(seen workflowsByUID, list []msg.ListedWorkflow) (workflowsByUID, error) {
-	now := indexByUID(list)
+	current := indexByUID(list)
 	// Send deletions first, since a new workflow may have taken a deleted one's name.
 	for uid, l := range seen {
-		if _, stays := now[uid]; !stays {
+		if _, stays := current[uid]; !stays {
 			if err := w.send(deleted, &msg.WorkflowDetail{Header: l.Header, Spec: l.Spec}); err != nil {
 				return nil, err
 			}
@@ -233,5 +236,5 @@ func (w *watcher) sendChanges(seen workflowsByUID, list []msg.ListedWorkflow) (w
 			return nil, err
 		}
 	}
-	return now, nil
+	return current, nil
 }

@@ -52,12 +52,13 @@ func byUID(act action, onlyArchived bool) func(*call) error {
 
 // find reads a workflow by name, and falls back on the archive. If uid is set, it accepts only the workflow with that UID.
 func (c *call) find(ref structs.WorkflowRef, uid string, depth msg.Depth) (*msg.WorkflowDetail, error) {
-	for _, ref := range []structs.WorkflowRef{ref, {Namespace: ref.Namespace, Name: cmp.Or(uid, ref.Name), Archived: true}} {
+	inArchive := structs.WorkflowRef{Namespace: ref.Namespace, Name: cmp.Or(uid, ref.Name), Archived: true}
+	for _, ref := range []structs.WorkflowRef{ref, inArchive} {
 		reply, err := ask(c, transport.WorkflowGet, &msg.WorkflowRequest{WorkflowRef: ref, Steps: depth == msg.DepthSteps, Brief: depth == msg.DepthMetadata})
 		if err != nil {
 			return nil, err
 		}
-		if d := reply.Workflow; d != nil && d.Header.UID == cmp.Or(uid, d.Header.UID) {
+		if d := reply.Workflow; d != nil && (uid == "" || d.Header.UID == uid) {
 			return d, nil
 		}
 	}
@@ -94,7 +95,7 @@ func plainAction(method transport.Method[msg.ObjectRequest, msg.ActionReply]) ac
 	return func(c *call, ref structs.WorkflowRef) error { return act(c, method, new(c.objectRequest(ref))) }
 }
 
-// actionOptions holds the options of every action.
+// actionOptions holds the options of all actions. Each action reads those that it knows.
 type actionOptions struct {
 	NodeFieldSelector, Message, Phase string
 	// OutputParameters holds a JSON object.
@@ -155,6 +156,7 @@ func artifact(input bool) action {
 	}
 }
 
+// artifactFile serves an artifact by the path that Argo's UI uses.
 func artifactFile(c *call) error {
 	ref, where, direction := c.workflowRef(), c.pathValue("where"), c.pathValue("direction")
 	ref.Archived = where == "archived-workflows"

@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+// agentRoutes are about the agent itself: its health, its metrics and its profiles.
 var agentRoutes = []Route{
 	route("GET /v1/health", "getHealth", NeedsNothing, replies(health), "Check that a leader serves, and that the agent's node is ready").stateless(),
 	route("GET /v1/health/live", "getLiveness", NeedsNothing, replies(live), "Check that the process serves").stateless(),
@@ -57,15 +58,16 @@ func scrape(c *call) error {
 	return nil
 }
 
-// mayScrape returns nil if the caller may read the metrics. A client that cannot reach the servers still serves its own user and root,
+// mayScrape returns nil if the caller may read the metrics. A client agent that cannot reach the servers still serves its own user and root,
 // if no tokens are involved: they can inspect its process anyway, and its metrics name nothing in the cluster.
 func (c *call) mayScrape() error {
 	ctx, cancel := context.WithTimeout(c.Context(), scrapeAuthTimeout)
 	defer cancel()
-	check := *c.Exchange
-	check.Request = c.Request.WithContext(ctx)
-	err := (&call{Exchange: &check}).needs(structs.RightMetrics)
-	if err == nil || c.config.Metrics.HasServer() || ctx.Err() == nil && msg.CodeOf(err) != msg.CodeUnavailable {
+	bounded := *c.Exchange
+	bounded.Request = c.Request.WithContext(ctx)
+	err := (&call{Exchange: &bounded}).needs(structs.RightMetrics)
+	unreachable := ctx.Err() != nil || msg.CodeOf(err) == msg.CodeUnavailable
+	if err == nil || !unreachable || c.config.Metrics.HasServer() {
 		return err
 	}
 	if c.config.NeedsToken || c.config.userOf(c.Request).Token != "" || c.config.Owner.check(c.Request) != nil {

@@ -171,7 +171,7 @@ func askPage[Request, Item, T any](c *call, method transport.Method[Request, msg
 	})
 }
 
-// setMeta sets the headers of a blocking query. It does nothing for the reply of a write, which has no index.
+// setMeta sets the headers of a blocking query, whose names begin with prefix. It does nothing for the reply of a write, which has no index.
 func (c *call) setMeta(prefix string, meta msg.QueryMeta) {
 	if meta.Index == 0 {
 		return
@@ -190,7 +190,7 @@ func (c *call) setNext(cursor string) {
 	}
 }
 
-// convertAll never returns nil, which JSON would spell null.
+// convertAll converts each item of a list. It never returns nil, which JSON would spell null.
 func convertAll[Item, T any](items []Item, convert func(Item) T) []T {
 	converted := make([]T, len(items))
 	for i, item := range items {

@@ -54,7 +54,7 @@ func (o Owner) check(r *http.Request) error {
 	return nil
 }
 
-// refuseOtherUser returns nil if the sender may act without a token. Otherwise it words a refusal with format, whose one verb gets the cause.
+// refuseOtherUser returns nil if the sender may act without a token. Otherwise it returns a refusal, whose format has a %v for the cause.
 func (c *Config) refuseOtherUser(r *http.Request, format string) *msg.Error {
 	if c.Insecure {
 		return nil
@@ -77,6 +77,7 @@ func (c *Config) userOf(r *http.Request) *transport.User {
 			"Its user can let others in with tokens (`weir acl bootstrap`), or start it with -insecure")
 		user.NeedsToken = user.Stranger != nil
 	}
+	// A request that a local proxy has passed on does not count as local.
 	user.Local = isOwnMachine(r) && r.Header.Get("Forwarded") == "" && r.Header.Get("X-Forwarded-For") == ""
 	return user
 }

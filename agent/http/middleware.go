@@ -68,19 +68,15 @@ func (c *Config) checkBrowser(r *http.Request) error {
 }
 
 // allowsHost guards against DNS rebinding: a page that points its own name at the agent sends that name as the Host.
-// With TLS any name is safe, since a browser would reject the certificate. So is any where a token is
-// needed, since the page has none, except on the route that makes the first token.
+// With TLS any name is safe, since a browser would reject the certificate. Any name is also safe where a token
+// is needed, since the page has none. That does not hold for the route that makes the first token.
 func (c *Config) allowsHost(r *http.Request) bool {
 	host := (&url.URL{Host: r.Host}).Hostname()
-	_, err := netip.ParseAddr(host)
-	needsToken := c.NeedsToken && (c.Insecure || r.URL.Path != "/v1/acl/bootstrap")
-	return c.TLS != nil || needsToken || isLoopback(host) || c.Exposed && err == nil ||
-		slices.ContainsFunc(c.Hosts, func(allowed string) bool { return strings.EqualFold(allowed, host) })
-}
-
-func isLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || (err == nil && address.IsLoopback())
+	isLoopback := strings.EqualFold(host, "localhost") || address.IsLoopback()
+	needsToken := c.NeedsToken && (c.Insecure || r.URL.Path != "/v1/acl/bootstrap")
+	return c.TLS != nil || needsToken || isLoopback || c.Exposed && err == nil ||
+		slices.ContainsFunc(c.Hosts, func(allowed string) bool { return strings.EqualFold(allowed, host) })
 }
 
 // countRequest counts an answered request. The labels come from fixed sets, so that a sender cannot create new series.

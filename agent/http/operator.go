@@ -37,6 +37,7 @@ var operatorRoutes = []Route{
 const serversInterval = time.Second
 
 // listServers needs no leader, since it is what an operator asks when there is none.
+// With ?unchanged= it waits until the list's ETag differs from that.
 func listServers(c *call) ([]api.Server, error) {
 	unchanged := strings.Trim(c.Query.Get("unchanged"), `"`)
 	deadline := time.Now().Add(min(c.wait(), limits.MaxQueryWait))
@@ -45,7 +46,8 @@ func listServers(c *call) ([]api.Server, error) {
 		if err != nil {
 			return nil, err
 		}
-		tag, left := etagOf(servers), time.Until(deadline)
+		tag := etagOf(servers)
+		left := time.Until(deadline)
 		if tag != unchanged || left <= 0 {
 			c.Writer.Header().Set("ETag", `"`+tag+`"`)
 			return servers, nil

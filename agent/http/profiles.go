@@ -93,7 +93,8 @@ func profileNames() []string {
 
 // recordProfile records for some time. It ends early, with what it has, if the caller leaves or the agent shuts down.
 func (c *call) recordProfile(start recorder, length time.Duration, debug int) error {
-	if !recording.TryLock() {
+	locked := recording.TryLock()
+	if !locked {
 		return msg.Errorf(msg.CodeConflict, "another profile is being recorded")
 	}
 	defer recording.Unlock()

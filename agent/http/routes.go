@@ -9,10 +9,10 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Section is a group of routes, and a tag of the OpenAPI document. Name explains the {name} in their paths.
+// Section is a group of routes, which the OpenAPI document lists under Tag. NameMeaning explains the {name} in their paths.
 type Section struct {
-	Tag, Name string
-	Routes    []Route
+	Tag, NameMeaning string
+	Routes           []Route
 }
 
 // Sections is the whole API. The mux, the OpenAPI document and the tests of all routes follow from it.
@@ -88,7 +88,7 @@ func param(name, schema, description string) Parameter {
 
 var staleParam = param("stale", offByDefault, "Lets any server answer from what it has, even without a leader.")
 
-// Handler serves a route, and knows the types of its bodies. The functions below take those types from a function's signature.
+// Handler serves a route, and describes its bodies for the OpenAPI document. The constructors below take their types from a function's signature.
 type Handler struct {
 	Body, Reply Payload
 	// serve either replies, or returns the error to reply with.
@@ -137,7 +137,7 @@ func pages[T any](serve func(*call) ([]T, error)) Handler {
 	return h
 }
 
-// streams makes a handler of a function that writes the reply itself. types are those of its lines, if it has any.
+// streams makes a handler of a function that writes the reply itself. If that is lines of JSON, types lists what a line may be.
 func streams(serve func(*call) error, media string, types ...reflect.Type) Handler {
 	return Handler{Reply: Payload{Media: []string{media}, Types: types}, serve: serve}
 }

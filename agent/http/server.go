@@ -44,8 +44,9 @@ type Config struct {
 	Version string
 	// Health returns nil if the agent can do its work, and else the reason.
 	Health func() error
-	// TLS, if set, is required of every connection. NeedsToken refuses requests without a token even before the first is made.
-	TLS        *tls.Config
+	// TLS, if set, is required of every connection.
+	TLS *tls.Config
+	// NeedsToken refuses requests without a token even before the first is made.
 	NeedsToken bool
 	// Without tokens only the Owner is served, unless Insecure is set.
 	Owner    Owner
@@ -118,7 +119,7 @@ func newHandler(c Config) http.Handler {
 		c.Metrics = metrics.New(metrics.Config{})
 	}
 	c.bodies = cmp.Or(c.bodies, transport.NewQuota(limits.HeldBodyBytes, "the size of the requests that are being served"))
-	paths := map[string]methods{"/": nil}
+	paths := map[string]methods{"/": nil} // The pattern "/" catches unknown paths.
 	for _, section := range Sections {
 		for _, r := range section.Routes {
 			if paths[r.Path] == nil {

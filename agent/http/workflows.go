@@ -70,6 +70,7 @@ func listWorkflows(c *call) ([]api.WorkflowSummary, error) {
 	return askPage(c, transport.WorkflowList, request, func(w msg.ListedWorkflow) api.WorkflowSummary { return view.Summary(w.Header, w.Spec) })
 }
 
+// partParams choose the parts of a workflow that a read returns.
 var partParams = []Parameter{
 	param("nodes", onByDefault, "If false, `status.nodes` is left out."),
 	param("spec", onByDefault, "If false, the spec is left out. Without both, the read costs the same at any size."),
@@ -98,6 +99,7 @@ func explain(c *call) (*api.Why, error) {
 	return new(view.Why(reply.Why)), nil
 }
 
+// collect moves every finished workflow to the archive.
 func collect(c *call) (struct{}, error) {
 	_, err := ask(c, transport.SystemCollect, &msg.CollectRequest{RequestID: c.requestID()})
 	return struct{}{}, err

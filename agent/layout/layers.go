@@ -22,7 +22,7 @@ const (
 // arc joins two vertices of the graph that dagro lays out. The first vertices are the boxes, and the rest are the points of bundles.
 type arc struct{ from, to int }
 
-// arrangeInLayers has dagro put the boxes in rows, which it calls ranks, and route the edges between them.
+// arrangeInLayers has the library dagro put the boxes in rows, which it calls ranks, and route the edges between them.
 func (p *plot) arrangeInLayers(links []msg.Link) error {
 	arcs, paths, vertices := arcsOf(len(p.boxes), links)
 	in := dagro.DefaultLayoutInput()

@@ -180,7 +180,7 @@ func (s *Stream) sendAndQuery(ctx context.Context, tasks *tasks) error {
 	}
 }
 
-// selection is the steps that have a name, and all below them. With no name it is every step.
+// selection is the steps that go by one name, and all below them. If name is empty it is every step.
 type selection struct {
 	name     string
 	selected map[structs.Seq]bool

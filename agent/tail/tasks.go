@@ -37,10 +37,11 @@ type tasks struct {
 	prefix  string
 	fail    context.CancelCauseFunc
 
-	// known holds nil for a task whose lines have all been sent.
+	// known has every task that the stream has met. It holds nil for one whose lines have all been sent.
 	known map[structs.AllocationID]*task
 	// queue holds running tasks that have no follower yet.
-	queue    []*task
+	queue []*task
+	// followed counts the followers. readers waits for them, and for the goroutines that read ahead.
 	followed int
 	readers  sync.WaitGroup
 
@@ -54,7 +55,8 @@ type task struct {
 	next                       msg.StepLogsRequest
 	name, displayName, podName string
 	// first waits for the page that is read ahead. It is nil once that has been taken.
-	first  func() (*msg.LogsReply, error)
+	first func() (*msg.LogsReply, error)
+	// queued stays set once it has joined the queue for a follower.
 	queued bool
 	// away is set while its node cannot be reached, so that the notice of that is sent only once.
 	away bool
@@ -145,7 +147,7 @@ func (ts *tasks) seekLast(ctx context.Context, request msg.StepLogsRequest, last
 	}
 }
 
-// hasMoreBy reports whether a page may be followed by lines that were written up to the time now.
+// hasMoreBy reports whether the next page may have lines that were written by the time now.
 func hasMoreBy(now structs.Time, r *msg.LogsReply) bool {
 	return r.More && (len(r.Lines) == 0 || r.Lines[len(r.Lines)-1].At <= now)
 }

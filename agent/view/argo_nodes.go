@@ -119,7 +119,7 @@ func argoNode(d *msg.WorkflowDetail, compiled *program.Program, s *structs.Step)
 	return n
 }
 
-// parameters leaves out those whose value is not whole.
+// parameters converts a step's inputs or outputs. It leaves out those whose value could not be read whole.
 func parameters(d *msg.WorkflowDetail, stored []structs.Parameter) (list []api.Parameter) {
 	for _, p := range stored {
 		if p.Flaw != 0 {
@@ -196,12 +196,12 @@ func setTemplate(n *api.NodeStatus, header *structs.Workflow, s, boundary *struc
 	}
 }
 
-// archives is Argo's archive field for each packing that has one.
-var archives = [...]json.RawMessage{
+// archiveFields has the value of an artifact's archive field in Argo, for each way of packing it.
+var archiveFields = [...]json.RawMessage{
 	structs.PackingTar: []byte(`{"tar":{}}`), structs.PackingZip: []byte(`{"zip":{}}`), structs.PackingNone: []byte(`{"none":{}}`),
 }
 
-// artifacts shows a step's inputs or outputs, with those paths of its template that need no rendering.
+// artifacts converts a step's inputs or outputs. Their paths come from the template, and are left out if they have tags.
 func artifacts(header *structs.Workflow, stored []structs.Artifact, declared []spec.Artifact) (list []api.Artifact) {
 	for _, a := range stored {
 		shown := artifact(header, &a)
@@ -218,8 +218,8 @@ func artifact(header *structs.Workflow, a *structs.Artifact) api.Artifact {
 		Name: a.Name, SubPath: a.SubPath, GlobalName: a.GlobalName, Optional: a.Optional, Deleted: a.Deleted, Bytes: a.Bytes, SHA256: a.SHA256,
 	}
 	_ = json.Unmarshal(asJSON(a.ShownLocation()), &shown) // The spec and the API have the same key for each store.
-	if int(a.Packing) < len(archives) {
-		shown.Archive = archives[a.Packing]
+	if int(a.Packing) < len(archiveFields) {
+		shown.Archive = archiveFields[a.Packing]
 	}
 	if a.Held != nil {
 		shown.NodeID = string(a.Held.Node)

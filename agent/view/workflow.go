@@ -106,12 +106,10 @@ func retryRecord(r structs.RetryRecord) api.RetryRecord {
 	}
 }
 
-// storedTemplates is Argo's storedTemplates and storedWorkflowTemplateSpec.
+// storedTemplates returns what a workflow has borrowed from WorkflowTemplates, as Argo's storedTemplates and storedWorkflowTemplateSpec.
 func storedTemplates(compiled *program.Program) (templates map[string]json.RawMessage, whole json.RawMessage) {
 	borrowed, merged := compiled.Stored()
-	if len(borrowed) > 0 {
-		templates = make(map[string]json.RawMessage, len(borrowed))
-	}
+	templates = make(map[string]json.RawMessage, len(borrowed))
 	for key, template := range borrowed {
 		templates[key] = asJSON(template)
 	}
@@ -121,7 +119,7 @@ func storedTemplates(compiled *program.Program) (templates map[string]json.RawMe
 // synchronization is Argo's status.synchronization, or nil if the workflow neither holds a lock nor waits for one.
 func synchronization(d *msg.WorkflowDetail, ids map[structs.Seq]string) *api.SynchronizationStatus {
 	holders := map[string][]string{}
-	awaited := map[string]bool{} // It has a key for every lock.
+	awaited := map[string]bool{} // Every lock is a key, whose value says whether a step waits for it.
 	for _, s := range d.Steps {
 		for _, lock := range s.Locks {
 			awaited[lock] = awaited[lock] || !s.Locked

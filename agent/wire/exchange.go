@@ -64,9 +64,9 @@ func (x *Exchange) Reject(name, want string) {
 }
 
 // Flag reads a boolean parameter, which is true if it is given without a value.
-func (x *Exchange) Flag(name string, absent bool) bool {
+func (x *Exchange) Flag(name string, byDefault bool) bool {
 	if !x.Query.Has(name) {
-		return absent
+		return byDefault
 	}
 	value, err := strconv.ParseBool(cmp.Or(x.Query.Get(name), "true"))
 	if err != nil {
@@ -99,7 +99,7 @@ func (x *Exchange) JSONBody(values limits.Limit) ([]byte, error) {
 	data, err := x.Body()
 	data = bytes.TrimSpace(data)
 	if len(data) <= values.Max {
-		return data, err
+		return data, err // Each value takes at least a byte.
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
@@ -125,6 +125,7 @@ func (x *Exchange) Backup() ([]byte, error) {
 	return x.readBody(limits.BackupBytes, func(body io.Reader) io.Reader { return body })
 }
 
+// readBody reads a body of at most limit bytes, through the reader that wrap puts around it.
 func (x *Exchange) readBody(limit limits.Limit, wrap func(io.Reader) io.Reader) ([]byte, error) {
 	exceeded := tooLarge(limit, "the request's body")
 	if length := x.Request.ContentLength; length > int64(limit.Max) {
@@ -177,6 +178,7 @@ func (b *countedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// reserve takes more of the quota for this request's body.
 func (x *Exchange) reserve(bytes int) error {
 	if x.held == 0 {
 		// Check the token first, so that an unauthenticated caller cannot use up the quota.

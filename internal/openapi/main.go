@@ -28,6 +28,7 @@ func main() {
 	}
 }
 
+// check ends the program on an error.
 func check(err error) {
 	if err != nil {
 		log.Fatal(err)
@@ -54,6 +55,7 @@ func generate() map[string][]byte {
 	return map[string][]byte{"docs/openapi.json": append(text, '\n'), "agent/ui/api.d.ts": typeScript(s.named)}
 }
 
+// operation describes one route: its parameters, its bodies and its refusals.
 func operation(s *schemas, section weirhttp.Section, r weirhttp.Route) *openapi3.Operation {
 	op := &openapi3.Operation{
 		OperationID: r.ID, Tags: []string{section.Tag}, Summary: r.Summary, Description: strings.TrimSpace(r.Details + " It needs " + string(r.Needs) + "."),
@@ -62,7 +64,7 @@ func operation(s *schemas, section weirhttp.Section, r weirhttp.Route) *openapi3
 		op.Security = &openapi3.SecurityRequirements{}
 	}
 	if strings.Contains(r.Path, "{name}") {
-		op.AddParameter(openapi3.NewPathParameter("name").WithSchema(openapi3.NewStringSchema()).WithDescription(section.Name))
+		op.AddParameter(openapi3.NewPathParameter("name").WithSchema(openapi3.NewStringSchema()).WithDescription(section.NameMeaning))
 	}
 	if strings.Contains(r.Path, "{seq}") {
 		op.AddParameter(openapi3.NewPathParameter("seq").WithSchema(openapi3.NewIntegerSchema().WithMin(0)).WithDescription("The step's `seq`."))

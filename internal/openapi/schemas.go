@@ -38,7 +38,7 @@ type schemas struct {
 
 // readSchemas parses the packages that declare the types of bodies.
 func readSchemas(named openapi3.Schemas) *schemas {
-	s := &schemas{named, map[string]reflect.Type{}, map[string]string{}, map[string][]any{}, map[string]string{}}
+	s := &schemas{named: named, types: map[string]reflect.Type{}, comments: map[string]string{}, enums: map[string][]any{}, literals: map[string]string{}}
 	for _, folder := range []string{"api", "agent/http", "agent/view"} {
 		names, _ := filepath.Glob(folder + "/*.go") // The pattern is well-formed.
 		for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
@@ -103,7 +103,7 @@ func (s *schemas) content(p weirhttp.Payload) openapi3.Content {
 	return content
 }
 
-// Some types have a schema of their own, and some kinds one for all their types.
+// schemaByType is for the types that JSON encodes in a special way, and schemaByKind for the basic ones.
 var (
 	schemaByType = map[reflect.Type]func() *openapi3.Schema{
 		reflect.TypeFor[time.Time](): openapi3.NewDateTimeSchema, reflect.TypeFor[[]byte](): openapi3.NewBytesSchema,
@@ -217,6 +217,7 @@ func typeScript(named openapi3.Schemas) []byte {
 	return append(text, "}\n"...)
 }
 
+// scriptType spells a schema as a TypeScript type.
 func scriptType(ref *openapi3.SchemaRef) string {
 	if ref == nil {
 		return "unknown"

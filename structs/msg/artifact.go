@@ -13,12 +13,13 @@ const ArtifactChunkBytes = 1 << 20
 type ArtifactRequest struct {
 	structs.ArtifactOrder
 	Offset int64
-	// For is set when a node asks. It is the live allocation on Node that has the artifact as an input.
+	// When a node asks a server, Node is that node, and For its live allocation that has the artifact as an input.
+	// When a server asks, Node is the node that should read the artifact.
 	For  structs.AllocationID
 	Node structs.NodeID
 }
 
-// Options implements Query.
+// Options makes the request a Query, so that it may be sent again.
 func (*ArtifactRequest) Options() QueryOptions { return QueryOptions{} }
 
 // ArtifactReply is at most ArtifactChunkBytes of an artifact. More is set unless they are its last.

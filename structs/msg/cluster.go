@@ -127,7 +127,7 @@ type MembersReply struct{ Members []Member }
 // PeerRequest names a server by its name, ID or RPC address.
 type PeerRequest struct{ Server string }
 
-// TransferRequest hands the leadership to the server To, or without To from the server with the ID From to the fittest other.
+// TransferRequest hands the leadership to the server To. Without To it goes to the fittest other server, but only if the one with the ID From still leads.
 type TransferRequest struct{ To, From string }
 
 // Options makes the request a Query, so that it is sent again. A successful transfer interrupts

@@ -6,7 +6,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// OfNode is a request that only the node which it names may send.
+// OfNode is a request about one node, which no other node may send.
 type OfNode interface{ NodeID() structs.NodeID }
 
 func (r *ArtifactRequest) NodeID() structs.NodeID { return r.Node }
@@ -101,8 +101,8 @@ type FeedReply struct {
 type ReportRequest struct {
 	Node    structs.NodeID
 	Reports []structs.AllocationReport
-	Cleaned []uint64
-	// Undeleted has the reason for each clean-up in Cleaned that has left an artifact behind.
+	// Cleaned lists the clean-ups that are done. Undeleted has the reason for each of them that has left an artifact behind.
+	Cleaned   []uint64
 	Undeleted map[uint64]string
 }
 

@@ -29,7 +29,7 @@ type AccessRequest struct {
 	QueryOptions
 }
 
-// TokenReply has no Token in the answer to an AccessRequest if the cluster does not use tokens.
+// TokenReply holds a token. If the cluster uses none, the answer to an AccessRequest has no Token.
 type TokenReply struct{ Token *structs.Token }
 
 // TokenEvent creates a token. Its CreatedAt and ExpiresAt are worked out when it is applied.
@@ -40,8 +40,9 @@ type TokenEvent struct {
 	Bootstrap, Reset bool
 }
 
+func (TokenEvent) event() {}
+
 // RevokeEvent removes the token that has a name.
 type RevokeEvent struct{ Name string }
 
-func (TokenEvent) event()  {}
 func (RevokeEvent) event() {}

@@ -12,7 +12,7 @@ import (
 type WorkflowRequest struct {
 	structs.WorkflowRef
 	Steps bool
-	// Brief, without Steps, leaves out the spec's JSON, and the outputs of an archived workflow, which are kept in chunks.
+	// Brief leaves out the spec's JSON, and the outputs of an archived workflow, which would have to be unpacked. Steps overrides it.
 	Brief bool
 	QueryOptions
 }
@@ -132,7 +132,7 @@ type Why struct {
 	Summary string
 	Notes   []string
 	// Waits lists unfinished steps, first those that wait for something outside themselves.
-	// More counts the unfinished steps that are neither listed nor counted in a Like.
+	// More counts the unfinished steps that are neither listed nor counted in a listed step's Like.
 	Waits []StepWait
 	More  int
 	// Cycles are the deadlocks that hold the workflow up.
@@ -163,7 +163,7 @@ type StepWait struct {
 	Resumable bool
 	// Outputs are those of a suspend step that must be set before it can be resumed.
 	Outputs []string
-	// Like counts the further steps that wait for the same and are not listed.
+	// Like counts the further steps that wait for the same thing and are not listed.
 	Like int
 }
 
@@ -191,7 +191,7 @@ type SuspendEvent struct{ structs.WorkflowRef }
 
 func (SuspendEvent) event() {}
 
-// ResumeEvent undoes a SuspendEvent, and ends every waiting suspend step as Succeeded.
+// ResumeEvent undoes a SuspendEvent. If the workflow is not suspended, it ends every waiting suspend step as Succeeded instead.
 type ResumeEvent struct{ structs.WorkflowRef }
 
 func (ResumeEvent) event() {}
