@@ -35,7 +35,18 @@ type objectCollector struct {
 func (f file) objects(defaultNamespace string) (msg.ApplyEvent, error) {
 	c := &objectCollector{file: f, defaultNamespace: defaultNamespace, seen: map[msg.ObjectRef]bool{}}
 	for _, m := range f.ConfigMaps {
-		c.addConfigMap(m)
+		row := &structs.ConfigMap{
+			Namespace: c.declare(spec.KindConfigMap, m.Metadata), Name: m.Metadata.Name,
+			Labels: m.Metadata.Labels, Annotations: m.Metadata.Annotations, Data: m.Data, BinaryData: m.BinaryValues(),
+		}
+		// Once stored, faulty settings would make every submission fail.
+		if row.IsSettings() {
+			if err := library.CheckSettings(row); err != nil {
+				c.fail(c.refuse("%v", err))
+			}
+		}
+		c.ConfigMaps = append(c.ConfigMaps, row)
+		c.bytes += row.Bytes()
 	}
 	for _, s := range f.Secrets {
 		row := &structs.Secret{
@@ -73,27 +84,12 @@ func (c *objectCollector) declare(kind string, m spec.ObjectMeta) string {
 	if bad := cmp.Or(spec.ValidNamespace(namespace), spec.ValidName(m.Name)); bad != nil {
 		c.fail(c.refuse("in a %s: %v", kind, bad))
 	}
-	ref := objectRef(kind, namespace, m.Name)
+	ref := msg.RefOf(kind, namespace, m.Name)
 	if c.seen[ref] {
 		c.fail(c.refuse("the %s %q is there twice", kind, m.Name))
 	}
 	c.seen[ref] = true
 	return ref.Namespace
-}
-
-func (c *objectCollector) addConfigMap(m *spec.ConfigMap) {
-	row := &structs.ConfigMap{
-		Namespace: c.declare(spec.KindConfigMap, m.Metadata), Name: m.Metadata.Name,
-		Labels: m.Metadata.Labels, Annotations: m.Metadata.Annotations, Data: m.Data, BinaryData: m.BinaryValues(),
-	}
-	// Once stored, faulty settings would make every submission fail.
-	if row.IsSettings() {
-		if err := library.CheckSettings(row); err != nil {
-			c.fail(c.refuse("%v", err))
-		}
-	}
-	c.ConfigMaps = append(c.ConfigMaps, row)
-	c.bytes += row.Bytes()
 }
 
 // add adds an object of a kind whose spec is stored as JSON.

@@ -90,14 +90,6 @@ func (e *endpoints) listSecrets(ctx context.Context, r *msg.ListRequest) (*msg.P
 	})
 }
 
-// objectRef drops the namespace of a ClusterWorkflowTemplate, which has none.
-func objectRef(kind, namespace, name string) msg.ObjectRef {
-	if kind == spec.KindClusterWorkflowTemplate {
-		namespace = ""
-	}
-	return msg.ObjectRef{Kind: kind, Namespace: namespace, Name: name}
-}
-
 // listObjects lists the objects of a kind, or just the one that the request names.
 func (e *endpoints) listObjects(ctx context.Context, r *msg.ObjectsRequest) (*msg.Page[msg.ObjectDetail], error) {
 	if err := checkNamespace(r.Namespace); err != nil && r.Name != "" {
@@ -129,7 +121,7 @@ func describeObject(view *state.View, o *structs.Object) msg.ObjectDetail {
 }
 
 func (e *endpoints) deleteObject(ctx context.Context, r *msg.KindRequest) (*msg.ObjectDetail, error) {
-	ref := objectRef(r.Kind, r.Namespace, r.Name)
+	ref := msg.RefOf(r.Kind, r.Namespace, r.Name)
 	_, err := e.writeNamed(ctx, &r.ObjectRequest, msg.DeleteObjectEvent{ObjectRef: ref})
 	return &msg.ObjectDetail{Object: &structs.Object{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}}, err
 }
@@ -143,5 +135,5 @@ func (e *endpoints) suspendCron(ctx context.Context, r *msg.SuspendCronRequest) 
 	if o := view.Object(spec.KindCronWorkflow, r.Namespace, r.Name); o != nil {
 		return new(describeObject(view, o)), nil
 	}
-	return nil, objectRef(spec.KindCronWorkflow, r.Namespace, r.Name).NotFound()
+	return nil, msg.RefOf(spec.KindCronWorkflow, r.Namespace, r.Name).NotFound()
 }

@@ -19,48 +19,42 @@ func (e *endpoints) serveWorkflowActions() {
 	serve(e, transport.WorkflowStop, submitters, e.shutDown(structs.ShutdownStop))
 	serve(e, transport.WorkflowTerminate, submitters, e.shutDown(structs.ShutdownTerminate))
 	serve(e, transport.WorkflowDelete, submitters, e.deleteWorkflow)
-	serve(e, transport.WorkflowSuspend, submitters, plainAction[msg.SuspendEvent](e))
-	serve(e, transport.WorkflowResume, submitters, e.warnOfWaits(plainAction[msg.ResumeEvent](e)))
-	serve(e, transport.WorkflowUnsuspend, submitters, e.warnOfWaits(plainAction[msg.UnsuspendEvent](e)))
+	serve(e, transport.WorkflowSuspend, submitters, e.suspend)
+	serve(e, transport.WorkflowResume, submitters, e.resume)
+	serve(e, transport.WorkflowUnsuspend, submitters, e.unsuspend)
 	serve(e, transport.WorkflowSet, submitters, e.set)
 	serve(e, transport.WorkflowRetry, submitters, e.retry)
 	serve(e, transport.WorkflowResubmit, submitters, e.resubmit)
 }
 
-// actionHandler serves an action on a workflow that takes no options.
-type actionHandler = handler[msg.ObjectRequest, msg.ActionReply]
-
-// plainEvent is any event whose only field is the workflow that it is about.
-type plainEvent interface {
-	msg.Event
-	~struct{ structs.WorkflowRef }
-}
-
-// plainAction returns the handler that commits an E for the workflow which the request names.
-func plainAction[E plainEvent](e *endpoints) actionHandler {
-	return func(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
-		return e.actOnWorkflow(ctx, r, E{WorkflowRef: r.Ref()})
-	}
-}
-
-func (e *endpoints) shutDown(strategy structs.Shutdown) actionHandler {
+// shutDown returns the handler that stops or terminates a workflow.
+func (e *endpoints) shutDown(strategy structs.Shutdown) handler[msg.ObjectRequest, msg.ActionReply] {
 	return func(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
 		return e.actOnWorkflow(ctx, r, msg.ShutdownEvent{WorkflowRef: r.Ref(), Strategy: strategy})
 	}
 }
 
+func (e *endpoints) suspend(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
+	return e.actOnWorkflow(ctx, r, msg.SuspendEvent{WorkflowRef: r.Ref()})
+}
+
+func (e *endpoints) resume(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
+	return e.warnOfWaits(e.actOnWorkflow(ctx, r, msg.ResumeEvent{WorkflowRef: r.Ref()}))
+}
+
+func (e *endpoints) unsuspend(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
+	return e.warnOfWaits(e.actOnWorkflow(ctx, r, msg.UnsuspendEvent{WorkflowRef: r.Ref()}))
+}
+
 // warnOfWaits adds to an action's reply a warning for each suspend step that it has left waiting.
-func (e *endpoints) warnOfWaits(action actionHandler) actionHandler {
-	return func(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
-		reply, err := action(ctx, r)
-		if err != nil {
-			return nil, err
-		}
-		for _, text := range why.StillSuspended(e.Store.View().Reader, reply.Workflow.Header) {
-			reply.Warnings = append(reply.Warnings, msg.Fault{Message: text})
-		}
-		return reply, nil
+func (e *endpoints) warnOfWaits(reply *msg.ActionReply, err error) (*msg.ActionReply, error) {
+	if err != nil {
+		return nil, err
 	}
+	for _, text := range why.StillSuspended(e.Store.View().Reader, reply.Workflow.Header) {
+		reply.Warnings = append(reply.Warnings, msg.Fault{Message: text})
+	}
+	return reply, nil
 }
 
 // set changes the waiting suspend steps that a selector matches.

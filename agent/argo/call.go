@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -151,11 +152,7 @@ func sendError(x *wire.Exchange, err *msg.Error) {
 
 // joinFaults leaves out lines and columns, since they refer to JSON that the user never saw.
 func joinFaults(faults []msg.Fault) string {
-	var messages []string
-	for _, fault := range faults {
-		messages = append(messages, fault.Message)
-	}
-	return strings.Join(messages, "; ")
+	return strings.Join(view.ConvertAll(faults, func(f msg.Fault) string { return f.Message }), "; ")
 }
 
 func notImplemented(format string, args ...any) error {

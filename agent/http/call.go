@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
@@ -46,7 +47,7 @@ func (c *call) list(name string) []string {
 }
 
 func (c *call) phases() []structs.Phase {
-	return convertAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) })
+	return view.ConvertAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) })
 }
 
 // seqs reads a parameter that lists steps by their numbers.
@@ -167,7 +168,7 @@ func askAs[Request, Reply, T any](c *call, method transport.Method[Request, Repl
 func askPage[Request, Item, T any](c *call, method transport.Method[Request, msg.Page[Item]], request *Request, convert func(Item) T) ([]T, error) {
 	return askAs(c, method, request, func(page *msg.Page[Item]) []T {
 		c.setNext(page.Next)
-		return convertAll(page.Items, convert)
+		return view.ConvertAll(page.Items, convert)
 	})
 }
 
@@ -190,21 +191,12 @@ func (c *call) setNext(cursor string) {
 	}
 }
 
-// convertAll converts each item of a list. It never returns nil, which JSON would spell null.
-func convertAll[Item, T any](items []Item, convert func(Item) T) []T {
-	converted := make([]T, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
-
 // notFound returns the refusal for the object that the path names.
 func (c *call) notFound(kind string) error {
 	if c.archived() {
 		kind = "archived " + kind
 	}
-	return msg.Errorf(msg.CodeNotFound, "%s %.300s not found in namespace %s", kind, c.name(), c.namespace())
+	return msg.RefOf(kind, c.namespace(), c.name()).NotFound()
 }
 
 func sendError(x *wire.Exchange, err *msg.Error) {
@@ -216,5 +208,5 @@ func apiError(err *msg.Error) *api.Error {
 }
 
 func apiFaults(faults []msg.Fault) []api.Fault {
-	return convertAll(faults, func(f msg.Fault) api.Fault { return api.Fault(f) })
+	return view.ConvertAll(faults, func(f msg.Fault) api.Fault { return api.Fault(f) })
 }

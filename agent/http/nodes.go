@@ -33,8 +33,6 @@ func undrain(c *call) (api.Node, error) {
 
 func apiDrained(reply *msg.DrainReply) api.Node {
 	node := view.Node(reply.Node)
-	for _, warning := range reply.Warnings {
-		node.Warnings = append(node.Warnings, api.Fault{Message: warning})
-	}
+	node.Warnings = view.ConvertAll(reply.Warnings, func(text string) api.Fault { return api.Fault{Message: text} })
 	return node
 }

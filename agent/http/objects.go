@@ -49,7 +49,7 @@ var objectRoutes = []Route{
 func apply(c *call) (api.ApplyResult, error) {
 	request := &msg.ApplyRequest{FileRequest: *c.fileRequest(), CreateOnly: c.Flag("createOnly", false)}
 	return askAs(c, transport.ObjectApply, request, func(r *msg.ApplyReply) api.ApplyResult {
-		return api.ApplyResult{Objects: convertAll(r.Objects, apiChange), Warnings: apiFaults(r.Warnings)}
+		return api.ApplyResult{Objects: view.ConvertAll(r.Objects, apiChange), Warnings: apiFaults(r.Warnings)}
 	})
 }
 
@@ -115,15 +115,10 @@ func getObject(kind string) Handler {
 	return replies(func(c *call) (none api.Object, _ error) {
 		request := msg.ListRequest{Namespace: c.namespace(), QueryOptions: c.queryOptions()}
 		page, err := ask(c, transport.ObjectList, &msg.ObjectsRequest{ListRequest: request, Kind: kind, Name: c.name()})
-		switch {
-		case err != nil:
-			return none, err
-		case len(page.Items) > 0:
-			return view.Object(&page.Items[0]), nil
-		case kind == spec.KindClusterWorkflowTemplate:
-			return none, msg.ObjectRef{Kind: kind, Name: c.name()}.NotFound()
+		if err != nil || len(page.Items) == 0 {
+			return none, cmp.Or(err, c.notFound(kind))
 		}
-		return none, c.notFound(kind)
+		return view.Object(&page.Items[0]), nil
 	})
 }
 

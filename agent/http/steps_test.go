@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -43,7 +44,7 @@ func TestSpansAndWaitsTellWhereTheTimeWent(t *testing.T) {
 		a, b, c := boxes["root/each/0"].Step.Seq, boxes["root/each/1"].Step.Seq, boxes["root/each/2"].Step.Seq
 		expect := func(step api.Step, want string) {
 			t.Helper()
-			got := convertAll(step.Spans, func(s api.Span) string {
+			got := view.ConvertAll(step.Spans, func(s api.Span) string {
 				if s.To.IsZero() {
 					return fmt.Sprint(s.Kind, " ", s.From.Sub(start), "-")
 				}

@@ -110,7 +110,7 @@ func listJobAllocations(c *call) ([]view.NomadAllocation, error) {
 	request := &msg.StepsRequest{WorkflowRef: c.workflowRef(), Unpaged: true, QueryOptions: c.queryOptions()}
 	return askAs(c, transport.WorkflowAllocations, request, func(reply *msg.StepsReply) []view.NomadAllocation {
 		c.setMeta("X-Nomad-", reply.QueryMeta)
-		return convertAll(reply.Items, func(s *structs.Step) view.NomadAllocation { return view.JobAllocation(reply.Header, s) })
+		return view.ConvertAll(reply.Items, func(s *structs.Step) view.NomadAllocation { return view.JobAllocation(reply.Header, s) })
 	})
 }
 
@@ -190,5 +190,5 @@ func resubmit(c *call, o api.ResubmitOptions) (*api.Workflow, error) {
 }
 
 func namedTexts(parameters []api.Parameter) []structs.NamedText {
-	return convertAll(parameters, func(p api.Parameter) structs.NamedText { return structs.NamedText{Name: p.Name, Text: p.Value} })
+	return view.ConvertAll(parameters, func(p api.Parameter) structs.NamedText { return structs.NamedText{Name: p.Name, Text: p.Value} })
 }

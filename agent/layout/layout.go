@@ -83,12 +83,11 @@ func (p *plot) addTo(g *api.Graph, header *structs.Workflow, panel *msg.Panel, x
 			p.insides[i].addTo(g, header, shape.Inside, box.X+padding, box.Y+titleHeight+padding)
 		}
 	}
+	onCanvas := func(point api.Point) api.Point {
+		return api.Point{X: math.Round(x + point.X), Y: math.Round(y + point.Y)}
+	}
 	for _, r := range p.routes {
-		edge := api.Edge{From: panel.Shapes[r.from].Key, To: panel.Shapes[r.to].Key, Points: make([]api.Point, len(r.points))}
-		for i, point := range r.points {
-			edge.Points[i] = api.Point{X: math.Round(x + point.X), Y: math.Round(y + point.Y)}
-		}
-		g.Edges = append(g.Edges, edge)
+		g.Edges = append(g.Edges, api.Edge{From: panel.Shapes[r.from].Key, To: panel.Shapes[r.to].Key, Points: view.ConvertAll(r.points, onCanvas)})
 	}
 }
 

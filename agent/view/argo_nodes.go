@@ -35,7 +35,7 @@ func argoNodes(d *msg.WorkflowDetail, compiled *program.Program, ids map[structs
 			continue
 		}
 		n := argoNode(d, compiled, s)
-		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], convertAll(g.Next(s), idOf)
+		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], ConvertAll(g.Next(s), idOf)
 		setTemplate(&n, d.Header, s, g.Step(s.Boundary))
 		if own.Total > 0 {
 			n.Progress = own.String()
@@ -202,15 +202,14 @@ var archiveFields = [...]json.RawMessage{
 }
 
 // artifacts converts a step's inputs or outputs. Their paths come from the template, and are left out if they have tags.
-func artifacts(header *structs.Workflow, stored []structs.Artifact, declared []spec.Artifact) (list []api.Artifact) {
-	for _, a := range stored {
+func artifacts(header *structs.Workflow, stored []structs.Artifact, declared []spec.Artifact) []api.Artifact {
+	return ConvertAll(stored, func(a structs.Artifact) api.Artifact {
 		shown := artifact(header, &a)
 		if i := slices.IndexFunc(declared, func(d spec.Artifact) bool { return d.Name == a.Name }); i >= 0 && !lang.HasTag(declared[i].Path) {
 			shown.Path = declared[i].Path
 		}
-		list = append(list, shown)
-	}
-	return list
+		return shown
+	})
 }
 
 func artifact(header *structs.Workflow, a *structs.Artifact) api.Artifact {

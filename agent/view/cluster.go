@@ -19,7 +19,7 @@ func Node(n *structs.Node) api.Node {
 		Drivers: append([]string{}, n.Drivers...), Tasks: n.Tasks, MaxTasks: n.MaxTasks,
 		Version: n.Version, Abilities: abilityNames(n.Abilities),
 		Capacity: n.Capacity, Reserved: n.Used, Draining: n.Draining, DrainBy: n.DrainBy.Std(),
-		Taints: convertAll(n.Taints, func(t structs.Taint) api.Taint { return api.Taint(t) }),
+		Taints: ConvertAll(n.Taints, func(t structs.Taint) api.Taint { return api.Taint(t) }),
 	}
 	for i, s := range n.Supervisors {
 		node.Supervisors = append(node.Supervisors, api.Supervisor{PID: s.PID, Version: s.Version, Abilities: abilityNames(s.Abilities), Retiring: i > 0})
@@ -47,7 +47,7 @@ func Object(d *msg.ObjectDetail) api.Object {
 	if c := d.Cron; c != nil {
 		object.Status = &api.CronStatus{
 			Phase: "Active", LastScheduledTime: c.Last.Std(), NextScheduledTime: c.Next.Std(), Succeeded: c.Succeeded, Failed: c.Failed, Message: c.Problem,
-			Active: convertAll(d.Active, func(name string) api.ActiveWorkflow { return api.ActiveWorkflow{Name: name} }),
+			Active: ConvertAll(d.Active, func(name string) api.ActiveWorkflow { return api.ActiveWorkflow{Name: name} }),
 		}
 		if c.Dropped > 0 {
 			dropped := fmt.Sprintf("instants dropped at the limit %s (%d): %d, the last at %s",
@@ -65,7 +65,7 @@ func Object(d *msg.ObjectDetail) api.Object {
 func Lock(l *msg.LockDetail) api.Lock {
 	return api.Lock{
 		Name: l.Name, Kind: string(l.Kind), Limit: l.Limit,
-		Holders: convertAll(l.Holders, lockUser), Held: l.Held, Waiting: l.Waiting, Waiters: convertAll(l.Waiters, lockUser),
+		Holders: ConvertAll(l.Holders, lockUser), Held: l.Held, Waiting: l.Waiting, Waiters: ConvertAll(l.Waiters, lockUser),
 	}
 }
 

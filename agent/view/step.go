@@ -26,14 +26,12 @@ func StepDetail(r *msg.StepReply) (api.StepDetail, error) {
 	own := argoNode(d, compiled, r.Step)
 	detail := api.StepDetail{
 		Step: Step(d.Header, r.Step, false), Inputs: own.Inputs, Outputs: own.Outputs, Wait: optionalWait(r.Wait),
-		Attempts: convertAll(r.Attempts, func(attempt *structs.Step) api.Step { return Step(d.Header, attempt, false) }),
+		Attempts: ConvertAll(r.Attempts, func(attempt *structs.Step) api.Step { return Step(d.Header, attempt, false) }),
+		Supplied: ConvertAll(r.Supplied, func(field msg.Supplied) api.Supplied { return api.Supplied(field) }),
 	}
 	// A retry step with no inputs of its own shows those of its last attempt.
 	if n := len(r.Attempts); n > 0 && detail.Inputs == nil && r.Step.Kind == structs.KindRetry {
 		detail.Inputs = argoNode(d, compiled, r.Attempts[n-1]).Inputs
-	}
-	for _, field := range r.Supplied {
-		detail.Supplied = append(detail.Supplied, api.Supplied(field))
 	}
 	return detail, nil
 }
@@ -64,7 +62,7 @@ func optionalWait(w *msg.StepWait) *api.Wait {
 func Why(w *msg.Why) api.Why {
 	return api.Why{
 		Name: w.Name, Namespace: w.Namespace, Phase: api.Phase(w.Phase), Summary: w.Summary, Notes: w.Notes,
-		Waits: convertAll(w.Waits, stepWait), More: w.More, Cycles: w.Cycles, Behind: w.Behind, Stuck: w.Stuck, Paused: w.Paused, Suspended: w.Suspended,
+		Waits: ConvertAll(w.Waits, stepWait), More: w.More, Cycles: w.Cycles, Behind: w.Behind, Stuck: w.Stuck, Paused: w.Paused, Suspended: w.Suspended,
 	}
 }
 
@@ -88,7 +86,7 @@ func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 		Phase: api.Phase(s.ShownPhase()), Message: s.Message, Note: note(s), Progress: s.Progress,
 		StartedAt: instant(s.StartedAt), FinishedAt: finishedAt(s),
 		Node: s.NodeName, ExitCode: exitCode(s),
-		Spans: convertAll(s.Spans(w), func(span structs.Span) api.Span {
+		Spans: ConvertAll(s.Spans(w), func(span structs.Span) api.Span {
 			return api.Span{Kind: span.Kind.String(), From: instant(span.From), To: instant(span.To)}
 		}),
 	}

@@ -1,5 +1,5 @@
 // Package view turns stored rows and the servers' replies into the types of the public API.
-// Each function is named for the type that it returns. Start with Workflow and Step.
+// Most functions are named for the type that they return. Start with Workflow and Step.
 package view
 
 import (
@@ -29,8 +29,8 @@ func asJSON[T any](part *T) json.RawMessage {
 	return data
 }
 
-// convertAll converts each item of a list. Its result is never nil, so in JSON an empty list is not null.
-func convertAll[From, To any](list []From, convert func(From) To) []To {
+// ConvertAll converts each item of a list. Its result is never nil, so in JSON an empty list is not null.
+func ConvertAll[From, To any](list []From, convert func(From) To) []To {
 	converted := make([]To, len(list))
 	for i, item := range list {
 		converted[i] = convert(item)

@@ -47,7 +47,7 @@ func Workflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
 	}
 	w.Metadata.GenerateName = d.Spec.GenerateName
 	maps.Copy(w.Metadata.Annotations, d.Spec.Annotations)
-	w.Status.Retries = convertAll(d.Spec.Retries, retryRecord)
+	w.Status.Retries = ConvertAll(d.Spec.Retries, retryRecord)
 	var err error
 	w.Spec, err = currentSpec(h, d.Spec)
 	if err != nil || (len(d.Steps) == 0 && d.Spec.Linked == nil) {
@@ -102,7 +102,7 @@ func currentSpec(h *structs.Workflow, stored *structs.Spec) (json.RawMessage, er
 func retryRecord(r structs.RetryRecord) api.RetryRecord {
 	return api.RetryRecord{
 		At: instant(r.At), Phase: api.Phase(r.Phase), Message: r.Message, RestartSuccessful: r.RestartSuccessful, NodeFieldSelector: r.Selector,
-		Parameters: convertAll(r.Parameters, func(change structs.ParameterChange) api.ParameterChange { return api.ParameterChange(change) }),
+		Parameters: ConvertAll(r.Parameters, func(change structs.ParameterChange) api.ParameterChange { return api.ParameterChange(change) }),
 	}
 }
 

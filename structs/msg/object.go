@@ -1,6 +1,9 @@
 package msg
 
-import "github.com/weirflow/weir/structs"
+import (
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
 
 // ConfigMapReply has no ConfigMap if there is none of that name.
 type ConfigMapReply struct {
@@ -24,6 +27,14 @@ func (DeleteSecretEvent) event() {}
 
 // ObjectRef names an object. The namespace of a ClusterWorkflowTemplate is empty.
 type ObjectRef struct{ Kind, Namespace, Name string }
+
+// RefOf names an object. It drops the namespace of a ClusterWorkflowTemplate, which has none.
+func RefOf(kind, namespace, name string) ObjectRef {
+	if kind == spec.KindClusterWorkflowTemplate {
+		namespace = ""
+	}
+	return ObjectRef{Kind: kind, Namespace: namespace, Name: name}
+}
 
 // NotFound returns the refusal of a request about an object that does not exist.
 func (r ObjectRef) NotFound() *Error {
