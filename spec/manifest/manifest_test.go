@@ -176,6 +176,17 @@ spec:
 `, run).Faults, `f:11:20: cannot resolve {{pod.id}}: pod has no "id"`)
 }
 
+func TestSyntaxErrorInPatchHasItsOwnPosition(t *testing.T) {
+	wantFaults(t, load(`metadata: {name: s}
+spec:
+  entrypoint: a
+  templates: [{name: a, container: {command: [ls]}}]
+  podSpecPatch: |
+    nodeName: a
+    nodeSelector: {port: :80}
+`, run).Faults, `f:7:26: in podSpecPatch: invalid YAML: inside brackets, a value that starts with ":" needs quotes`)
+}
+
 func TestEmptyFile(t *testing.T) {
 	wantFaults(t, load("# nothing\n---\n", run).Faults, "f:1:1: warning: the file is empty")
 }
@@ -201,6 +212,7 @@ containers:
 		`{"containers": [{"name": "main", "image": "x"}]}`: "does not run image",
 		`{"containers": [{"env": []}]}`:                    "needs a name",
 		`{"containers": [`:                                 "invalid YAML",
+		"nodeName: 'a'\n\t\n":                              "line 2, column 1: invalid YAML: this blank line holds a tab",
 		`[1]`:                                              "must be an object",
 		`containers: [{name: main, env: [{name: A, valueFrom: {fileKeyRef: {key: s}}}]}]`: "does not run fileKeyRef",
 	} {

@@ -23,6 +23,21 @@ func PointAt(text []byte, offset int) Point {
 	return Point{bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(before[lineStart:]) + 1}
 }
 
+// OffsetOf is the reverse of PointAt. For a point beyond the text it returns the text's length.
+func OffsetOf[T string | []byte](text T, at Point) int {
+	for offset, r := range string(text) {
+		switch {
+		case at == Start:
+			return offset
+		case at.Line == 1:
+			at.Column--
+		case r == '\n':
+			at.Line--
+		}
+	}
+	return len(text)
+}
+
 // Fault is one error or warning about a file. Lines and columns count from 1.
 type Fault struct {
 	File         string // empty if the reader does not know the file's name

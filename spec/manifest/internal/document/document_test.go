@@ -90,7 +90,7 @@ func TestRefusals(t *testing.T) {
 		{"control character", "a: 1\nb: \x1b[0m", "2:4: YAML does not allow the character U+001B"},
 		{"repeated JSON key", "{\"é\": 1,\n \"x\": \"é\", \"é\": 2}", `2:12: the key "é" is repeated: it is already on line 1`},
 		{"broken JSON", `{"a": [1, 2}`, "1:12: invalid YAML"},
-		{"unknown escape", `a: "\d"`, "1:5: invalid YAML: found unknown escape"},
+		{"unknown escape", `a: "\d"`, `1:5: invalid YAML: this is not one of YAML's escapes: in double quotes, write \\ for a backslash`},
 		{"reserved character", "a: @b", "1:4: invalid YAML: a value that starts with this character needs quotes"},
 		{"error after a lone dash", "a: [-]\nb: 1\nc: d: e", `3:5: invalid YAML: unexpected ":"`},
 		{"Markdown fence", "```json\n{}\n```", "1:1: invalid YAML: remove the Markdown fence"},
@@ -104,11 +104,9 @@ func TestRefusals(t *testing.T) {
 		{"indented with no-break spaces", "a:\n\u00a0\u00a0b: 1", "2:1: the line has a no-break space"},
 		{"one line indented with them", "a:\n\u00a0 b: 1\n  c: 2", "2:1: invalid YAML: the line has a no-break space"},
 		{"tab", "a:\n\tb: 1", "2:1: invalid YAML: the line is indented with a tab"},
-		{"line with only a tab", "a: '1'\n\t\nb: 2", "2:1: invalid YAML: the line is indented with a tab"},
 		{"wrong indent", "a:\n    b: 1\n  c: 2", "3:3: invalid YAML: did not find expected key while parsing a block mapping from line 1: check the indentation"},
 		{"missing space", "a: 1\nb:2\nc: 3", "2:1: invalid YAML: a key needs a colon and a space after it"},
 		{"unclosed quote", "a: 1\nb: 'x\nc: 3", "2:4: invalid YAML: this quote is never closed"},
-		{"question mark in brackets", "a: [http://b?c]", "1:13: invalid YAML: inside brackets, a value that holds ? needs quotes"},
 		{"anchor in another document", "a: &x 1\n---\nb: *x", "3:4: the anchor of *x is in another document"},
 		{"JSON with tabs lacks a comma", "{\n\t\"a\": \"x\"\n\t\"b\": 2\n}", "3:2: invalid YAML: did not find expected ','"},
 		{"JSON cut off", "{\n\t\"a\": {\n", "the file ends before its brackets are closed"},
@@ -124,6 +122,30 @@ func TestRefusals(t *testing.T) {
 	} {
 		if _, errs := read(c.text); !strings.Contains(errs, c.want) || strings.Contains(errs, "\n") {
 			t.Errorf("%s: got %q, want %q", c.name, errs, c.want)
+		}
+	}
+}
+
+// The first release accepted these forms, and Argo does not. Following the message must give the value that was meant.
+func TestFormsOutsideArgosGrammar(t *testing.T) {
+	for _, c := range []struct{ text, message, mended, want string }{
+		{"a: '1'\n\t\nb: 2", "2:1: invalid YAML: this blank line holds a tab: remove it", "a: '1'\n\nb: 2", `{"a":"1","b":2}`},
+		{"a: 'x'\n \t", "2:2: invalid YAML: this blank line holds a tab", "a: 'x'\n ", `{"a":"x"}`},
+		{"a: 1\n\t# note", "2:1: invalid YAML: the line is indented with a tab: use spaces", "a: 1\n  # note", `{"a":1}`},
+		{"- a\n-\tb", "2:2: invalid YAML: a tab follows the list's hyphen: use a space", "- a\n- b", `["a","b"]`},
+		{"a: |\n  \tb\n  c", "2:3: invalid YAML: the line is indented with a tab: use spaces, or, if the tab is part of the text, " +
+			"state the block's indentation, as in |2", "a: |2\n  \tb\n  c", `{"a":"\tb\nc"}`},
+		{"a: \"b\n  c\\/d\"", `2:4: invalid YAML: this is not one of YAML's escapes`, "a: \"b\n  c/d\"", `{"a":"b c/d"}`},
+		{"a: &x.y 1", "1:6: invalid YAML: an anchor's name may have only letters", "a: &x-y 1", `{"a":1}`},
+		{"a: [http://b?c]", "1:13: invalid YAML: inside brackets, a value that holds ? needs quotes", "a: ['http://b?c']", `{"a":["http://b?c"]}`},
+		{"[é's?, it's]", "1:5: invalid YAML: inside brackets, a value that holds ? needs quotes", `["é's?", it's]`, `["é's?","it's"]`},
+		{"a: {b:\n  :80}", `2:3: invalid YAML: inside brackets, a value that starts with ":" needs quotes`, "a: {b:\n  ':80'}", `{"a":{"b":":80"}}`},
+	} {
+		if _, errs := read(c.text); !strings.HasPrefix(errs, c.message) || strings.Contains(errs, "\n") {
+			t.Errorf("%q: got %q, want %q", c.text, errs, c.message)
+		}
+		if got, errs := read(c.mended); got != c.want || errs != "" {
+			t.Errorf("%q: got %s %s, want %s", c.mended, got, errs, c.want)
 		}
 	}
 }

@@ -108,6 +108,11 @@ func (p Position) Within(offset int) Position {
 	return p
 }
 
+// WithinAt is Within for a line and a column of the string.
+func (p Position) WithinAt(line, column int) Position {
+	return p.Within(textfile.OffsetOf(p.node.text, point{Line: line, Column: column}))
+}
+
 // Exists reports whether a value other than null is written here.
 func (p Position) Exists() bool { return !p.absent && p.node.kind != nullKind }
 

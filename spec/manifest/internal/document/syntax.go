@@ -136,6 +136,7 @@ func (r *yamlReader) explain(text []byte, err *syntaxError) (at point, message s
 	line, rest := cutAtLine(text, at.Line)
 	unquoted := quotedText.ReplaceAll(line, nil)
 	inBrackets := strings.Contains(err.context, "flow")
+	fromError := line[textfile.OffsetOf(line, point{Line: 1, Column: at.Column}):]
 	switch {
 	case strings.Contains(err.problem, "exceeded max depth"):
 		return at, (&limits.ExceededError{Limit: limits.YAMLDepth, What: "the nesting"}).Error()
@@ -146,7 +147,11 @@ func (r *yamlReader) explain(text []byte, err *syntaxError) (at point, message s
 	case helmAction.Match(unquoted):
 		return at, renderTheHelm
 	case !inBrackets && bytes.HasPrefix(bytes.TrimLeft(line, " -"), []byte("\t")):
-		return at, "the line is indented with a tab: use spaces"
+		return at, explainTab(line, err)
+	case strings.Contains(err.problem, "unknown escape"):
+		return at, `this is not one of YAML's escapes: in double quotes, write \\ for a backslash, and a slash as it is`
+	case strings.Contains(err.problem, "alphabetic or numeric") && !strings.Contains(err.context, "directive"):
+		return at, "an anchor's name may have only letters, digits, '-' and '_': rename it, or put a value that starts with & or * in quotes"
 	case bytes.ContainsRune(unquoted, '\u00a0'):
 		return at, textfile.NoBreakSpace
 	case bytes.ContainsAny(unquoted, "“‘"):
@@ -157,7 +162,9 @@ func (r *yamlReader) explain(text []byte, err *syntaxError) (at point, message s
 		return at, quoteTheTag
 	case missingColon:
 		return at, "a key needs a colon and a space after it"
-	case inBrackets && bytes.ContainsRune(unquoted, '?'):
+	case inBrackets && bytes.HasPrefix(fromError, []byte(":")):
+		return at, `inside brackets, a value that starts with ":" needs quotes`
+	case inBrackets && (bytes.HasPrefix(fromError, []byte("?")) || bytes.ContainsRune(unquoted, '?')):
 		return at, "inside brackets, a value that holds ? needs quotes"
 	case strings.Contains(err.problem, "cannot start any token"):
 		return at, "a value that starts with this character needs quotes"
@@ -173,4 +180,17 @@ func (r *yamlReader) explain(text []byte, err *syntaxError) (at point, message s
 		return at, fmt.Sprintf("%s %s from line %d", err.problem, err.context, err.since.Line+r.skipped)
 	}
 	return at, err.problem
+}
+
+// explainTab words the error for a line that has a tab before its text.
+func explainTab(line []byte, err *syntaxError) string {
+	switch text := bytes.TrimLeft(line, " "); {
+	case len(bytes.TrimSpace(text)) == 0:
+		return "this blank line holds a tab: remove it"
+	case text[0] == '-':
+		return "a tab follows the list's hyphen: use a space"
+	case strings.Contains(err.context, "block scalar") && len(text) < len(line):
+		return "the line is indented with a tab: use spaces, or, if the tab is part of the text, state the block's indentation, as in |2"
+	}
+	return "the line is indented with a tab: use spaces"
 }

@@ -2,6 +2,7 @@ package support
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"regexp"
 	"strings"
@@ -17,14 +18,18 @@ var (
 	argoContainer = &row{verdict: ignored, note: "a task has none of Argo's own containers"}
 )
 
-// ParsePodPatch reads a podSpecPatch whose tags have been replaced.
+// ParsePodPatch reads a podSpecPatch whose tags have been replaced. Its error counts lines from the start of the patch.
 func ParsePodPatch(text string) (*spec.PodPatch, error) {
 	var c checker
 	file := document.Parse("", []byte(text))
 	patch := c.readPatch(file.Documents)
 	c.report()
-	if problems := joinErrors(file); problems != "" {
-		return nil, errors.New(problems)
+	var problems []string
+	for _, f := range textfile.Errors(file.Faults()) {
+		problems = append(problems, fmt.Sprintf("line %d, column %d: %s", f.Line, f.Column, f.Message))
+	}
+	if len(problems) > 0 {
+		return nil, errors.New(strings.Join(problems, "; "))
 	}
 	return patch, nil
 }
@@ -37,8 +42,10 @@ func (c *checker) checkPodPatch(text string, at document.Position) {
 	untagged := tag.ReplaceAllString(text, "null")
 	file := document.Parse("", []byte(untagged))
 	inner.readPatch(file.Documents)
-	if problems := joinErrors(file); problems != "" && untagged == text {
-		at.Errorf("in podSpecPatch: %s", problems)
+	if untagged == text {
+		for _, f := range textfile.Errors(file.Faults()) {
+			at.WithinAt(f.Line, f.Column).Errorf("in podSpecPatch: %s", f.Message)
+		}
 	}
 	for _, u := range inner.uses {
 		// A name that held a tag is not known yet.
@@ -98,12 +105,4 @@ func (c *checker) removeUnknown(at document.Position, t reflect.Type) {
 		}
 		return !known
 	})
-}
-
-func joinErrors(file *document.File) string {
-	var messages []string
-	for _, f := range textfile.Errors(file.Faults()) {
-		messages = append(messages, f.Message)
-	}
-	return strings.Join(messages, "; ")
 }

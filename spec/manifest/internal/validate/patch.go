@@ -26,7 +26,7 @@ func checkPatch(text string, at position, check func(patch *spec.PodPatch, root 
 		if slices.Contains(ofDecoding, f) {
 			continue
 		}
-		at := at.Within(offsetOf(text, f.Line, f.Column))
+		at := at.WithinAt(f.Line, f.Column)
 		if f.Warning {
 			at.Warnf("in podSpecPatch: %s", f.Message)
 		} else {
@@ -81,19 +81,4 @@ func (t *template) checkPatchTargets(patch *spec.PodPatch, root position) {
 	}
 	check("containers", "container", patch.Containers, names[len(e.InitContainers):])
 	check("initContainers", "init container", patch.InitContainers, names[:len(e.InitContainers)])
-}
-
-// offsetOf returns the byte offset of a line and a column in text.
-func offsetOf(text string, line, column int) int {
-	for offset, r := range text {
-		switch {
-		case line == 1 && column == 1:
-			return offset
-		case line == 1:
-			column--
-		case r == '\n':
-			line--
-		}
-	}
-	return 0
 }
