@@ -98,7 +98,7 @@ func (t *Template) IsDaemon() bool { return t.Daemon != nil && *t.Daemon }
 
 // Main returns the container of a container or script template, or nil.
 func (t *Template) Main() *Container {
-	if t.Script != nil {
+	if t.Container == nil && t.Script != nil {
 		return &t.Script.Container
 	}
 	return t.Container

@@ -187,6 +187,14 @@ spec:
 `, run).Faults, `f:7:26: in podSpecPatch: invalid YAML: inside brackets, a value that starts with ":" needs quotes`)
 }
 
+func TestOnlyTheFirstOfTwoBodiesIsChecked(t *testing.T) {
+	wantFaults(t, load(`metadata: {name: s}
+spec:
+  entrypoint: a
+  templates: [{name: a, container: {command: [ls]}, script: {source: x}}]
+`, run).Faults, `f:4:53: the template "a" has both container and script, but may have only one body`)
+}
+
 func TestEmptyFile(t *testing.T) {
 	wantFaults(t, load("# nothing\n---\n", run).Faults, "f:1:1: warning: the file is empty")
 }
