@@ -72,6 +72,7 @@ func (t *Template) applicableTo(body Body) Template {
 	return d
 }
 
+// keepIf clears a field unless keep is set.
 func keepIf[T any](keep bool, field *T) {
 	if !keep {
 		var zero T

@@ -113,6 +113,7 @@ func (b *budget) walkElements(v reflect.Value, depth int) (bytes float64, err er
 	return bytes, err
 }
 
+// chargeRead charges for going through all of value.
 func chargeRead(b *budget, value any) error {
 	_, err := b.measure(value)
 	return err

@@ -9,6 +9,7 @@ import (
 	"time"
 )
 
+// noteVaries tells an observing Scope that the result depends on the time or on chance.
 func (e *Evaluator) noteVaries() {
 	if observer, ok := e.scope.(Observer); ok {
 		observer.Varies()

@@ -120,7 +120,7 @@ func exactNumbers(value any) any {
 		if n, err := strconv.Atoi(v.String()); err == nil && (n > 1<<53 || n < -1<<53) {
 			return n
 		}
-		value, _ = v.Float64() // it has been decoded as one before
+		value, _ = v.Float64() // fromJSON has checked that it is in range
 	case []any:
 		for i := range v {
 			v[i] = exactNumbers(v[i])

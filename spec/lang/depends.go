@@ -76,6 +76,7 @@ func (t *term) eval(holds func(Operand) bool) bool {
 	if t.operand.Task != "" {
 		return holds(t.operand) != t.negated
 	}
+	// The first false term decides a list with &&, and the first true one a list with ||.
 	for i := range t.terms {
 		if value := t.terms[i].eval(holds); value != t.all {
 			return value != t.negated

@@ -18,7 +18,8 @@ var (
 	whenString = regexp.MustCompile(`(?s)['"](?:[^'"\\]|\\.)*['"]`)
 	// whenToken is the next string, [escaped word], word or single symbol. An unclosed one takes the rest.
 	whenToken = regexp.MustCompile(`(?s)^\s*(?:['"](?:[^'"\\]|\\.)*['"]?|\[(?:[^\]\\]|\\.)*\]?|[\w.]+|\\?.)`)
-	escape    = regexp.MustCompile(`(?s)\\(.)`)
+	// whenEscape is a backslash and the character that it stands for.
+	whenEscape = regexp.MustCompile(`(?s)\\(.)`)
 	// whenPlaceholder is an operand that a tag is part of.
 	whenPlaceholder = regexp.MustCompile(`[\pL\pN_.]*` + placeholder + `[\pL\pN_.]*`)
 )
@@ -75,7 +76,7 @@ type bareWords struct{}
 
 func (bareWords) Get(word string) (any, error) { return word, nil }
 
-// withWhen parses text and hands it to use. govaluate panics on some bad input in both stages.
+// withWhen parses text and hands it to use. It recovers, because govaluate panics on some bad input, in parsing and in evaluating.
 func withWhen(text string, use func(*govaluate.EvaluableExpression) error) (err error) {
 	if err := checkWhenCost(text); err != nil {
 		return err
@@ -101,7 +102,7 @@ func withWhen(text string, use func(*govaluate.EvaluableExpression) error) (err 
 // withLists makes the parentheses after each `in` a list. govaluate does that only if they hold a comma, so this adds the
 // element NaN, which equals nothing. It also refuses a word with a dot, which govaluate takes for a field of a Go struct.
 func withLists(condition *govaluate.EvaluableExpression) (*govaluate.EvaluableExpression, error) {
-	nothing := govaluate.ExpressionToken{Kind: govaluate.NUMERIC, Value: math.NaN()}
+	nan := govaluate.ExpressionToken{Kind: govaluate.NUMERIC, Value: math.NaN()}
 	comma := govaluate.ExpressionToken{Kind: govaluate.SEPARATOR, Value: ","}
 	var tokens []govaluate.ExpressionToken
 	var previous govaluate.ExpressionToken
@@ -115,10 +116,10 @@ func withLists(condition *govaluate.EvaluableExpression) (*govaluate.EvaluableEx
 		case govaluate.CLAUSE_CLOSE:
 			last := len(isList) - 1
 			if isList[last] && previous.Kind == govaluate.CLAUSE {
-				tokens = append(tokens, nothing)
+				tokens = append(tokens, nan)
 			}
 			if isList[last] {
-				tokens = append(tokens, comma, nothing)
+				tokens = append(tokens, comma, nan)
 			}
 			isList = isList[:last]
 		default:
@@ -203,7 +204,7 @@ func (b *budget) chargeWhenPattern(rest string, textBytes int) error {
 	rest = strings.TrimSpace(rest)
 	if span := whenString.FindStringIndex(rest); span != nil && span[0] == 0 &&
 		!strings.HasPrefix(strings.TrimSpace(rest[span[1]:]), "+") {
-		_, err := b.chargePattern(escape.ReplaceAllString(rest[1:span[1]-1], "$1"), textBytes)
+		_, err := b.chargePattern(whenEscape.ReplaceAllString(rest[1:span[1]-1], "$1"), textBytes)
 		return err
 	}
 	// The pattern is a word or is computed. Assume the worst: that it is all of rest, and that each {n} repeats 1,000 times.

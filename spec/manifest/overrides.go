@@ -107,6 +107,7 @@ func ReadParameters(source Source) (parameters []Parameter, _ []Fault) {
 	return parameters, parsed.Faults()
 }
 
+// applyOverrides sets the fields of a workflow that the options override.
 func (o *Options) applyOverrides(w *spec.Workflow) {
 	for _, p := range o.Parameters {
 		w.Spec.SetParameter(p.Name, p.Value)

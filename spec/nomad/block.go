@@ -81,6 +81,7 @@ var labelled = sync.OnceValue(func() map[string]nameRule {
 	}
 })
 
+// blocks returns the inner blocks of a kind, and checks the name of each.
 func (b *block) blocks(kind string, required bool) (all []*block) {
 	b.expect(kind, true)
 	for _, found := range b.body.Blocks {

@@ -15,6 +15,7 @@ const (
 	indexTag   = "{{inputs.parameters." + indexInput + "}}"
 )
 
+// readJob converts a job block to a workflow.
 func readJob(job *block) *spec.Workflow {
 	defer job.refuseRest()
 	if kind := job.attribute("type"); kind == nil {

@@ -41,16 +41,17 @@ type TaskRef struct {
 	Task  string
 }
 
+// taskPath matches the path of a task's step, such as [0].web(2:2)[0].server.
 var taskPath = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\[0\]\.(` + word + `)\((\d+):\d+\)\[0\]\.(` + word + `)$`)
 })
 
 // Locate returns the task that a step runs. path is the step's name without the workflow's. ok is false if the step is not a
 // task of a job.
-func Locate(path string) (place TaskRef, ok bool) {
+func Locate(path string) (task TaskRef, ok bool) {
 	match := taskPath().FindStringSubmatch(path)
 	if match == nil {
-		return place, false
+		return task, false
 	}
 	index, err := strconv.Atoi(match[2])
 	return TaskRef{Group: match[1], Index: index, Task: match[3]}, err == nil

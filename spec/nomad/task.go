@@ -8,6 +8,7 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
+// readTask converts a task block to a container. job and group are the names of the blocks around it.
 func readTask(job, group string, task *block) *spec.Container {
 	defer task.refuseRest()
 	c := &spec.Container{Env: []spec.EnvVar{
@@ -52,6 +53,7 @@ func readTask(job, group string, task *block) *spec.Container {
 
 var variableName = regexp.MustCompile(`^[-_a-zA-Z0-9]+$`)
 
+// readConfig sets a container's command, arguments and image. known has the variables that they may insert.
 func readConfig(c *spec.Container, config *block, docker bool, known map[string]bool) {
 	defer config.refuseRest()
 	command := config.attribute("command")

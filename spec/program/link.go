@@ -80,6 +80,7 @@ type libraryObject struct {
 	templates map[string]*spec.Template
 }
 
+// merge returns w merged over the spec that its workflowTemplateRef names, if any, and over the defaults.
 func (l *linker) merge(w, defaults *spec.WorkflowSpec) (*spec.WorkflowSpec, error) {
 	ref := w.WorkflowTemplateRef
 	if ref == nil {
@@ -104,6 +105,7 @@ func (l *linker) merge(w, defaults *spec.WorkflowSpec) (*spec.WorkflowSpec, erro
 	return merged, nil
 }
 
+// find reads an object from the library, only once. It returns nil if there is none.
 func (l *linker) find(o object) (*libraryObject, error) {
 	if found, known := l.objects[o]; known || l.library == nil {
 		return found, nil
@@ -123,6 +125,7 @@ func (l *linker) find(o object) (*libraryObject, error) {
 	return found, nil
 }
 
+// borrowAll fills l.borrowed with every template that s can reach.
 func (l *linker) borrowAll(s *spec.WorkflowSpec) error {
 	l.enqueueHooks(s.AllHooks(), object{}, true)
 	for i := range s.Templates {
@@ -161,6 +164,7 @@ func (l *linker) enqueueHooks(hooks map[string]spec.Hook, owner object, certain 
 	}
 }
 
+// enqueue queues the link of one call or hook, unless it is queued already or stays within the workflow's own templates.
 func (l *linker) enqueue(template string, ref *spec.TemplateRef, owner object, certain bool) {
 	to := link{owner, template}
 	if ref != nil {
@@ -220,6 +224,7 @@ func (l *linker) matching(text string, names []string) []string {
 	return names
 }
 
+// copyTemplate adds a template to l.borrowed, and queues its own links.
 func (l *linker) copyTemplate(owner object, from *libraryObject, name string, certain bool) error {
 	key, source := owner.key(name), from.templates[name]
 	if source == nil || l.borrowed[key] != nil {

@@ -119,7 +119,7 @@ func (p *Program) Strategy(t *Template, annotations map[string]string) spec.Fail
 		p.Spec.FailFastStrategy, spec.FailFastStrategy(annotations[key]), spec.FailFastWait)
 }
 
-// Required lists the outputs of a suspend template that a person must set, since nothing stands in for them.
+// Required lists the outputs of a suspend template that a person must set, since they have no default and no input of their name.
 func (t *Template) Required() (names []string) {
 	for _, p := range t.Outputs.Parameters {
 		isInput := spec.FindParameter(t.Inputs.Parameters, p.Name) != nil

@@ -12,7 +12,7 @@ func (t *Template) markResults(workflow *spec.WorkflowSpec) {
 	if len(t.calls) == 0 {
 		return
 	}
-	all := false
+	all := false                                         // set if a reference may be to any call
 	mark := func(references []lang.Reference, _ error) { // validation has refused what does not parse
 		for _, reference := range references {
 			root, rest, _ := strings.Cut(reference.Name, ".")

@@ -143,7 +143,7 @@ func defaultOutput(t *spec.Template, p *spec.Parameter) *spec.Text {
 }
 
 // checkOutputs compares the outputs that each attempt gives with those that t, the replacement, declares.
-func (s *Stub) checkOutputs(t *spec.Template) (checkOutputs []string) {
+func (s *Stub) checkOutputs(t *spec.Template) (faults []string) {
 	parameters, artifacts := map[string]bool{}, map[string]bool{}
 	for _, p := range t.Outputs.Parameters {
 		parameters[p.Name] = p.Value == nil && p.ValueFrom.Default == nil
@@ -161,15 +161,16 @@ func (s *Stub) checkOutputs(t *spec.Template) (checkOutputs []string) {
 			if len(s.Attempts) > 1 {
 				fault = fmt.Sprintf("(entry %d) %s", i+1, fault)
 			}
-			checkOutputs = append(checkOutputs, fault)
+			faults = append(faults, fault)
 		}
 	}
-	return checkOutputs
+	return faults
 }
 
 // mismatches compares the given outputs of one kind with the declared ones. declared says whether each is required.
 func mismatches(kind string, declared map[string]bool, given map[string]string, succeeds bool) (faults []string) {
-	names, meant := slices.Sorted(maps.Keys(declared)), map[string]bool{}
+	names := slices.Sorted(maps.Keys(declared))
+	meant := map[string]bool{} // the outputs that are given, perhaps misspelt
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		near, found := lang.Nearest(name, names)
 		meant[near] = found

@@ -87,6 +87,7 @@ func (c *checker) walk(v reflect.Value, at document.Position) {
 	}
 }
 
+// holdsFields reports whether a type is a struct, or leads to one through pointers, lists and maps.
 func holdsFields(t reflect.Type) bool {
 	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
 		t = t.Elem()
@@ -154,11 +155,11 @@ func isDefault(v reflect.Value) bool {
 }
 
 // checkName looks up a member of one of the table's sets of names.
-func (c *checker) checkName(set, checkName string, at document.Position) {
-	if r := rows[field{set, checkName}]; r != nil {
-		c.record(r.use("the "+set+" "+checkName, at))
+func (c *checker) checkName(set, name string, at document.Position) {
+	if r := rows[field{set, name}]; r != nil {
+		c.record(r.use("the "+set+" "+name, at))
 	} else {
-		at.Errorf("unknown %s %q%s", set, checkName, at.Suggest(checkName, namesOf(set)))
+		at.Errorf("unknown %s %q%s", set, name, at.Suggest(name, namesOf(set)))
 	}
 }
 

@@ -34,6 +34,7 @@ func ParsePodPatch(text string) (*spec.PodPatch, error) {
 	return patch, nil
 }
 
+// tag matches a {{...}}, which checkPodPatch replaces by null so that the rest of the patch can be parsed.
 var tag = regexp.MustCompile(`(?s)\{\{[^{].*?\}\}`)
 
 // checkPodPatch checks a patch before it is rendered. A patch with tags may not parse yet, so only its fields are judged.

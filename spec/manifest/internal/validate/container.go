@@ -19,7 +19,7 @@ func checkContainers(t *spec.Template, at position) {
 		checkContainer(&t.Script.Container, at.Field("script"))
 	}
 	unique := newNameSet("container", stepForm)
-	if t.Main() != nil {
+	if t.Main() != nil { // no other container may take the main one's name
 		unique.lines[spec.MainContainer] = at.Field(string(t.Body())).Line()
 	}
 	for c, at := range otherContainers(t, at) {

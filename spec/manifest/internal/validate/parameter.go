@@ -37,6 +37,7 @@ func checkGlobalName(name string, owner position) {
 	}
 }
 
+// checkKeyRef checks a reference to an entry of a ConfigMap or a Secret, which is written in a field of owner. ref may be nil.
 func checkKeyRef(ref *spec.KeyRef, owner position, field string) {
 	if ref != nil {
 		require(owner.Field(field), field, "name", ref.Name)

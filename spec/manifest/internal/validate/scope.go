@@ -39,11 +39,11 @@ func (s scope) checkTags(at position) {
 	}
 }
 
-func (s scope) checkText(checkText string, at position) {
-	if !lang.HasTag(checkText) {
+func (s scope) checkText(text string, at position) {
+	if !lang.HasTag(text) {
 		return
 	}
-	references, err := lang.References(checkText)
+	references, err := lang.References(text)
 	at.Check(err)
 	for _, ref := range references {
 		s.checkReference(ref, at.Within(ref.Offset))

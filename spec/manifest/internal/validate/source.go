@@ -68,20 +68,20 @@ func newSource(s *spec.WorkflowSpec, at position, namespace string) *source {
 // withDefaults returns the source as it is once it has been merged into another spec: its templates get that spec's
 // templateDefaults, and that spec's other templates can be found by name.
 func (s *source) withDefaults(defaults *defaultsMerger) *source {
-	wider := &source{spec: defaults.spec, at: s.at, defaults: defaults, namespace: s.namespace, byName: map[string]*template{}}
-	for i := range wider.spec.Templates {
-		if t := &wider.spec.Templates[i]; s.byName[t.Name] == nil && wider.byName[t.Name] == nil {
-			wider.byName[t.Name] = defaults.apply(t, document.Nowhere())
+	merged := &source{spec: defaults.spec, at: s.at, defaults: defaults, namespace: s.namespace, byName: map[string]*template{}}
+	for i := range merged.spec.Templates {
+		if t := &merged.spec.Templates[i]; s.byName[t.Name] == nil && merged.byName[t.Name] == nil {
+			merged.byName[t.Name] = defaults.apply(t, document.Nowhere())
 		}
 	}
 	for _, t := range s.templates {
 		again := defaults.apply(t.Template, t.at)
-		wider.templates = append(wider.templates, again)
+		merged.templates = append(merged.templates, again)
 		if s.byName[t.Name] == t {
-			wider.byName[t.Name] = again
+			merged.byName[t.Name] = again
 		}
 	}
-	return wider
+	return merged
 }
 
 // find returns the template with the given name, or reports that there is none. s is nil if the spec is unknown.

@@ -119,10 +119,10 @@ func checkMetadata(m *spec.ObjectMeta, at position, maxName int, mayGenerate boo
 	checkWeirAnnotations(m.Annotations, at.Field("annotations"))
 }
 
-func checkLabels(checkLabels map[string]string, at position) {
+func checkLabels(labels map[string]string, at position) {
 	faults := 0
-	for _, key := range slices.Sorted(maps.Keys(checkLabels)) {
-		err := cmp.Or(unlessTagged(key, spec.ValidLabelKey), unlessTagged(checkLabels[key], spec.ValidLabelValue))
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		err := cmp.Or(unlessTagged(key, spec.ValidLabelKey), unlessTagged(labels[key], spec.ValidLabelValue))
 		// Finding a key's position takes a search, which is wasted on a fault that will not be shown.
 		if err != nil && faults <= limits.FileErrors.Max {
 			faults++

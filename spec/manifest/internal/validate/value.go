@@ -39,6 +39,7 @@ func require(at position, what, field, value string) {
 	}
 }
 
+// checkOneOf reports a value that is not among the allowed ones. name is what the message calls it.
 func checkOneOf[T ~string](at position, name string, value T, allowed ...T) {
 	if value == "" || slices.Contains(allowed, value) || lang.HasTag(string(value)) {
 		return

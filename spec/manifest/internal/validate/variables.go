@@ -49,6 +49,7 @@ func (v *variables) lookup(ref lang.Reference, skip int, at position) string {
 	return ""
 }
 
+// parameterVariables returns a variable for each parameter. open is set if the list may be incomplete.
 func parameterVariables(list []spec.Parameter, open bool) *variables {
 	v := &variables{members: members{}, isValue: true, open: open}
 	for _, p := range list {

@@ -103,9 +103,9 @@ func checkItems(list []spec.KeyToPath, owner position) {
 	}
 }
 
-func checkMode(owner position, field string, checkMode *int32) {
-	if checkMode != nil && (*checkMode < 0 || *checkMode > 0o777) {
-		owner.Field(field).Errorf("%s must be between 0 and 0777 (511), not %d: write an octal mode with a leading 0", field, *checkMode)
+func checkMode(owner position, field string, mode *int32) {
+	if mode != nil && (*mode < 0 || *mode > 0o777) {
+		owner.Field(field).Errorf("%s must be between 0 and 0777 (511), not %d: write an octal mode with a leading 0", field, *mode)
 	}
 }
 

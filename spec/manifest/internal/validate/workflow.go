@@ -193,13 +193,13 @@ func (w *workflow) checkSpecTags() {
 }
 
 // checkHooks checks the hooks of a workflow, a step or a task. owner is its position.
-func (s scope) checkHooks(onExit string, checkHooks map[string]spec.Hook, owner position) {
+func (s scope) checkHooks(onExit string, hooks map[string]spec.Hook, owner position) {
 	if onExit != "" {
 		at := owner.Field("onExit")
 		s.checkSuppliedByWorkflow(s.local.find(onExit, at), at)
 	}
 	for name, at := range owner.Field("hooks").Members {
-		hook := checkHooks[name]
+		hook := hooks[name]
 		checkExactlyOne(at, "the hook "+name, "template", "templateRef")
 		if name != spec.ExitHook {
 			require(at, "a hook other than exit", "expression", hook.Expression)
