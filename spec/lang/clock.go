@@ -115,7 +115,7 @@ func (e *Evaluator) asDuration(value any) any {
 
 // clockFunctions replaces the functions of sprig that read the clock or the local zone.
 func clockFunctions(sprig map[string]any) map[string]any {
-	duration, round := sprigOriginal[func(any) string](sprig, "duration"), sprigOriginal[func(any) string](sprig, "durationRound")
+	duration, round := sprig["duration"].(func(any) string), sprig["durationRound"].(func(any) string)
 	parse := func(layout, text string) (time.Time, error) { return time.ParseInLocation(layout, text, time.UTC) }
 	return map[string]any{
 		"now":          func(e *Evaluator) time.Time { return e.clock() },

@@ -103,7 +103,8 @@ func (p *dependsParser) list(operator string, next func() (term, error)) (term, 
 		return t, err
 	}
 	list := term{terms: []term{t}, all: operator == "&&"}
-	for p.take(operator) {
+	for p.peek(operator) {
+		p.skip(operator)
 		t, err = next()
 		if err != nil {
 			return term{}, err
@@ -115,11 +116,12 @@ func (p *dependsParser) list(operator string, next func() (term, error)) (term, 
 
 func (p *dependsParser) unary() (term, error) {
 	negated := false
-	for p.take("!") {
+	for p.peek("!") {
+		p.skip("!")
 		negated = !negated
 	}
 	next := p.operand
-	if p.take("(") {
+	if p.peek("(") {
 		next = p.group
 	}
 	t, err := next()
@@ -128,6 +130,7 @@ func (p *dependsParser) unary() (term, error) {
 }
 
 func (p *dependsParser) group() (term, error) {
+	p.skip("(")
 	p.depth++
 	if err := limits.DependsDepth.Check("the nesting of parentheses", p.depth); err != nil {
 		return term{}, p.errorAt(p.at-1, err)
@@ -136,14 +139,16 @@ func (p *dependsParser) group() (term, error) {
 	if err != nil {
 		return term{}, err
 	}
-	if closed := p.take(")"); !closed {
+	if !p.peek(")") {
 		return term{}, p.expected(`"&&", "||" or ")"`)
 	}
+	p.skip(")")
 	p.depth--
 	return t, nil
 }
 
 func (p *dependsParser) operand() (term, error) {
+	p.skipSpaces()
 	operand := Operand{Task: p.word()}
 	if operand.Task == "" {
 		return term{}, p.expected("a task's name")
@@ -167,19 +172,10 @@ func (p *dependsParser) operand() (term, error) {
 // rest returns the text that is yet to be parsed, without the spaces at its start.
 func (p *dependsParser) rest() string { return strings.TrimLeft(p.text[p.at:], " \t\r\n") }
 
-func (p *dependsParser) skipSpaces() { p.at = len(p.text) - len(p.rest()) }
-
 func (p *dependsParser) peek(token string) bool { return strings.HasPrefix(p.rest(), token) }
 
-// take skips spaces, and then consumes the token if it comes next.
-func (p *dependsParser) take(token string) bool {
-	p.skipSpaces()
-	found := p.peek(token)
-	if found {
-		p.at += len(token)
-	}
-	return found
-}
+// skip consumes spaces, and then the token that peek has found.
+func (p *dependsParser) skip(token string) { p.at = len(p.text) - len(p.rest()) + len(token) }
 
 // word consumes a name, which may be empty.
 func (p *dependsParser) word() string {
@@ -193,6 +189,8 @@ func (p *dependsParser) word() string {
 func isNameByte(c byte) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '_'
 }
+
+func (p *dependsParser) skipSpaces() { p.skip("") }
 
 func (p *dependsParser) expected(what string) error {
 	p.skipSpaces()

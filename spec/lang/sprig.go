@@ -50,19 +50,10 @@ func sprigFunctions() map[string]any {
 		return keys
 	}
 	for name, must := range map[string]string{"merge": "mustMerge", "mergeOverwrite": "mustMergeOverwrite"} {
-		all[must] = onCopies(sprigOriginal[mergeFunc](all, must))
+		all[must] = onCopies(all[must].(mergeFunc))
 		all[name] = all[must]
 	}
 	return all
-}
-
-// sprigOriginal returns one of sprig's own functions.
-func sprigOriginal[F any](sprig map[string]any, name string) F {
-	f, ok := sprig[name].(F)
-	if !ok {
-		panic("sprig has changed the type of " + name)
-	}
-	return f
 }
 
 type mergeFunc = func(map[string]any, ...map[string]any) (any, error)

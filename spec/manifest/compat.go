@@ -62,7 +62,7 @@ func Compat(sources []Source) []Compatibility {
 			c.add(f)
 		}
 		for _, f := range files[i].Faults() {
-			if !f.Warning && !refusals[textfile.Point{Line: f.Line, Column: f.Column}] {
+			if !f.Warning && !refusals[f.Point] {
 				c.add(Finding{Invalid, "", f.Line, f.Column, f.Message})
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 var expectation = regexp.MustCompile(` #[!?] `)
@@ -30,7 +31,7 @@ func TestFaults(t *testing.T) {
 				parts, marks := expectation.Split(line, -1), expectation.FindAllString(line, -1)
 				unmarked = append(unmarked, parts[0])
 				for j, mark := range marks {
-					want = append(want, manifest.Fault{File: file, Line: i + 1, Message: parts[j+1], Warning: mark == " #? "})
+					want = append(want, manifest.Fault{File: file, Point: textfile.Point{Line: i + 1}, Message: parts[j+1], Warning: mark == " #? "})
 				}
 			}
 			source := manifest.Source{Name: file, Data: []byte(strings.Join(unmarked, "\n"))}

@@ -96,7 +96,7 @@ func (f *file) parse() *block {
 	}
 	text, tokens, fault := textfile.DecodeHCL(f.data)
 	if fault != nil {
-		f.errorf(hcl.Range{Start: hcl.Pos{Line: fault.Line, Column: fault.Column}}, "%s", fault.Message)
+		f.Errorf(fault.Point, "%s", fault.Message)
 		return nil
 	}
 	f.data = text

@@ -6,6 +6,7 @@
 package stub
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -57,10 +58,7 @@ type Set map[string]*Stub
 
 // For returns the stub for a template of an object, or nil.
 func (s Set) For(object spec.ObjectMeta, template string) *Stub {
-	if own := s[qualified(object, template)]; own != nil {
-		return own
-	}
-	return s[template]
+	return cmp.Or(s[qualified(object, template)], s[template])
 }
 
 func qualified(object spec.ObjectMeta, template string) string {
@@ -69,10 +67,7 @@ func qualified(object spec.ObjectMeta, template string) string {
 
 // ObjectName is an object's name, or else its generateName without the dash at its end.
 func ObjectName(object spec.ObjectMeta) string {
-	if object.Name != "" {
-		return object.Name
-	}
-	return strings.TrimSuffix(object.GenerateName, "-")
+	return cmp.Or(object.Name, strings.TrimSuffix(object.GenerateName, "-"))
 }
 
 // Is reports whether a template has been replaced by a stub.

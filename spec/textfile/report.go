@@ -38,12 +38,12 @@ func OffsetOf[T string | []byte](text T, at Point) int {
 	return len(text)
 }
 
-// Fault is one error or warning about a file. Lines and columns count from 1.
+// Fault is one error or warning about a file.
 type Fault struct {
-	File         string // empty if the reader does not know the file's name
-	Line, Column int
-	Message      string
-	Warning      bool
+	File string // empty if the reader does not know the file's name
+	Point
+	Message string
+	Warning bool
 }
 
 // String returns the fault in the form that compilers use.
@@ -84,7 +84,7 @@ func (r *Report) Warn(at Point, message string) { r.Add(at, true, message) }
 
 // Add adds an error or a warning. The first one beyond the limit is replaced by a note that says so.
 func (r *Report) Add(at Point, warning bool, message string) {
-	f := Fault{r.File, at.Line, at.Column, limits.Shorten(message, MaxMessageBytes), warning}
+	f := Fault{r.File, at, limits.Shorten(message, MaxMessageBytes), warning}
 	if r.seen[f] || r.Full() || warning && r.warnings > limits.FileErrors.Max {
 		return
 	}

@@ -40,6 +40,5 @@ func Decode(data []byte) ([]byte, *Fault) {
 }
 
 func faultAt(text []byte, offset int, message string) *Fault {
-	at := PointAt(text, offset)
-	return &Fault{Line: at.Line, Column: at.Column, Message: message}
+	return &Fault{Point: PointAt(text, offset), Message: message}
 }

@@ -238,6 +238,7 @@ func typeAdvice(n *node, t reflect.Type) string {
 }
 
 // appendJSON writes n as compact JSON with sorted keys, which is how a loop shows an item.
+// Building maps for encoding/json instead makes a file with a long list of items much slower to load.
 func (d *decoder) appendJSON(out []byte, n *node) []byte {
 	if n.kind == stringKind {
 		return appendQuoted(out, n.text)

@@ -24,16 +24,11 @@ func FieldsOf(t reflect.Type) Fields {
 		return fields
 	}
 	fields := Fields{}
-	for i := range t.NumField() {
-		f := t.Field(i)
+	for _, f := range reflect.VisibleFields(t) {
 		if !f.Anonymous {
 			key, _, _ := strings.Cut(f.Tag.Get("json"), ",")
-			fields[key] = Field{f, t.Name()}
-			continue
-		}
-		for key, inner := range FieldsOf(f.Type) {
-			inner.Index = append([]int{i}, inner.Index...)
-			fields[key] = inner
+			owner := t.FieldByIndex(f.Index[:len(f.Index)-1]).Type
+			fields[key] = Field{f, owner.Name()}
 		}
 	}
 	fieldCache.Store(t, fields)

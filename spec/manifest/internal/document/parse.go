@@ -47,7 +47,7 @@ func (f *File) read(data []byte) []*node {
 	}
 	text, fault := textfile.Decode(data)
 	if fault != nil {
-		f.Errorf(point{Line: fault.Line, Column: fault.Column}, "%s", fault.Message)
+		f.Errorf(fault.Point, "%s", fault.Message)
 		return nil
 	}
 	f.text = text

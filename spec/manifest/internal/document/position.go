@@ -109,8 +109,8 @@ func (p Position) Within(offset int) Position {
 }
 
 // WithinAt is Within for a line and a column of the string.
-func (p Position) WithinAt(line, column int) Position {
-	return p.Within(textfile.OffsetOf(p.node.text, point{Line: line, Column: column}))
+func (p Position) WithinAt(at point) Position {
+	return p.Within(textfile.OffsetOf(p.node.text, at))
 }
 
 // Exists reports whether a value other than null is written here.

@@ -45,7 +45,7 @@ func (c *checker) checkPodPatch(text string, at document.Position) {
 	inner.readPatch(file.Documents)
 	if untagged == text {
 		for _, f := range textfile.Errors(file.Faults()) {
-			at.WithinAt(f.Line, f.Column).Errorf("in podSpecPatch: %s", f.Message)
+			at.WithinAt(f.Point).Errorf("in podSpecPatch: %s", f.Message)
 		}
 	}
 	for _, u := range inner.uses {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/manifest/internal/support"
 )
 
 // checkContainers checks each container of a template by itself.
@@ -23,7 +24,13 @@ func checkContainers(t *spec.Template, at position) {
 		unique.lines[spec.MainContainer] = at.Field(string(t.Body())).Line()
 	}
 	for c, at := range otherContainers(t, at) {
-		checkNamedContainer(c, at, unique)
+		if !lang.HasTag(c.Name) {
+			unique.add(c.Name, at)
+		}
+		if support.IsArgoContainer("containers", c.Name) {
+			at.Field("name").Errorf("the container name %q is reserved", c.Name)
+		}
+		checkContainer(c, at)
 	}
 }
 
@@ -41,17 +48,6 @@ func otherContainers(t *spec.Template, at position) iter.Seq2[*spec.Container, p
 			more = yield(&t.Sidecars[i].Container, at.Field("sidecars").Index(i))
 		}
 	}
-}
-
-// checkNamedContainer checks an init container, a sidecar or a member of a set, each of which needs a unique name.
-func checkNamedContainer(c *spec.Container, at position, unique nameSet) {
-	if !lang.HasTag(c.Name) {
-		unique.add(c.Name, at)
-	}
-	if c.Name == "wait" || c.Name == "supervisor" {
-		at.Field("name").Errorf("the container name %q is reserved", c.Name)
-	}
-	checkContainer(c, at)
 }
 
 func checkRunnable(c *spec.Container, at position) {

@@ -26,7 +26,7 @@ func checkPatch(text string, at position, check func(patch *spec.PodPatch, root 
 		if slices.Contains(ofDecoding, f) {
 			continue
 		}
-		at := at.WithinAt(f.Line, f.Column)
+		at := at.WithinAt(f.Point)
 		if f.Warning {
 			at.Warnf("in podSpecPatch: %s", f.Message)
 		} else {

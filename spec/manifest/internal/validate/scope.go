@@ -142,20 +142,18 @@ func (s scope) resolve(ref lang.Reference, root string, at position) string {
 			return "only a template has outputs"
 		}
 		return ownOutputVariables(s.template).lookup(ref, len(root), at)
-	case "inputs", "item", "steps", "tasks":
-		problem := s.resolveLocal(ref, root, at)
-		if problem == "" || s.caller == nil || s.hasCall(ref, root) {
-			return problem
-		}
-		// An inline template also sees its caller's variables. If both scopes fail, the better explanation comes from the one
-		// that has variables of this kind at all.
-		outer := s.caller.resolve(ref, root, at)
-		if outer == "" || root != "inputs" && !s.hasCalls(root) && !s.inLoop {
-			return outer
-		}
+	}
+	problem := s.resolveLocal(ref, root, at)
+	if problem == "" || s.caller == nil || s.hasCall(ref, root) {
 		return problem
 	}
-	return ""
+	// An inline template also sees its caller's variables. If both scopes fail, the better explanation comes from the one
+	// that has variables of this kind at all.
+	outer := s.caller.resolve(ref, root, at)
+	if outer == "" || root != "inputs" && !s.hasCalls(root) && !s.inLoop {
+		return outer
+	}
+	return problem
 }
 
 // resolveLocal is resolve for inputs, item, steps and tasks, without looking at an inline template's caller.
