@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/rpc/certs"
 )
@@ -16,15 +17,15 @@ func (a *app) aclCommand() *cobra.Command {
 }
 
 // printSecret puts only the secret on standard output, so that a script can capture it.
-func (a *app) printSecret(out *Printer, token *api.Token) error {
+func (a *app) printSecret(out *command.Printer, token *api.Token) error {
 	return out.Print(token, []string{token.Name}, func() []string {
 		a.Notef("this is the token %s (%s), for WEIR_TOKEN; it is not shown again", token.Name, render.Rights(token.Rights))
 		return []string{token.Secret}
 	})
 }
 
-func refuseNameFormat(out *Printer) error {
-	if out.Format == FormatName {
+func refuseNameFormat(out *command.Printer) error {
+	if out.Format == command.FormatName {
 		return errors.New("-o name would leave out the secret, which is shown only once")
 	}
 	return nil
@@ -37,7 +38,7 @@ func (a *app) aclBootstrap() *cobra.Command {
 		Long: `Make the first token, and print its secret. From then on every request needs a token.
 Run it as the agent's own user or as root, and with TLS on a server, against that server. Or give --gossip-key.`,
 		Example: "  export WEIR_TOKEN=$(weir acl bootstrap --gossip-key tls/server/gossip.key)",
-		Args:    Arguments(0, 0),
+		Args:    command.Arguments(0, 0),
 	}
 	out := a.AddOutput(cmd)
 	keyFile := cmd.Flags().String("gossip-key", "", "prove the right with the servers' key `FILE`; this also replaces a first token that was lost")
@@ -55,7 +56,7 @@ Run it as the agent's own user or as root, and with TLS on a server, against tha
 		}
 		return a.printSecret(out, token)
 	}
-	return a.clusterWide(WithCheck(cmd, func() error { return refuseNameFormat(out) }))
+	return a.clusterWide(command.WithCheck(cmd, func() error { return refuseNameFormat(out) }))
 }
 
 func (a *app) aclCreate() *cobra.Command {
@@ -69,12 +70,12 @@ func (a *app) aclCreate() *cobra.Command {
   admin    change and delete templates, CronWorkflows, ConfigMaps, Secrets, claims and limits;
            on * also nodes, servers, backups and tokens`,
 		Example: "  weir acl create ci --submit builds --read '*' --ttl 720h\n  weir acl create prometheus --metrics",
-		Args:    Arguments(1, 1),
+		Args:    command.Arguments(1, 1),
 	}
 	out, flags := a.AddOutput(cmd), cmd.Flags()
 	metrics := flags.Bool("metrics", false, "give the right to read the agents' metrics")
 	order := []api.Right{api.RightRead, api.RightSubmit, api.RightAdmin}
-	namespaces := Map(order, func(right api.Right) *[]string {
+	namespaces := command.Map(order, func(right api.Right) *[]string {
 		return flags.StringSlice(string(right), nil, "give "+string(right)+" rights in this `NAMESPACE` (repeatable)")
 	})
 	ttl := flags.Duration("ttl", 0, "let the token expire after this `DURATION` (default never)")
@@ -89,7 +90,7 @@ func (a *app) aclCreate() *cobra.Command {
 			}
 		}
 		if len(rights) == 0 {
-			return Usagef("a token needs rights: give --read, --submit or --admin a namespace, or give --metrics")
+			return command.Usagef("a token needs rights: give --read, --submit or --admin a namespace, or give --metrics")
 		}
 		token, err := a.Client.CreateToken(cmd.Context(), args[0], rights, api.TokenOptions{TTL: *ttl})
 		if err != nil {
@@ -97,26 +98,26 @@ func (a *app) aclCreate() *cobra.Command {
 		}
 		return a.printSecret(out, token)
 	}
-	return a.clusterWide(WithCheck(cmd, func() error { return refuseNameFormat(out) }))
+	return a.clusterWide(command.WithCheck(cmd, func() error { return refuseNameFormat(out) }))
 }
 
 func (a *app) aclList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the tokens, without their secrets", Args: Arguments(0, 0)}
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the tokens, without their secrets", Args: command.Arguments(0, 0)}
 	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		tokens, err := AllPages(func(page api.Page) ([]api.Token, api.Meta, error) {
+		tokens, err := command.AllPages(func(page api.Page) ([]api.Token, api.Meta, error) {
 			return a.Client.Tokens(cmd.Context(), api.ListOptions{Page: page})
 		})
 		if err != nil {
 			return err
 		}
-		return out.Print(tokens, Map(tokens, func(t api.Token) string { return t.Name }), func() []string { return a.Stdout.Page().Tokens(tokens, time.Now()) })
+		return out.Print(tokens, command.Map(tokens, func(t api.Token) string { return t.Name }), func() []string { return a.Stdout.Page().Tokens(tokens, time.Now()) })
 	}
 	return a.clusterWide(cmd)
 }
 
 func (a *app) aclSelf() *cobra.Command {
-	cmd := &cobra.Command{Use: "self", Short: "Show the rights of the token in WEIR_TOKEN", Args: Arguments(0, 0)}
+	cmd := &cobra.Command{Use: "self", Short: "Show the rights of the token in WEIR_TOKEN", Args: command.Arguments(0, 0)}
 	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		token, err := a.Client.OwnToken(cmd.Context())

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 )
 
 // The verbs that `archive` shares with the top level take one of these, which says where they look for workflows.
@@ -30,7 +31,7 @@ func (a *app) systemCommand() *cobra.Command {
 		Use:   "gc",
 		Short: "Move the finished workflows of every namespace to the archive",
 		Long:  "Move the finished workflows of every namespace to the archive, which drops their allocations and logs, and return when that is done.",
-		Args:  Arguments(0, 0),
+		Args:  command.Arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := a.Client.ArchiveFinished(cmd.Context(), api.WriteOptions{}); err != nil {
 				return err

@@ -1,5 +1,11 @@
-// Package cli is the weir command. It reaches a cluster only through package api, and leaves drawing to package render.
-// Each verb is a method of app that returns its command, and has a line in app.root.
+// Package cli is the weir command. It reaches a cluster only through package api. Start reading at Main and app.root.
+//
+// A command is a method of app in the file of its name, such as list.go or operator_raft.go, and has a line in app.root.
+// Close relatives share a file: stop.go, suspend.go, retry.go, watch.go and, for all that `weir apply` stores, objects.go.
+// verbs.go and launch.go have the bodies that several commands share.
+//
+// The packages below are local (`weir run`), agentcmd (`weir agent`), complete (completion), watch (following a workflow),
+// files (reading and sending files), command (streams, exit codes and -o) and render (drawing).
 package cli
 
 import (
@@ -10,6 +16,12 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/cli/agentcmd"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/complete"
+	"github.com/weirflow/weir/cli/local"
+	"github.com/weirflow/weir/cli/watch"
 )
 
 const overview = `Weir runs Argo Workflows YAML, with no Kubernetes.
@@ -20,24 +32,24 @@ Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 no agent answered or t
 
 // app is one invocation of a command that this package holds.
 type app struct {
-	*Env
-	watcher *Watcher
+	*command.Env
+	watcher *watch.Watcher
 }
 
-func newApp(env *Env) *app { return &app{Env: env, watcher: &Watcher{Env: env}} }
+func newApp(env *command.Env) *app { return &app{Env: env, watcher: &watch.Watcher{Env: env}} }
 
 // Main runs a command line and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
-	env := NewEnv(stdin, stdout, stderr)
+	env := command.NewEnv(stdin, stdout, stderr)
 	env.Version, env.Stdout.OnError = version(), cancel
 
 	root := newApp(env).root()
-	if Requested(args) {
-		root.SetArgs(Prepare(env, root, args))
+	if complete.Requested(args) {
+		root.SetArgs(complete.Prepare(env, root, args))
 	} else {
-		root.SetArgs(DoubleDashes(root, args))
+		root.SetArgs(command.DoubleDashes(root, args))
 	}
 	// Cobra's own errors are all about the command line, and come before any command starts.
 	started := false
@@ -47,7 +59,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	case err != nil && !started:
-		err = Usagef("%w", err)
+		err = command.Usagef("%w", err)
 	}
 	return env.Report(cmd, err)
 }
@@ -72,7 +84,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	section("On this machine", runCommand(a.Env), a.lintCommand(), agentCommand(a.Env), a.tlsCommand())
+	section("On this machine", local.Command(a.Env), a.lintCommand(), agentcmd.Command(a.Env), a.tlsCommand())
 	section("Workflows",
 		a.submitCommand(), a.listCommand(live), a.getCommand(live), a.whyCommand(), a.watchCommand(), a.waitCommand(), a.logsCommand(), a.cpCommand(),
 		a.suspendCommand(), a.resumeCommand(), a.setCommand(), a.stopCommand(), a.terminateCommand(),
@@ -111,7 +123,7 @@ func version() string {
 }
 
 func (a *app) versionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print this program's version", Args: Arguments(0, 0)}
+	cmd := &cobra.Command{Use: "version", Short: "Print this program's version", Args: command.Arguments(0, 0)}
 	out := a.AddOutput(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		v := struct {

@@ -3,22 +3,17 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/cli/command"
 )
 
 func equal[T any](t *testing.T, want, got T) {
@@ -28,7 +23,7 @@ func equal[T any](t *testing.T, want, got T) {
 	}
 }
 
-func quietApp() *app { return newApp(NewEnv(nil, io.Discard, io.Discard)) }
+func quietApp() *app { return newApp(command.NewEnv(nil, io.Discard, io.Discard)) }
 
 func TestLongFlagsTakeOneDashAndValuesAreLeftAlone(t *testing.T) {
 	for given, want := range map[string]string{
@@ -46,71 +41,8 @@ func TestLongFlagsTakeOneDashAndValuesAreLeftAlone(t *testing.T) {
 		"run -driver raw_exec -max-tasks 2 w.yaml": "run --driver raw_exec --max-tasks 2 w.yaml",
 	} {
 		a := quietApp()
-		equal(t, want, strings.Join(DoubleDashes(a.root(), strings.Fields(given)), " "))
+		equal(t, want, strings.Join(command.DoubleDashes(a.root(), strings.Fields(given)), " "))
 	}
-}
-
-// awkward are strings that YAML could take for something else.
-var awkward = []string{
-	"", "true", "no", "null", "~", "1.10", "007", "1e3", "0x1f", "2026-01-02", "a: b", "- a", "# c", "a #c", " lead", "trail ", "*x", "{{x}}",
-	"one\ntwo\n", "\n", " one\n  two", "a\n\n", "a \nb", "---", "a\n---\nb", "tab\t", "\x1b[0m\x00\x7f", "a\r\nb", `"\`, "é😀\u2028\u0085", "<<", "? a", "|",
-}
-
-func awkwardData() map[string]string {
-	data := map[string]string{}
-	for i, text := range awkward {
-		data[fmt.Sprint("k", i)] = text
-	}
-	return data
-}
-
-func TestYAMLOutputReadsBackTheSame(t *testing.T) {
-	var out bytes.Buffer
-	p := NewEnv(nil, &out, io.Discard).AddOutput(&cobra.Command{})
-	p.Format = FormatYAML
-	if err := p.PrintOne(api.ConfigMap{Data: awkwardData()}, "", ""); err != nil {
-		t.Fatal(err)
-	}
-	var back struct{ Data map[string]string }
-	if err := yaml.Unmarshal(out.Bytes(), &back); err != nil {
-		t.Fatalf("%v:\n%s", err, &out)
-	}
-	equal(t, awkwardData(), back.Data)
-}
-
-func TestWhatIsPostedLoadsBackTheSame(t *testing.T) {
-	m := &spec.ConfigMap{APIVersion: spec.CoreVersion, Kind: spec.KindConfigMap, Metadata: spec.ObjectMeta{Name: "a"}, Data: awkwardData()}
-	other := *m
-	other.Metadata.Name = "b"
-	file, err := documents(m, &other)
-	if err != nil {
-		t.Fatal(err)
-	}
-	bundle := manifest.Load([]manifest.Source{{Name: "request", Data: file}}, manifest.Options{Purpose: manifest.Run})
-	equal(t, nil, bundle.Faults)
-	equal(t, []*spec.ConfigMap{m, &other}, bundle.ConfigMaps)
-}
-
-func TestLogsReadAgainRepeatNoLine(t *testing.T) {
-	// Each word is a step's letter and a line's time.
-	fresh := func(positions *logPositions, lines string) string {
-		var kept []string
-		for word := range strings.FieldsSeq(lines) {
-			if positions.advance(api.LogLine{Step: word[:1], Time: time.Unix(int64(word[1]-'0'), 0)}) {
-				kept = append(kept, word)
-			}
-		}
-		positions.rewind()
-		return strings.Join(kept, " ")
-	}
-	positions := &logPositions{streams: map[logStream]*logPosition{}}
-	equal(t, "a1 a2 a2 b3", fresh(positions, "a1 a2 a2 b3"))
-	equal(t, "", fresh(positions, "a1 a2"))
-	equal(t, "a2 a4 c1", fresh(positions, "b3 a1 a2 a2 a2 a4 c1"))
-
-	tailed := &logPositions{streams: map[logStream]*logPosition{}, floor: time.Unix(5, 0)}
-	equal(t, "a2 a6", fresh(tailed, "a2 a6"))
-	equal(t, "a7 b8", fresh(tailed, "a1 a2 a2 a6 a7 b3 b8"))
 }
 
 func TestABreachFailsTheCheck(t *testing.T) {
@@ -120,18 +52,12 @@ func TestABreachFailsTheCheck(t *testing.T) {
 	defer agent.Close()
 	t.Setenv("WEIR_ADDR", agent.URL)
 	var out bytes.Buffer
-	equal(t, ExitFailed, Main([]string{"operator", "check"}, nil, &out, io.Discard))
+	equal(t, command.ExitFailed, Main([]string{"operator", "check"}, nil, &out, io.Discard))
 	equal(t, "first breach\nsecond breach\n", out.String())
 }
 
-func TestAnUnknownOutcomeHasItsOwnExitCode(t *testing.T) {
-	env := NewEnv(nil, io.Discard, io.Discard)
-	equal(t, ExitUnknown, env.Report(nil, &api.Error{Code: api.CodeOutcomeUnknown}))
-	equal(t, ExitFailed, env.Report(nil, &api.Error{Code: api.CodeConflict}))
-}
-
 func TestOperatorAPITellsARefusalFromAnUnknownOutcome(t *testing.T) {
-	for status, want := range map[int]int{500: 1, 502: ExitUnknown, 503: ExitUnknown, 504: ExitUnknown} {
+	for status, want := range map[int]int{500: 1, 502: command.ExitUnknown, 503: command.ExitUnknown, 504: command.ExitUnknown} {
 		agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
 		t.Setenv("WEIR_ADDR", agent.URL)
 		if code := Main([]string{"operator", "api", "/v1/workflows"}, nil, io.Discard, io.Discard); code != want {
@@ -141,45 +67,12 @@ func TestOperatorAPITellsARefusalFromAnUnknownOutcome(t *testing.T) {
 	}
 }
 
-func TestARefusalDoesNotHideAWorseOutcome(t *testing.T) {
-	const unknown = ExitError(ExitUnknown)
-	for _, c := range []struct{ first, second, want error }{
-		{ErrFailed, unknown, unknown}, {unknown, ErrFailed, unknown}, {ErrFailed, nil, ErrFailed}, {nil, ErrFailed, ErrFailed}, {nil, nil, nil},
-	} {
-		if got := Worse(c.first, c.second); !errors.Is(got, c.want) {
-			t.Errorf("%v and then %v give %v, want %v", c.first, c.second, got, c.want)
-		}
-	}
-}
-
-func TestImagesAreFoundInlineAndInDefaults(t *testing.T) {
-	s := &spec.WorkflowSpec{TemplateDefaults: &spec.Template{Script: &spec.Script{Container: spec.Container{Image: "default"}}}}
-	dag := &spec.Template{DAG: &spec.DAG{Tasks: make([]spec.DAGTask, 3)}}
-	dag.DAG.Tasks[0].Inline = &spec.Template{Container: &spec.Container{Image: "inline"}}
-	dag.DAG.Tasks[1].Inline = &spec.Template{Container: &spec.Container{}}
-	dag.DAG.Tasks[2].Inline = &spec.Template{Script: &spec.Script{}}
-	s.Templates = []spec.Template{{Steps: [][]spec.Call{{{Inline: dag}}}}}
-	equal(t, []string{"inline", "default"}, imagesOf(&manifest.Bundle{Workflows: []*spec.Workflow{{Spec: *s}}}))
-}
-
-func TestAFallbackDriverRefusesOnlyImages(t *testing.T) {
-	env, task := NewEnv(nil, io.Discard, io.Discard), &spec.Container{}
-	bundle := &manifest.Bundle{Workflows: []*spec.Workflow{{Spec: spec.WorkflowSpec{Templates: []spec.Template{{Container: task}}}}}}
-	if _, err := checkImages(env, bundle, []string{"raw_exec"}, false); err != nil {
-		t.Errorf("without an image: %v", err)
-	}
-	task.Image = "alpine"
-	if _, err := checkImages(env, bundle, []string{"raw_exec"}, false); err == nil || !strings.Contains(err.Error(), "-driver raw_exec") {
-		t.Errorf("with an image: %v", err)
-	}
-}
-
 func TestHelpNeedsACommandThatExists(t *testing.T) {
 	for line, want := range map[string]int{
-		"help": ExitDone, "help run": ExitDone, "help operator check": ExitDone, "help bogus": ExitUsage, "help node bogus": ExitUsage,
+		"help": command.ExitDone, "help run": command.ExitDone, "help operator check": command.ExitDone, "help bogus": command.ExitUsage, "help node bogus": command.ExitUsage,
 	} {
 		var complaint strings.Builder
-		if got := Main(strings.Fields(line), nil, io.Discard, &complaint); got != want || strings.Contains(complaint.String(), "bogus") != (want == ExitUsage) {
+		if got := Main(strings.Fields(line), nil, io.Discard, &complaint); got != want || strings.Contains(complaint.String(), "bogus") != (want == command.ExitUsage) {
 			t.Errorf("%s exits with %d, want %d: %s", line, got, want, &complaint)
 		}
 	}
@@ -190,8 +83,8 @@ func TestANamespaceCannotSeemToBoundWhatCoversThemAll(t *testing.T) {
 	defer agent.Close()
 	t.Setenv("WEIR_ADDR", agent.URL)
 	for line, want := range map[string]int{
-		"system gc -n team": ExitUsage, "operator snapshot restore - -n team": ExitUsage, "cluster-template list -A": ExitUsage,
-		"-n team node status": ExitDone, "-n team cluster-template list": ExitDone,
+		"system gc -n team": command.ExitUsage, "operator snapshot restore - -n team": command.ExitUsage, "cluster-template list -A": command.ExitUsage,
+		"-n team node status": command.ExitDone, "-n team cluster-template list": command.ExitDone,
 	} {
 		var complaint strings.Builder
 		if got := Main(strings.Fields(line), strings.NewReader(""), io.Discard, &complaint); got != want {
@@ -213,9 +106,9 @@ func TestWaitAndWatchPrintOnlyTheWorkflowUnderAFormat(t *testing.T) {
 	t.Setenv("WEIR_ADDR", agent.URL)
 	for _, verb := range []string{"wait", "watch"} {
 		var name, object bytes.Buffer
-		equal(t, ExitDone, Main([]string{verb, api.Latest, "-o", "name"}, nil, &name, io.Discard))
+		equal(t, command.ExitDone, Main([]string{verb, api.Latest, "-o", "name"}, nil, &name, io.Discard))
 		equal(t, "w\n", name.String())
-		equal(t, ExitDone, Main([]string{verb, api.Latest, "-o", "json"}, nil, &object, io.Discard))
+		equal(t, command.ExitDone, Main([]string{verb, api.Latest, "-o", "json"}, nil, &object, io.Discard))
 		var w api.Workflow
 		equal(t, nil, json.Unmarshal(object.Bytes(), &w))
 		equal(t, api.Succeeded, w.Status.Phase)
@@ -226,7 +119,7 @@ func TestLintPrintsItsFaultsInAFormat(t *testing.T) {
 	lint := func(format string) []byte {
 		var out bytes.Buffer
 		file := "spec:\n  entrypoint: none\n  templates: [{name: main, suspend: {}}]\nmetadata: {name: w}\n"
-		equal(t, ExitFailed, Main([]string{"lint", "-", "-o", format}, strings.NewReader(file), &out, io.Discard))
+		equal(t, command.ExitFailed, Main([]string{"lint", "-", "-o", format}, strings.NewReader(file), &out, io.Discard))
 		return out.Bytes()
 	}
 	equal(t, "stdin\n", string(lint("name")))

@@ -13,15 +13,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/complete"
 )
 
 func TestEveryArgumentHasACompleter(t *testing.T) {
 	a := quietApp()
 	for commands := []*cobra.Command{a.root()}; len(commands) > 0; commands = append(commands[1:], commands[0].Commands()...) {
 		cmd := commands[0]
-		words, _ := Placeholders(cmd)
+		words, _ := complete.Placeholders(cmd)
 		for _, word := range words {
-			if cmd.ValidArgsFunction == nil && ForArgument(a.Env, cmd, word) == nil {
+			if cmd.ValidArgsFunction == nil && complete.ForArgument(a.Env, cmd, word) == nil {
 				t.Errorf("argumentCompleter does not know the %s of %s", word, cmd.CommandPath())
 			}
 		}

@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/watch"
 	"github.com/weirflow/weir/client/artifact"
 )
 
@@ -24,7 +26,7 @@ func (a *app) cpCommand() *cobra.Command {
 		Short:   "Download a workflow's output artifacts",
 		Long:    "Download a workflow's output artifacts, as they are stored: a packed one stays packed. Each file's sum is checked, and its path printed.",
 		Example: "  weir cp @latest out --artifact-name report --path '{stepName}'",
-		Args:    Arguments(2, 2),
+		Args:    command.Arguments(2, 2),
 	}
 	flags := cmd.Flags()
 	name := flags.String("artifact-name", "", "only the artifacts of this `NAME`")
@@ -38,8 +40,8 @@ func (a *app) cpCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		key := NewFollower(a.Env, w).Key()
-		all, err := AllPages(func(page api.Page) ([]api.StoredArtifact, api.Meta, error) {
+		key := watch.NewFollower(a.Env, w).Key()
+		all, err := command.AllPages(func(page api.Page) ([]api.StoredArtifact, api.Meta, error) {
 			return a.Client.Artifacts(ctx, key, api.ArtifactListOptions{Page: page, Archived: w.Status.Archived})
 		})
 		if err != nil {
@@ -53,7 +55,7 @@ func (a *app) cpCommand() *cobra.Command {
 			return fmt.Errorf("workflow %s has no output artifact that matches", w.Metadata.Name)
 		}
 		written := map[string]bool{}
-		return Each(a.Env, cmd, all, func(s api.StoredArtifact) error {
+		return command.Each(a.Env, cmd, all, func(s api.StoredArtifact) error {
 			path := filepath.Join(args[1], artifactPath(*layout, w, s))
 			if written[path] {
 				return fmt.Errorf("%s would be written twice; put {nodeId} or {artifactName} in --path", path)

@@ -5,11 +5,12 @@ import (
 	"fmt"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/watch"
 )
 
 // find reads a workflow's header. Callers go on with the name in that, since @latest may come to mean another workflow.
 func (a *app) find(ctx context.Context, name string) (*api.Workflow, error) {
-	w, _, err := a.Client.Workflow(ctx, name, HeaderOnly)
+	w, _, err := a.Client.Workflow(ctx, name, watch.HeaderOnly)
 	return w, err
 }
 
@@ -27,7 +28,7 @@ func (a *app) findArchived(ctx context.Context, name string, failure error) *api
 	if api.CodeOf(failure) != api.CodeNotFound {
 		return nil
 	}
-	options := HeaderOnly
+	options := watch.HeaderOnly
 	options.Archived = true
 	w, _, err := a.Client.Workflow(ctx, name, options)
 	if err != nil {

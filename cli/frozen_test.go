@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/weirflow/weir/cli/agentcmd"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/internal/frozen"
 )
 
@@ -39,7 +41,7 @@ func flagsOf(cmd *cobra.Command) (all []*pflag.Flag) {
 // typeOf is what a user can tell of a flag's type, whichever of pflag's holds it.
 func typeOf(flag *pflag.Flag) string {
 	switch name := flag.Value.Type(); {
-	case IsRepeatable(flag), name == "parameter":
+	case agentcmd.IsRepeatable(flag), name == "parameter":
 		return "list"
 	case name == "bool", name == "duration":
 		return name
@@ -57,13 +59,13 @@ type configKey struct {
 
 // configKeys has the keys that the reader of config files takes.
 func configKeys() (keys []configKey) {
-	cmd := agentCommand(quietApp().Env)
+	cmd := agentcmd.Command(quietApp().Env)
 	for _, flag := range flagsOf(cmd) {
 		key := configKey{name: strings.ReplaceAll(flag.Name, "-", "_"), flag: flag}
-		if found, _ := FlagOfKey(cmd.Flags(), key.name+"s"); found == flag && !strings.HasSuffix(key.name, "s") {
+		if found, _ := agentcmd.FlagOfKey(cmd.Flags(), key.name+"s"); found == flag && !strings.HasSuffix(key.name, "s") {
 			key.plural = key.name + "s"
 		}
-		if found, _ := FlagOfKey(cmd.Flags(), key.name); found == flag {
+		if found, _ := agentcmd.FlagOfKey(cmd.Flags(), key.name); found == flag {
 			keys = append(keys, key)
 		}
 	}
@@ -86,11 +88,11 @@ func TestFrozenCommands(t *testing.T) {
 				lines = append(lines, long+" is -"+flag.Shorthand)
 			}
 			if value, ok := flag.Value.(interface{ Choices() []string }); ok {
-				lines = append(lines, Map(value.Choices(), func(word string) string { return long + " takes " + word })...)
+				lines = append(lines, command.Map(value.Choices(), func(word string) string { return long + " takes " + word })...)
 			}
 		}
 	}
-	for meaning, code := range map[string]int{"done": ExitDone, "failed": ExitFailed, "usage": ExitUsage, "unknown": ExitUnknown} {
+	for meaning, code := range map[string]int{"done": command.ExitDone, "failed": command.ExitFailed, "usage": command.ExitUsage, "unknown": command.ExitUnknown} {
 		lines = append(lines, fmt.Sprintf("exit %d %s", code, meaning))
 	}
 	frozen.Check(t, "testdata/frozen/commands.txt", lines)

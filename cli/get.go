@@ -9,7 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/cli/watch"
 	"github.com/weirflow/weir/spec"
 )
 
@@ -19,11 +21,11 @@ func (a *app) getCommand(archived bool) *cobra.Command {
 		Short:   "Show workflows and their steps",
 		Long:    "Show workflows and their steps. With -o json or yaml, each is printed whole, in the shape of Argo's Workflow.",
 		Example: "  weir get @latest\n  weir get @latest -o json",
-		Args:    Arguments(1, Unlimited),
+		Args:    command.Arguments(1, command.Unlimited),
 	}
-	out, fold := a.AddOutput(cmd), AddFold(cmd)
+	out, fold := a.AddOutput(cmd), watch.AddFold(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return Each(a.Env, cmd, names, func(name string) error {
+		return command.Each(a.Env, cmd, names, func(name string) error {
 			w, _, err := a.Client.Workflow(cmd.Context(), name, api.WorkflowOptions{OmitNodes: !out.Structured(), Archived: archived})
 			if err != nil {
 				return a.pointToArchive(cmd.Context(), name, err)
@@ -42,8 +44,8 @@ func (a *app) getCommand(archived bool) *cobra.Command {
 }
 
 // describe draws a workflow's details, its steps and their notes.
-func (a *app) describe(ctx context.Context, w *api.Workflow, fold Folding) ([]string, error) {
-	steps, err := NewFollower(a.Env, w).Outline(ctx, fold.Others)
+func (a *app) describe(ctx context.Context, w *api.Workflow, fold watch.Folding) ([]string, error) {
+	steps, err := watch.NewFollower(a.Env, w).Outline(ctx, fold.Others)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/cli/watch"
 )
 
 func (a *app) jobCommand() *cobra.Command {
@@ -22,7 +25,7 @@ func (a *app) jobRun() *cobra.Command {
 		Long: `Start a Nomad batch job as a workflow of its name. A finished workflow of that name moves to the archive.
 Every verb of workflows works on a job too.`,
 		Example: "  weir job run examples/batch.nomad.hcl --log",
-		Args:    Arguments(1, 1),
+		Args:    command.Arguments(1, 1),
 	}
 	l := a.launcher(cmd, "submitted")
 	cmd.Flags().Bool("detach", false, "return at once, as is the default")
@@ -33,16 +36,16 @@ Every verb of workflows works on a job too.`,
 }
 
 func (a *app) submitJob(ctx context.Context, path string) (*api.Workflow, error) {
-	file, err := ReadFile(a.Env, path)
+	file, err := files.ReadFile(a.Env, path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	w, err := a.Client.SubmitJob(ctx, file, api.SubmitOptions{File: NameOf(path)})
+	w, err := a.Client.SubmitJob(ctx, file, api.SubmitOptions{File: files.NameOf(path)})
 	if refusal, ok := errors.AsType[*api.Error](err); ok && len(refusal.Faults) > 0 {
 		for _, fault := range refusal.Faults {
-			PrintFault(a.Stderr, render.Red, fault.String())
+			files.PrintFault(a.Stderr, render.Red, fault.String())
 		}
-		return nil, FoundFaults(len(refusal.Faults))
+		return nil, files.FoundFaults(len(refusal.Faults))
 	}
 	if err != nil {
 		return nil, err
@@ -70,7 +73,7 @@ func (a *app) jobStop() *cobra.Command {
 		case *detach && !w.Status.Phase.Finished():
 			return w, "is stopping", nil
 		}
-		f := NewFollower(a.Env, w)
+		f := watch.NewFollower(a.Env, w)
 		f.Notify = a.Note
 		w, err = f.Wait(ctx)
 		return w, "has stopped", err

@@ -7,20 +7,22 @@ import (
 
 	"github.com/weirflow/weir/agent/ui"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/watch"
 )
 
 // launcher is what submit, retry, resubmit and `job run` share: the flags -o, --wait, --watch and --log.
 type launcher struct {
 	*app
-	out  *Printer
+	out  *command.Printer
 	wait bool
-	show View
+	show watch.View
 	// done ends the line that is printed for each workflow, as in "submitted".
 	done string
 }
 
 func (a *app) launcher(cmd *cobra.Command, done string) *launcher {
-	l := &launcher{app: a, out: a.AddOutput(cmd), show: View{Fold: DefaultFolding}, done: done}
+	l := &launcher{app: a, out: a.AddOutput(cmd), show: watch.View{Fold: watch.DefaultFolding}, done: done}
 	flags := cmd.Flags()
 	flags.BoolVarP(&l.wait, "wait", "w", false, "wait for the outcome, and exit with it")
 	flags.BoolVar(&l.show.Tree, "watch", false, "as --wait, showing the steps")
@@ -34,7 +36,7 @@ func launch[T any](l *launcher, cmd *cobra.Command, items []T, start func(T) (*a
 	// Under -o json or yaml, a workflow that is waited for is printed only once, at its end.
 	printsLater := waits && l.out.Structured()
 	var started []*api.Workflow
-	refused := Each(l.Env, cmd, items, func(item T) error {
+	refused := command.Each(l.Env, cmd, items, func(item T) error {
 		w, err := start(item)
 		if err != nil {
 			return err
@@ -54,8 +56,8 @@ func launch[T any](l *launcher, cmd *cobra.Command, items []T, start func(T) (*a
 		return refused
 	}
 
-	outcome := Each(l.Env, cmd, started, func(w *api.Workflow) error { return l.await(cmd.Context(), w, l.show, l.out, printsLater) })
-	return Worse(refused, outcome)
+	outcome := command.Each(l.Env, cmd, started, func(w *api.Workflow) error { return l.await(cmd.Context(), w, l.show, l.out, printsLater) })
+	return command.Worse(refused, outcome)
 }
 
 // printWarnings prints the warnings that came with a workflow, and takes them out of it.

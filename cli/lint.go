@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/nomad"
@@ -24,12 +26,12 @@ A folder stands for its .yaml, .yml and .json files, without stubs and the resul
 
 With --compat, tell for each file what runs as in Argo, and what is ignored, differs or is refused.
 That fails if a file would not run, and -o name lists those files.`,
-		Args: Arguments(1, Unlimited),
+		Args: command.Arguments(1, command.Unlimited),
 	}
 	compat := cmd.Flags().Bool("compat", false, "compare each file with what Argo would do")
 	out := a.AddOutput(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		paths, err := ExpandFolders(args)
+		paths, err := files.ExpandFolders(args)
 		if err != nil {
 			return err
 		}
@@ -51,15 +53,15 @@ func apiFault(f manifest.Fault) api.Fault {
 	return api.Fault{File: f.File, Line: f.Line, Column: f.Column, Message: f.Message}
 }
 
-func (a *app) printLint(paths []string, out *Printer) (err error) {
+func (a *app) printLint(paths []string, out *command.Printer) (err error) {
 	bundle := a.lint(paths)
 	faults, warnings := bundle.Errors(), bundle.Warnings()
 	if out.Format == "" {
-		PrintFaults(a.Stderr, warnings)
-		PrintFaults(a.Stdout, faults)
+		files.PrintFaults(a.Stderr, warnings)
+		files.PrintFaults(a.Stdout, faults)
 	} else {
-		report := lintReport{Faults: Map(faults, apiFault), Warnings: Map(warnings, apiFault)}
-		names := Map(faults, func(f manifest.Fault) string { return render.OneLine(f.File) })
+		report := lintReport{Faults: command.Map(faults, apiFault), Warnings: command.Map(warnings, apiFault)}
+		names := command.Map(faults, func(f manifest.Fault) string { return render.OneLine(f.File) })
 		if err := out.Print(report, slices.Compact(slices.Sorted(slices.Values(names))), nil); err != nil {
 			return err
 		}
@@ -68,7 +70,7 @@ func (a *app) printLint(paths []string, out *Printer) (err error) {
 	verdict := a.Stderr.Style().Paint(render.Green, "✔") + " no faults"
 	if len(faults) > 0 {
 		verdict = a.Stderr.Style().Paint(render.Red, "✖") + " " + render.Count(len(faults), "fault")
-		err = ErrFailed
+		err = command.ErrFailed
 	}
 	if len(warnings) > 0 {
 		verdict += " and " + render.Count(len(warnings), "warning")
@@ -79,12 +81,12 @@ func (a *app) printLint(paths []string, out *Printer) (err error) {
 
 // lint reads the files named *.hcl as Nomad jobs, and the others together as manifests.
 func (a *app) lint(paths []string) *manifest.Bundle {
-	bundle := Load(a.Env, slices.DeleteFunc(slices.Clone(paths), isNomadJob), manifest.Options{Purpose: manifest.Lint})
+	bundle := files.Load(a.Env, slices.DeleteFunc(slices.Clone(paths), isNomadJob), manifest.Options{Purpose: manifest.Lint})
 	for _, path := range paths {
 		if !isNomadJob(path) {
 			continue
 		}
-		sources, faults := ReadSources(a.Env, []string{path})
+		sources, faults := files.ReadSources(a.Env, []string{path})
 		if len(sources) > 0 {
 			_, faults = nomad.Load(path, sources[0].Data)
 		}
@@ -96,12 +98,12 @@ func (a *app) lint(paths []string) *manifest.Bundle {
 func isNomadJob(path string) bool { return strings.EqualFold(filepath.Ext(path), ".hcl") }
 
 // compat is `weir lint --compat`. It tells how each file would fare, and fails if any would not run. With -o name it lists those files.
-func (a *app) compat(paths []string, out *Printer) error {
+func (a *app) compat(paths []string, out *command.Printer) error {
 	if i := slices.IndexFunc(paths, isNomadJob); i >= 0 {
-		return Usagef("--compat compares with Argo, and %s is a Nomad job", paths[i])
+		return command.Usagef("--compat compares with Argo, and %s is a Nomad job", paths[i])
 	}
-	sources, faults := ReadSources(a.Env, paths)
-	unread := Map(faults, func(f manifest.Fault) manifest.Compatibility {
+	sources, faults := files.ReadSources(a.Env, paths)
+	unread := command.Map(faults, func(f manifest.Fault) manifest.Compatibility {
 		findings := []manifest.Finding{{Verdict: manifest.Invalid, Reason: f.Message}}
 		return manifest.Compatibility{File: f.File, Verdict: manifest.Invalid, AsIs: []string{}, Findings: findings}
 	})
@@ -117,7 +119,7 @@ func (a *app) compat(paths []string, out *Printer) error {
 	}
 	a.Stderr.Print(compatSummary(reports))
 	if failing != nil {
-		return ErrFailed
+		return command.ErrFailed
 	}
 	return nil
 }

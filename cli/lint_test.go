@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/spec/manifest"
 )
 
@@ -26,7 +27,7 @@ func TestCompatJudgesAFolder(t *testing.T) {
 		return out.String(), complaint.String()
 	}
 
-	out, summary := lint("--compat .", ExitFailed)
+	out, summary := lint("--compat .", command.ExitFailed)
 	equal(t, `✔ library.yaml: runs as is
 ✔ near.yml: runs as is, except for
     4:3     ignored  podGC: there are no pods
@@ -35,14 +36,14 @@ func TestCompatJudgesAFolder(t *testing.T) {
 `, out)
 	equal(t, "3 files: 1 as-is, 1 ignored, 1 refused\n", summary)
 
-	out, _ = lint("--compat -o name . absent.yaml", ExitFailed)
+	out, _ = lint("--compat -o name . absent.yaml", command.ExitFailed)
 	equal(t, "absent.yaml\nrole.yaml\n", out)
 
 	var files []manifest.Compatibility
-	out, _ = lint("--compat -o json library.yaml near.yml", ExitDone)
+	out, _ = lint("--compat -o json library.yaml near.yml", command.ExitDone)
 	equal(t, nil, json.Unmarshal([]byte(out), &files))
 	equal(t, []manifest.Finding{{Verdict: manifest.Ignored, Field: "podGC", Line: 4, Column: 3, Reason: "there are no pods"}}, files[1].Findings)
 
-	lint("--compat near.yml", ExitFailed)
-	lint("--compat job.hcl", ExitUsage)
+	lint("--compat near.yml", command.ExitFailed)
+	lint("--compat job.hcl", command.ExitUsage)
 }

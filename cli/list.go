@@ -8,11 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 )
 
 func (a *app) listCommand(archived bool) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List workflows, newest first", Args: Arguments(0, 0)}
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List workflows, newest first", Args: command.Arguments(0, 0)}
 	out, flags := a.AddOutput(cmd), cmd.Flags()
 	options := api.WorkflowListOptions{Archived: archived}
 	all := addAllNamespaces(cmd)
@@ -50,12 +51,12 @@ func choosePhases(statuses []string, running, completed bool) ([]api.Phase, erro
 	if len(statuses) == 0 && !running && !completed {
 		return nil, nil
 	}
-	known := slices.Concat(UnfinishedPhases, FinishedPhases)
+	known := slices.Concat(command.UnfinishedPhases, command.FinishedPhases)
 	var phases []api.Phase
 	for _, status := range statuses {
 		at := slices.IndexFunc(known, func(p api.Phase) bool { return strings.EqualFold(string(p), status) })
 		if at < 0 {
-			return nil, Usagef("--status %q is none of Pending, Running, Succeeded, Failed and Error", status)
+			return nil, command.Usagef("--status %q is none of Pending, Running, Succeeded, Failed and Error", status)
 		}
 		phases = append(phases, known[at])
 	}
@@ -64,7 +65,7 @@ func choosePhases(statuses []string, running, completed bool) ([]api.Phase, erro
 	}
 	phases = slices.DeleteFunc(phases, func(p api.Phase) bool { return running && p.Finished() || completed && !p.Finished() })
 	if len(phases) == 0 {
-		return nil, Usagef("no workflow could pass all of --status, --running and --completed as given")
+		return nil, command.Usagef("no workflow could pass all of --status, --running and --completed as given")
 	}
 	return phases, nil
 }
@@ -83,16 +84,16 @@ type listing[T any] struct {
 }
 
 // print reads all the pages and prints them. For an empty list it prints no heading, but a message on standard error.
-func (l listing[T]) print(a *app, out *Printer, allNamespaces bool) error {
+func (l listing[T]) print(a *app, out *command.Printer, allNamespaces bool) error {
 	client := a.Client
 	if allNamespaces {
 		client = client.InNamespace(api.AllNamespaces)
 	}
-	list, err := AllPages(func(page api.Page) ([]T, api.Meta, error) { return l.readPage(client, page) })
+	list, err := command.AllPages(func(page api.Page) ([]T, api.Meta, error) { return l.readPage(client, page) })
 	if err != nil {
 		return err
 	}
-	return out.Print(list, Map(list, l.name), func() []string {
+	return out.Print(list, command.Map(list, l.name), func() []string {
 		if len(list) > 0 {
 			return l.draw(list)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 )
 
@@ -16,7 +17,7 @@ func (a *app) lockCommand() *cobra.Command {
 }
 
 func (a *app) lockList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the locks in use, with their holders and queues", Args: Arguments(0, 0)}
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the locks in use, with their holders and queues", Args: command.Arguments(0, 0)}
 	cmd.Long = "List the locks that have a holder or a waiter, and every database semaphore, with their holders and queues."
 	out, all := a.AddOutput(cmd), addAllNamespaces(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -27,7 +28,7 @@ func (a *app) lockList() *cobra.Command {
 			},
 			name: func(l api.Lock) string { return l.Name },
 			draw: func(list []api.Lock) []string {
-				return render.Paragraphs(Map(list, func(l api.Lock) []string { return a.Stdout.Page().Lock(l, time.Now()) })...)
+				return render.Paragraphs(command.Map(list, func(l api.Lock) []string { return a.Stdout.Page().Lock(l, time.Now()) })...)
 			},
 		}.print(a, out, *all)
 	}
@@ -42,13 +43,13 @@ func (a *app) lockSet() *cobra.Command {
 NAME is as "weir lock list" prints it, or as much of its end as is unique. A ConfigMap's entry changes with it.
 A plain word that matches no lock and no ConfigMap's key creates a database semaphore.`,
 		Example: "  weir lock set default/ConfigMap/limits/uploads 4\n  weir lock set default/Database/gpus 0",
-		Args:    Arguments(2, 2),
+		Args:    command.Arguments(2, 2),
 	}
 	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		limit, err := strconv.ParseUint(args[1], 10, 31)
 		if err != nil {
-			return Usagef("the limit is a number of permits, 0 or more, not %q", args[1])
+			return command.Usagef("the limit is a number of permits, 0 or more, not %q", args[1])
 		}
 		l, err := a.Client.SetLock(cmd.Context(), args[0], int(limit), api.WriteOptions{})
 		if err != nil {

@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/watch"
 )
 
 func (a *app) logsCommand() *cobra.Command {
@@ -16,7 +18,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Long: `Print the output of a workflow's tasks, each line as "step: text".
 STEP is a step's name or display name, and takes in all the tasks below it.
 If a log's node is away, the command says so and, without -f, exits 1.`,
-		Args: Arguments(1, 2),
+		Args: command.Arguments(1, 2),
 	}
 	var options api.LogOptions
 	cmd.Flags().BoolVarP(&options.Follow, "follow", "f", false, "go on until the workflow, or STEP, has finished")
@@ -37,7 +39,7 @@ If a log's node is away, the command says so and, without -f, exits 1.`,
 		if err != nil {
 			return err
 		}
-		f := NewFollower(a.Env, w)
+		f := watch.NewFollower(a.Env, w)
 		style := a.Stdout.Style()
 		out := bufio.NewWriter(a.Stdout)
 		flush := func() { _ = out.Flush() } // The stream reports its own failure.
@@ -49,7 +51,7 @@ If a log's node is away, the command says so and, without -f, exits 1.`,
 		}
 		incomplete := false
 		err = f.Logs(cmd.Context(), options, func(line api.LogLine) {
-			if message := GapMessage(line); message != "" {
+			if message := watch.GapMessage(line); message != "" {
 				f.Notify(message)
 			}
 			if line.Stream == api.StreamNotice {
@@ -59,7 +61,7 @@ If a log's node is away, the command says so and, without -f, exits 1.`,
 			fmt.Fprintln(out, style.Log(line, *timestamps))
 		})
 		if err == nil && incomplete {
-			return ErrFailed
+			return command.ErrFailed
 		}
 		return err
 	}

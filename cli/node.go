@@ -12,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/cli/watch"
 )
 
 // drainPollInterval spaces out the reads of the list of nodes, which every task of the cluster changes.
@@ -24,7 +26,7 @@ func (a *app) nodeCommand() *cobra.Command {
 
 // nodes reads all nodes, sorted by name. Only the read of the first page blocks as the query asks.
 func (a *app) nodes(ctx context.Context, query api.Query) (nodes []api.Node, first api.Meta, err error) {
-	nodes, err = AllPages(func(page api.Page) ([]api.Node, api.Meta, error) {
+	nodes, err = command.AllPages(func(page api.Page) ([]api.Node, api.Meta, error) {
 		nodes, meta, err := a.Client.Nodes(ctx, api.ListOptions{Query: query, Page: page})
 		first = cmp.Or(first, meta)
 		query = api.Query{}
@@ -35,7 +37,7 @@ func (a *app) nodes(ctx context.Context, query api.Query) (nodes []api.Node, fir
 }
 
 func (a *app) nodeStatus() *cobra.Command {
-	cmd := &cobra.Command{Use: "status [NODE]", Aliases: []string{"list", "ls"}, Short: "List the nodes, or show one by name or ID", Args: Arguments(0, 1)}
+	cmd := &cobra.Command{Use: "status [NODE]", Aliases: []string{"list", "ls"}, Short: "List the nodes, or show one by name or ID", Args: command.Arguments(0, 1)}
 	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		nodes, _, err := a.nodes(cmd.Context(), api.Query{})
@@ -44,7 +46,7 @@ func (a *app) nodeStatus() *cobra.Command {
 		}
 		style := a.Stdout.Page()
 		if len(args) == 0 {
-			return out.Print(nodes, Map(nodes, nodeName), func() []string { return style.Nodes(nodes) })
+			return out.Print(nodes, command.Map(nodes, nodeName), func() []string { return style.Nodes(nodes) })
 		}
 		node, err := pickNode(nodes, args[0])
 		if err != nil {
@@ -82,7 +84,7 @@ func (a *app) nodeDrain() *cobra.Command {
 		Long: `Give a node no more work, until --undo. A restart of its agent does not end the drain.
 Its tasks run to their ends, or until the deadline, when they end as Error and rerun under their retryStrategy.`,
 		Example: "  weir node drain gpu-3 --deadline 1h --wait\n  weir node drain gpu-3 --undo",
-		Args:    Arguments(1, 1),
+		Args:    command.Arguments(1, 1),
 	}
 	out, flags := a.AddOutput(cmd), cmd.Flags()
 	deadline := flags.Duration("deadline", 0, "stop the tasks that still run after this `DURATION`; 0s stops them now (default never)")
@@ -117,7 +119,7 @@ Its tasks run to their ends, or until the deadline, when they end as Error and r
 		}
 		return out.PrintOne(node, node.Name, "node "+node.Name+" is drained")
 	}
-	return a.clusterWide(WithCheck(cmd, func() error {
+	return a.clusterWide(command.WithCheck(cmd, func() error {
 		if *undo && (*wait || flags.Changed("deadline")) {
 			return errors.New("--undo goes with neither --wait nor --deadline")
 		}
@@ -130,7 +132,7 @@ func (a *app) awaitDrained(ctx context.Context, node *api.Node) (*api.Node, erro
 		return node, nil
 	}
 	a.Notef("waiting for %s on %s", render.Count(node.Tasks, "task"), node.Name)
-	options := ThroughOutages(a.Note)
+	options := watch.ThroughOutages(a.Note)
 	options.MinInterval = drainPollInterval
 	for update, err := range api.Watch(ctx, a.nodes, options) {
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/spec"
 )
@@ -40,7 +41,7 @@ func (k objectKind[T]) remote(a *app, cmd *cobra.Command) *cobra.Command {
 }
 
 func (k objectKind[T]) listCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List " + k.name + "s", Args: Arguments(0, 0)}
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List " + k.name + "s", Args: command.Arguments(0, 0)}
 	out := a.AddOutput(cmd)
 	all := new(false)
 	if !k.clusterWide {
@@ -60,10 +61,10 @@ func (k objectKind[T]) listCommand(a *app) *cobra.Command {
 }
 
 func (k objectKind[T]) getCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "get NAME...", Short: "Show " + k.name + "s", Args: Arguments(1, Unlimited)}
+	cmd := &cobra.Command{Use: "get NAME...", Short: "Show " + k.name + "s", Args: command.Arguments(1, command.Unlimited)}
 	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return Each(a.Env, cmd, names, func(name string) error {
+		return command.Each(a.Env, cmd, names, func(name string) error {
 			object, _, err := k.get(a.Client, cmd.Context(), name, api.Query{})
 			if err != nil {
 				return err
@@ -97,7 +98,7 @@ func specKind(name string, kind api.Kind) objectKind[api.Object] {
 			return s.Objects(list, withNamespace, time.Now())
 		},
 		draw: func(s render.Style, o *api.Object) []string {
-			text, _ := toYAML(o.Spec) // What was read from JSON can be written.
+			text, _ := command.ToYAML(o.Spec) // What was read from JSON can be written.
 			return render.Paragraphs(s.Object(o, time.Now()), strings.Split(render.Printable(strings.TrimSpace(string(text))), "\n"))
 		},
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/cli/render"
 )
 
@@ -27,7 +29,7 @@ func (a *app) operatorAPI() *cobra.Command {
 		Short:   "Send a request to the HTTP API and print the answer",
 		Long:    "Send a request to the HTTP API and print the answer. Any answer is final: the request is not repeated.",
 		Example: "  weir operator api -verbose '/v1/workflows?index=12&wait=1m'\n  weir operator api -d @examples/hello.yaml /v1/workflows",
-		Args:    Arguments(1, 1),
+		Args:    command.Arguments(1, 1),
 	}
 	flags := cmd.Flags()
 	method := flags.StringP("method", "X", "", "the HTTP `METHOD` (default GET, or POST with --data)")
@@ -37,13 +39,13 @@ func (a *app) operatorAPI() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if !strings.HasPrefix(args[0], "/") {
-			return Usagef("%q is not a path, such as /v1/workflows; WEIR_ADDR chooses the agent", args[0])
+			return command.Usagef("%q is not a path, such as /v1/workflows; WEIR_ADDR chooses the agent", args[0])
 		}
 		header := http.Header{}
 		for _, line := range *headers {
 			name, value, ok := strings.Cut(line, ":")
 			if !ok || name == "" {
-				return Usagef("--header wants 'NAME: VALUE', not %q", line)
+				return command.Usagef("--header wants 'NAME: VALUE', not %q", line)
 			}
 			header.Add(name, strings.TrimSpace(value))
 		}
@@ -53,7 +55,7 @@ func (a *app) operatorAPI() *cobra.Command {
 			implied = http.MethodPost
 		}
 		if path, ok := strings.CutPrefix(*data, "@"); ok {
-			body, err = ReadFile(a.Env, path)
+			body, err = files.ReadFile(a.Env, path)
 			if err != nil {
 				return fmt.Errorf("%s: %w", path, err)
 			}
@@ -83,14 +85,14 @@ func (a *app) printResponse(response *http.Response, verbose bool) error {
 	case response.StatusCode/100 == 2:
 		return nil
 	case response.StatusCode >= http.StatusBadGateway && response.StatusCode <= http.StatusGatewayTimeout:
-		return ExitError(ExitUnknown)
+		return command.ExitError(command.ExitUnknown)
 	default:
-		return ErrFailed
+		return command.ErrFailed
 	}
 }
 
 func (a *app) operatorCheck() *cobra.Command {
-	cmd := &cobra.Command{Use: "check", Short: "Test the invariants on live state, and exit 1 on a breach", Args: Arguments(0, 0)}
+	cmd := &cobra.Command{Use: "check", Short: "Test the invariants on live state, and exit 1 on a breach", Args: command.Arguments(0, 0)}
 	out, stale := a.AddOutput(cmd), addStale(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		result, _, err := a.Client.Check(cmd.Context(), api.Query{Stale: *stale})
@@ -100,7 +102,7 @@ func (a *app) operatorCheck() *cobra.Command {
 		scope := fmt.Sprintf("%s and %s at index %d", render.Count(result.Workflows, "workflow"), render.Count(result.Steps, "step"), result.Index)
 		err = out.Print(result, result.Breaches, func() []string {
 			if len(result.Breaches) > 0 {
-				return Map(result.Breaches, render.OneLine)
+				return command.Map(result.Breaches, render.OneLine)
 			}
 			return []string{a.Stdout.Style().Paint(render.Green, "✔") + " the invariants hold for " + scope}
 		})
@@ -128,7 +130,7 @@ func (a *app) schedulerCommand() *cobra.Command {
 }
 
 func (a *app) schedulerVerb(name, short string, call func(*api.Client, context.Context, api.WriteOptions) (*api.Scheduler, error)) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: Arguments(0, 0)}
+	cmd := &cobra.Command{Use: name, Short: short, Args: command.Arguments(0, 0)}
 	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		scheduler, err := call(a.Client, cmd.Context(), api.WriteOptions{})

@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -21,7 +23,7 @@ func (a *app) snapshotSave() *cobra.Command {
 		Short: "Write the whole state, Secrets included, to a file, or with - to standard output",
 		Long: `Write the whole state, Secrets included, to a file, or with - to standard output.
 If the servers have a -tls-dir, the file is encrypted, and restoring it takes that folder's gossip.key. Keep a copy of the key, apart from the file.`,
-		Args: Arguments(1, 1),
+		Args: command.Arguments(1, 1),
 	}
 	stale := addStale(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -49,16 +51,16 @@ func (a *app) snapshotRestore() *cobra.Command {
 		Long: `Replace the whole state by a backup's. Tasks that started since are stopped.
 A cluster that is in use keeps its own tokens. New servers get the backup's, if it has any.
 Scheduling stays paused until "weir operator scheduler resume", so that workflows which must not run again can be ended first.`,
-		Args: Arguments(1, 1),
+		Args: command.Arguments(1, 1),
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		backup, err := ReadUpTo(a.Env, args[0], limits.BackupBytes.Max+1)
+		backup, err := files.ReadUpTo(a.Env, args[0], limits.BackupBytes.Max+1)
 		if err := errors.Join(err, limits.BackupBytes.Check("the backup", len(backup))); err != nil {
 			return err
 		}
 		restored, err := a.Client.Restore(cmd.Context(), backup, api.WriteOptions{})
 		if err != nil {
-			return fmt.Errorf("restoring %s: %w", NameOf(args[0]), err)
+			return fmt.Errorf("restoring %s: %w", files.NameOf(args[0]), err)
 		}
 		a.Stdout.Print(fmt.Sprintf("restored %s at index %d; scheduling is paused until `weir operator scheduler resume`", args[0], restored.Index))
 		a.Notef("a cluster that is in use keeps its tokens; on new servers only the backup's are valid from now on, if it has any")

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/internal/frozen"
 )
@@ -38,8 +39,8 @@ func TestTheExamplesAreValidCommandLines(t *testing.T) {
 	for _, owner := range allCommands() {
 		for _, line := range call.FindAllStringSubmatch(owner.Example, -1) {
 			root := allCommands()[0]
-			words := Map(word.FindAllString(line[1], -1), func(word string) string { return strings.Trim(word, "'") })
-			cmd, args, err := root.Find(DoubleDashes(root, words))
+			words := command.Map(word.FindAllString(line[1], -1), func(word string) string { return strings.Trim(word, "'") })
+			cmd, args, err := root.Find(command.DoubleDashes(root, words))
 			if err == nil {
 				err = cmp.Or(cmd.ParseFlags(args), cmd.ValidateArgs(cmd.Flags().Args()))
 			}
@@ -118,7 +119,7 @@ func commandSection(cmd *cobra.Command) [][]string {
 	}
 	blocks = append(blocks, []string{"```", usage, "```"}, table)
 	if cmd.Example != "" {
-		examples := Map(strings.Split(cmd.Example, "\n"), strings.TrimSpace)
+		examples := command.Map(strings.Split(cmd.Example, "\n"), strings.TrimSpace)
 		blocks = append(blocks, slices.Concat([]string{"```sh"}, examples, []string{"```"}))
 	}
 	return blocks

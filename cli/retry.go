@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 )
 
 func (a *app) retryCommand(archived bool) *cobra.Command {
@@ -17,7 +18,7 @@ The command returns at once: the steps are reset in the background, as "weir get
 With -p, the successful steps of a reopened step group or loop run again only if they would be given something else.
 --restart-successful works on a workflow that succeeded, too.`,
 		Example: "  weir retry @latest -p mirror=eu --watch\n  weir retry @latest --restart-successful --node-field-selector templateName=build",
-		Args:    Arguments(1, Unlimited),
+		Args:    command.Arguments(1, command.Unlimited),
 	}
 	options := api.RetryOptions{Archived: archived}
 	addParameters(cmd, &options.Parameters)
@@ -27,7 +28,7 @@ With -p, the successful steps of a reopened step group or loop run again only if
 		options.NodeFieldSelector = *selector
 		return launch(l, cmd, names, func(name string) (*api.Workflow, error) { return a.Client.Retry(cmd.Context(), name, options) })
 	}
-	return WithCheck(a.remote(cmd), func() error {
+	return command.WithCheck(a.remote(cmd), func() error {
 		if options.RestartSuccessful && *selector == "" {
 			return errors.New("--restart-successful needs --node-field-selector to say which steps; `weir resubmit` runs them all")
 		}
@@ -41,7 +42,7 @@ func (a *app) resubmitCommand(archived bool) *cobra.Command {
 		Short:   "Start new workflows from the specs of earlier ones",
 		Long:    "Start new workflows, with new names, from the specs of earlier ones. A name that no live workflow has is looked for in the archive.",
 		Example: "  weir resubmit @latest -p day=tuesday\n  weir resubmit @latest --memoized --watch",
-		Args:    Arguments(1, Unlimited),
+		Args:    command.Arguments(1, command.Unlimited),
 	}
 	options := api.ResubmitOptions{Archived: archived}
 	addParameters(cmd, &options.Parameters)

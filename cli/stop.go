@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 )
 
 func (a *app) stopCommand() *cobra.Command {
@@ -26,7 +27,7 @@ With --node-field-selector, only fail the waiting suspend steps that it matches.
 		}
 		return w, "is stopping", err
 	})
-	return WithCheck(cmd, func() error {
+	return command.WithCheck(cmd, func() error {
 		if *message != "" && *selector == "" {
 			return errors.New("--message is for the steps of --node-field-selector, which is missing")
 		}

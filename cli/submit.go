@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/program"
@@ -25,9 +27,9 @@ The workflows run the files' templates, also where the stored ones differ. A sto
 than the file's is refused, unless only a semaphore's limit differs; --apply updates the stored objects instead.
 Without -o, each workflow's link in the web UI goes to standard error.`,
 		Example: "  weir submit examples/hello.yaml -p name=Ada --watch\n  weir submit --from workflowtemplate/build -p branch=main",
-		Args:    Arguments(0, Unlimited),
+		Args:    command.Arguments(0, command.Unlimited),
 	}
-	overrides := AddOverrides(cmd)
+	overrides := files.AddOverrides(cmd)
 	l := a.launcher(cmd, "submitted")
 	from := cmd.Flags().String("from", "", "start a workflow from the workflowtemplate, clusterworkflowtemplate or cronworkflow `KIND/NAME`")
 	scheduled := cmd.Flags().String("scheduled-time", "", "with --from cronworkflow/NAME, the `TIME` of workflow.scheduledTime, as in 2026-01-31T03:00:00Z (default now)")
@@ -35,12 +37,12 @@ Without -o, each workflow's link in the web UI goes to standard error.`,
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		ctx := cmd.Context()
 		if (*from == "") == (len(paths) == 0) {
-			return Usagef("an argument is missing or too many: give files, or else --from")
+			return command.Usagef("an argument is missing or too many: give files, or else --from")
 		}
 		if *update && *from != "" {
-			return Usagef("--apply stores the objects of files, and --from has none")
+			return command.Usagef("--apply stores the objects of files, and --from has none")
 		}
-		sources, err := WorkflowFrom(*from, *scheduled, func(kind api.Kind, name string) (json.RawMessage, error) {
+		sources, err := files.WorkflowFrom(*from, *scheduled, func(kind api.Kind, name string) (json.RawMessage, error) {
 			object, _, err := a.Client.Object(ctx, kind, name, api.Query{})
 			if err != nil {
 				return nil, err
@@ -50,14 +52,14 @@ Without -o, each workflow's link in the web UI goes to standard error.`,
 		if err != nil {
 			return err
 		}
-		bundle, err := LoadWorkflows(a.Env, paths, overrides, sources...)
+		bundle, err := files.LoadWorkflows(a.Env, paths, overrides, sources...)
 		if err != nil {
 			return err
 		}
 		// A single workflow is sent with all the objects, so that one commit stores or refuses them all.
-		if objects := OtherObjects(bundle); len(bundle.Workflows) == 1 || len(objects) == 0 {
+		if objects := files.OtherObjects(bundle); len(bundle.Workflows) == 1 || len(objects) == 0 {
 			return launch(l, cmd, bundle.Workflows, func(source *spec.Workflow) (*api.Workflow, error) {
-				return Submit(ctx, a.Env, bundle, source, objects, api.SubmitOptions{Apply: *update})
+				return files.Submit(ctx, a.Env, bundle, source, objects, api.SubmitOptions{Apply: *update})
 			})
 		}
 		templates, err := a.checkAndStore(ctx, bundle, *update)
@@ -65,7 +67,7 @@ Without -o, each workflow's link in the web UI goes to standard error.`,
 			return err
 		}
 		return launch(l, cmd, bundle.Workflows, func(source *spec.Workflow) (*api.Workflow, error) {
-			return Submit(ctx, a.Env, bundle, source, templates[NamespaceOf(a.Env, source)].neededBy(source), api.SubmitOptions{})
+			return files.Submit(ctx, a.Env, bundle, source, templates[files.NamespaceOf(a.Env, source)].neededBy(source), api.SubmitOptions{})
 		})
 	}
 	return a.remote(cmd)
@@ -74,19 +76,19 @@ Without -o, each workflow's link in the web UI goes to standard error.`,
 // checkAndStore stores the objects that several workflows share, after the agent has said that it would take every workflow.
 // It returns the templates of each namespace.
 func (a *app) checkAndStore(ctx context.Context, bundle *manifest.Bundle, update bool) (map[string]*fileTemplates, error) {
-	for _, namespace := range Namespaces(a.Env, bundle) {
-		workflows := slices.DeleteFunc(slices.Clone(bundle.Workflows), func(w *spec.Workflow) bool { return NamespaceOf(a.Env, w) != namespace })
-		file, err := documents(append(OtherObjects(bundle), Map(workflows, AsDocument)...)...)
+	for _, namespace := range files.Namespaces(a.Env, bundle) {
+		workflows := slices.DeleteFunc(slices.Clone(bundle.Workflows), func(w *spec.Workflow) bool { return files.NamespaceOf(a.Env, w) != namespace })
+		file, err := command.Documents(append(files.OtherObjects(bundle), command.Map(workflows, files.AsDocument)...)...)
 		if err != nil {
 			return nil, err
 		}
 		if _, err := a.Client.InNamespace(namespace).Lint(ctx, file, api.LintOptions{Submit: true, Apply: update}); err != nil {
-			return nil, WithoutPositions(err, "the workflows of namespace "+namespace)
+			return nil, files.WithoutPositions(err, "the workflows of namespace "+namespace)
 		}
 	}
 	templates := map[string]*fileTemplates{}
-	for _, namespace := range Namespaces(a.Env, bundle) {
-		changes, err := Store(ctx, a.Env, a.Client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: !update})
+	for _, namespace := range files.Namespaces(a.Env, bundle) {
+		changes, err := files.Store(ctx, a.Env, a.Client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: !update})
 		if err != nil {
 			return nil, err
 		}

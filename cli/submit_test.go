@@ -8,8 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/cli/command"
 )
 
 func TestSubmitFromACronWorkflow(t *testing.T) {
@@ -29,7 +28,7 @@ func TestSubmitFromACronWorkflow(t *testing.T) {
 
 	for flags, want := range map[string]string{"": "2", "--scheduled-time 1999-01-31T03:00:00Z": "1999-01-31T03:00:00Z"} {
 		var complaint strings.Builder
-		equal(t, ExitFailed, Main(strings.Fields("submit --from cronwf/nightly "+flags), nil, io.Discard, &complaint))
+		equal(t, command.ExitFailed, Main(strings.Fields("submit --from cronwf/nightly "+flags), nil, io.Discard, &complaint))
 		if complaint.String() != "error: workflow nightly-…: no etl\n" {
 			t.Fatalf("got %q", &complaint)
 		}
@@ -38,14 +37,6 @@ func TestSubmitFromACronWorkflow(t *testing.T) {
 		}
 	}
 	for _, flags := range []string{"--from cronwf/a --scheduled-time today", "--from template/a --scheduled-time 1999-01-31T03:00:00Z"} {
-		equal(t, ExitUsage, Main(strings.Fields("submit "+flags), nil, io.Discard, io.Discard))
+		equal(t, command.ExitUsage, Main(strings.Fields("submit "+flags), nil, io.Discard, io.Discard))
 	}
-}
-
-func TestImagesAreFoundInStoredTemplatesAndFurtherContainers(t *testing.T) {
-	s := spec.WorkflowSpec{Templates: []spec.Template{{
-		ContainerSet: &spec.ContainerSet{Containers: []spec.SetMember{{Container: spec.Container{Image: "member"}}}},
-		Sidecars:     []spec.UserContainer{{Container: spec.Container{Image: "sidecar"}}},
-	}}}
-	equal(t, []string{"member", "sidecar"}, imagesOf(&manifest.Bundle{WorkflowTemplates: []*spec.WorkflowTemplate{{Spec: s}}}))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 )
 
 func (a *app) suspendCommand() *cobra.Command {
@@ -36,7 +37,7 @@ Of a workflow that is not suspended, end every waiting suspend step as Succeeded
 		}
 		return w, "resumed", nil
 	})
-	return WithCheck(cmd, func() error {
+	return command.WithCheck(cmd, func() error {
 		if options.SuspensionOnly && *selector != "" {
 			return errors.New("--suspension-only leaves every step waiting, so it takes no --node-field-selector")
 		}
@@ -55,14 +56,14 @@ Without --phase the steps go on waiting, until "weir resume".`,
 	var options api.SetOptions
 	selector, flags := addSelector(cmd, "change the suspend steps"), cmd.Flags()
 	flags.VarP((*parameterList)(&options.OutputParameters), "output-parameter", "p", "supply an output, as `NAME=VALUE` (repeatable)")
-	flags.Var(OneOf(&options.Phase, FinishedPhases...), "phase", "end the steps in this `PHASE`: Succeeded, Failed or Error")
+	flags.Var(command.OneOf(&options.Phase, command.FinishedPhases...), "phase", "end the steps in this `PHASE`: Succeeded, Failed or Error")
 	flags.StringVarP(&options.Message, "message", "m", "", "give the steps this `TEXT` as their message")
 	a.changeWorkflows(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
 		options.NodeFieldSelector = *selector
 		w, err := a.Client.Set(ctx, name, options)
 		return w, "had the selected steps set", err
 	})
-	return WithCheck(cmd, func() error {
+	return command.WithCheck(cmd, func() error {
 		switch {
 		case *selector == "":
 			return errors.New("--node-field-selector must say which steps to change, as in displayName=approve")

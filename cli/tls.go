@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/rpc/certs"
 )
@@ -19,7 +20,7 @@ func (a *app) tlsCommand() *cobra.Command {
 func (a *app) tlsVerb(name, short string, issue func(dir string, order certs.Order) error) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name + " [FOLDER]", Short: short, Long: short + ".\nThe default folder is ./tls.",
-		Example: "  weir tls " + name + " --host s1.example.com,s2.example.com,s3.example.com", Args: Arguments(0, 1),
+		Example: "  weir tls " + name + " --host s1.example.com,s2.example.com,s3.example.com", Args: command.Arguments(0, 1),
 	}
 	var order certs.Order
 	flags := cmd.Flags()

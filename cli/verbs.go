@@ -10,15 +10,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 )
 
 // remote makes cmd a command that talks to an agent.
 func (a *app) remote(cmd *cobra.Command) *cobra.Command {
-	namespace := AddNamespace(cmd)
+	namespace := command.AddNamespace(cmd)
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		a.Client, err = api.New(a.Config)
 		if err != nil {
-			return Usagef("WEIR_ADDR or WEIR_CACERT: %w", err)
+			return command.Usagef("WEIR_ADDR or WEIR_CACERT: %w", err)
 		}
 		if *namespace != "" {
 			a.Client = a.Client.InNamespace(*namespace)
@@ -36,7 +37,7 @@ func (a *app) clusterWide(cmd *cobra.Command) *cobra.Command {
 
 // allNamespaces is remote for a command that acts on every namespace. It refuses -n, which would seem to limit it to one.
 func (a *app) allNamespaces(cmd *cobra.Command) *cobra.Command {
-	return WithCheck(a.clusterWide(cmd), func() error {
+	return command.WithCheck(a.clusterWide(cmd), func() error {
 		if cmd.Flags().Changed("namespace") {
 			return fmt.Errorf("%s covers every namespace, so it takes no -n", cmd.CommandPath())
 		}
@@ -51,11 +52,11 @@ func noun(name, short string, verbs ...*cobra.Command) *cobra.Command {
 	cmd.FParseErrWhitelist.UnknownFlags = true
 	cmd.AddCommand(verbs...)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		names := strings.Join(Map(verbs, (*cobra.Command).Name), ", ")
+		names := strings.Join(command.Map(verbs, (*cobra.Command).Name), ", ")
 		if len(args) == 0 {
-			return Usagef("%s needs a command: %s", name, names)
+			return command.Usagef("%s needs a command: %s", name, names)
 		}
-		return Usagef("%s has no command %q, only %s", name, args[0], names)
+		return command.Usagef("%s has no command %q, only %s", name, args[0], names)
 	}
 	return cmd
 }
@@ -68,10 +69,10 @@ type change[T any] func(*api.Client, context.Context, string, api.WriteOptions) 
 func changeEach[T any](a *app, cmd *cobra.Command, apply change[T], line string, nameOf func(T) string) *cobra.Command {
 	out := a.AddOutput(cmd)
 	if cmd.Args == nil {
-		cmd.Args = Arguments(1, Unlimited)
+		cmd.Args = command.Arguments(1, command.Unlimited)
 	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return Each(a.Env, cmd, names, func(name string) error {
+		return command.Each(a.Env, cmd, names, func(name string) error {
 			object, err := apply(a.Client, cmd.Context(), name, api.WriteOptions{})
 			if err != nil {
 				return err
@@ -104,13 +105,13 @@ func (a *app) workflowVerb(verb, short, done string, act change[api.Workflow]) *
 // changeWorkflows makes cmd change each workflow that it names, and say what was done.
 func (a *app) changeWorkflows(cmd *cobra.Command, act func(ctx context.Context, name string) (w *api.Workflow, done string, err error)) *cobra.Command {
 	out := a.AddOutput(cmd)
-	cmd.Args = Arguments(1, Unlimited)
+	cmd.Args = command.Arguments(1, command.Unlimited)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		names, err := a.distinct(cmd.Context(), names)
 		if err != nil {
 			return err
 		}
-		return Each(a.Env, cmd, names, func(name string) error {
+		return command.Each(a.Env, cmd, names, func(name string) error {
 			w, done, err := act(cmd.Context(), name)
 			if err != nil {
 				return a.pointToArchive(cmd.Context(), name, err)

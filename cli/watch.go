@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/watch"
 )
 
 func (a *app) watchCommand() *cobra.Command {
@@ -13,15 +15,15 @@ func (a *app) watchCommand() *cobra.Command {
 		Use:   "watch WORKFLOW",
 		Short: "Show a workflow's steps as they change, and exit with its outcome",
 		Long:  "Show a workflow's steps as they change, and exit with its outcome.\n" + outputHelp,
-		Args:  Arguments(1, 1),
+		Args:  command.Arguments(1, 1),
 	}
-	out, fold := a.AddOutput(cmd), AddFold(cmd)
+	out, fold := a.AddOutput(cmd), watch.AddFold(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		w, err := a.findAnywhere(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		return a.await(cmd.Context(), w, View{Tree: true, Fold: fold()}, out, out.Format != "")
+		return a.await(cmd.Context(), w, watch.View{Tree: true, Fold: fold()}, out, out.Format != "")
 	}
 	return a.remote(cmd)
 }
@@ -31,21 +33,21 @@ func (a *app) waitCommand() *cobra.Command {
 		Use:   "wait WORKFLOW...",
 		Short: "Wait for workflows, and exit 1 if any failed",
 		Long:  "Wait for workflows, and exit 1 if any ended as Failed or Error.\n" + outputHelp,
-		Args:  Arguments(1, Unlimited),
+		Args:  command.Arguments(1, command.Unlimited),
 	}
 	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		// A wrong name is reported now, not after the hours that the others may take.
 		var found []*api.Workflow
-		if err := Each(a.Env, cmd, names, func(name string) error {
+		if err := command.Each(a.Env, cmd, names, func(name string) error {
 			w, err := a.findAnywhere(cmd.Context(), name)
 			found = append(found, w)
 			return err
 		}); err != nil {
 			return err
 		}
-		return Each(a.Env, cmd, found, func(w *api.Workflow) error {
-			return a.await(cmd.Context(), w, View{}, out, out.Format != "")
+		return command.Each(a.Env, cmd, found, func(w *api.Workflow) error {
+			return a.await(cmd.Context(), w, watch.View{}, out, out.Format != "")
 		})
 	}
 	return a.remote(cmd)
@@ -54,7 +56,7 @@ func (a *app) waitCommand() *cobra.Command {
 const outputHelp = "With -o, a workflow is printed as it ends, and all else goes to standard error."
 
 // await shows a workflow until it has finished, prints it to out if printsAtEnd is set, and returns its outcome.
-func (a *app) await(ctx context.Context, w *api.Workflow, show View, out *Printer, printsAtEnd bool) error {
+func (a *app) await(ctx context.Context, w *api.Workflow, show watch.View, out *command.Printer, printsAtEnd bool) error {
 	show.Out = a.TextStream(out)
 	ended, err := a.watcher.Show(ctx, w, show, show.NewScreen())
 	if err != nil {
@@ -62,7 +64,7 @@ func (a *app) await(ctx context.Context, w *api.Workflow, show View, out *Printe
 	}
 	if printsAtEnd && out.Structured() {
 		// So far only its header has been read.
-		ended, _, err = NewFollower(a.Env, ended).Read(ctx, api.WorkflowOptions{})
+		ended, _, err = watch.NewFollower(a.Env, ended).Read(ctx, api.WorkflowOptions{})
 	}
 	if printsAtEnd && err == nil {
 		err = out.PrintOne(ended, ended.Metadata.Name, "")

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 )
 
@@ -17,7 +18,7 @@ func (a *app) whyCommand() *cobra.Command {
 If only a person can move the workflow on, it ends with the commands that help.
 Of a workflow that has failed it shows the step at fault and that step's last lines. It exits 0 whatever the workflow's phase.`,
 		Example: "  weir why @latest",
-		Args:    Arguments(1, 1),
+		Args:    command.Arguments(1, 1),
 	}
 	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -25,7 +26,7 @@ Of a workflow that has failed it shows the step at fault and that step's last li
 		if err != nil {
 			return a.pointToArchive(cmd.Context(), args[0], err)
 		}
-		err = out.Print(why, Map(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
+		err = out.Print(why, command.Map(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
 			return a.watcher.ExplainWaits(a.Stdout.Page(), why)
 		})
 		if err != nil || out.Format != "" || !why.Phase.Bad() {

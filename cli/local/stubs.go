@@ -1,4 +1,4 @@
-package cli
+package local
 
 import (
 	"errors"
@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/manifest"
@@ -16,9 +18,9 @@ import (
 )
 
 // readStubs reads the files and then the flags. A later stub replaces an earlier one of its name.
-func readStubs(env *Env, paths, flags []string) (stub.Set, error) {
+func readStubs(env *command.Env, paths, flags []string) (stub.Set, error) {
 	all := stub.Set{}
-	sources, faults := ReadSources(env, paths)
+	sources, faults := files.ReadSources(env, paths)
 	for _, source := range sources {
 		set, found := manifest.ReadStubs(source)
 		faults = append(faults, found...)
@@ -29,13 +31,13 @@ func readStubs(env *Env, paths, flags []string) (stub.Set, error) {
 		}
 		maps.Copy(all, set)
 	}
-	if err := ReportFaults(env, faults); err != nil {
+	if err := files.ReportFaults(env, faults); err != nil {
 		return nil, err
 	}
 	for _, flag := range flags {
 		s, err := parseStub(flag)
 		if err != nil {
-			return nil, Usagef("--stub %s: %w", flag, err)
+			return nil, command.Usagef("--stub %s: %w", flag, err)
 		}
 		all[s.Name] = s
 	}
@@ -78,17 +80,17 @@ func locateFiles(s *stub.Stub, base string) error {
 }
 
 // applyStubs replaces the bundle's templates by their stubs, and prints what does not fit.
-func applyStubs(env *Env, bundle *manifest.Bundle, stubs stub.Set) error {
+func applyStubs(env *command.Env, bundle *manifest.Bundle, stubs stub.Set) error {
 	var printed []string
 	for _, fault := range stubs.Apply(objectsOf(bundle)) {
 		// A CronWorkflow and the workflow that is made from it have the same templates, and so the same faults.
 		if !slices.Contains(printed, fault.Error()) {
 			printed = append(printed, fault.Error())
-			PrintFault(env.Stderr, render.Red, fault.Error())
+			files.PrintFault(env.Stderr, render.Red, fault.Error())
 		}
 	}
 	if len(printed) > 0 {
-		return FoundFaults(len(printed))
+		return files.FoundFaults(len(printed))
 	}
 	return nil
 }

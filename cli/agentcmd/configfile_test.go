@@ -1,8 +1,7 @@
-package cli
+package agentcmd
 
 import (
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,8 +12,18 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/weirflow/weir/agent"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/structs"
+
+	"github.com/google/go-cmp/cmp"
 )
+
+func equal[T any](t *testing.T, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
 
 func flagsInto(c *agent.Config) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("agent", pflag.ContinueOnError)
@@ -34,7 +43,7 @@ func configure(t *testing.T, args string, texts ...string) (c agent.Config, err 
 	if err := errors.Join(err, flags.Parse(strings.Fields(args))); err != nil {
 		t.Fatal(err)
 	}
-	err = applyConfigFiles(&Env{}, flags, paths)
+	err = applyConfigFiles(&command.Env{}, flags, paths)
 	return c, err
 }
 
@@ -112,29 +121,6 @@ func TestConfigFaultsHaveAPlace(t *testing.T) {
 	} {
 		if _, err := configure(t, "", text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", text, err, want)
-		}
-	}
-}
-
-func TestAgentRefusesFlagsThatDoNotGoTogether(t *testing.T) {
-	for args, want := range map[string]string{
-		"":                                 "needs a role",
-		"-server":                          "needs -data-dir",
-		"-dev -client":                     "already",
-		"-client -data-dir d":              "needs -servers",
-		"-client -data-dir d -servers a":   "-driver exec",
-		"-client -data-dir d -join a":      "-join are for -server",
-		"-server -data-dir d -servers a":   "find each other by -join",
-		"-server -data-dir d -driver exec": "add -client",
-		"-server -data-dir d -join a:b":    "-join wants host",
-		"-server -data-dir d -bind 0.0.0.0 -tls-dir t":       "add -acl, or",
-		"-server -data-dir d -serf-addr 192.0.2.1:2748 -acl": "add -tls-dir",
-		"-dev -disconnect-after 1s":                          "at least 2s",
-		"-dev -lost-after 5s":                                "cannot be less",
-	} {
-		var stderr strings.Builder
-		if code := Main(strings.Fields("agent "+args), nil, io.Discard, &stderr); code != ExitUsage || !strings.Contains(stderr.String(), want) {
-			t.Errorf("%q gave %d, %s", args, code, &stderr)
 		}
 	}
 }

@@ -1,4 +1,6 @@
-package cli
+// Package files reads the files that a user names, prints their faults, and sends their objects to an agent.
+// Start reading at Load. overrides.go has the flags that change a workflow before it runs, and send.go the requests.
+package files
 
 import (
 	"cmp"
@@ -11,8 +13,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/local/results"
 	"github.com/weirflow/weir/cli/render"
-	"github.com/weirflow/weir/cli/results"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -21,7 +24,7 @@ const stdinArgument = "-"
 
 // Load reads and validates files, together with sources that are in memory already.
 // A file that cannot be read is one of the bundle's faults, so that the user sees all faults at once.
-func Load(env *Env, paths []string, options manifest.Options, sources ...manifest.Source) *manifest.Bundle {
+func Load(env *command.Env, paths []string, options manifest.Options, sources ...manifest.Source) *manifest.Bundle {
 	files, unread := ReadSources(env, paths)
 	bundle := manifest.Load(slices.Concat(sources, files), options)
 	bundle.Faults = slices.Concat(unread, bundle.Faults)
@@ -29,7 +32,7 @@ func Load(env *Env, paths []string, options manifest.Options, sources ...manifes
 }
 
 // ReadSources returns the files that can be read, and a fault for each other one.
-func ReadSources(env *Env, paths []string) (sources []manifest.Source, unread []manifest.Fault) {
+func ReadSources(env *command.Env, paths []string) (sources []manifest.Source, unread []manifest.Fault) {
 	for _, path := range paths {
 		name := NameOf(path)
 		if data, err := ReadFile(env, path); err != nil {
@@ -42,7 +45,7 @@ func ReadSources(env *Env, paths []string) (sources []manifest.Source, unread []
 }
 
 // LoadValid is Load for commands that act on the files: it prints the faults, and fails if any is an error.
-func LoadValid(env *Env, paths []string, options manifest.Options, sources ...manifest.Source) (*manifest.Bundle, error) {
+func LoadValid(env *command.Env, paths []string, options manifest.Options, sources ...manifest.Source) (*manifest.Bundle, error) {
 	bundle := Load(env, paths, options, sources...)
 	if err := ReportFaults(env, bundle.Faults); err != nil {
 		return nil, err
@@ -51,7 +54,7 @@ func LoadValid(env *Env, paths []string, options manifest.Options, sources ...ma
 }
 
 // ReportFaults prints faults, and fails if any is an error.
-func ReportFaults(env *Env, faults []manifest.Fault) error {
+func ReportFaults(env *command.Env, faults []manifest.Fault) error {
 	PrintFaults(env.Stderr, faults)
 	if n := len((&manifest.Bundle{Faults: faults}).Errors()); n > 0 {
 		return FoundFaults(n)
@@ -73,7 +76,7 @@ func NameOf(path string) string {
 }
 
 // ReadFile reads a file, or standard input for "-". Its errors do not name the file.
-func ReadFile(env *Env, path string) ([]byte, error) {
+func ReadFile(env *command.Env, path string) ([]byte, error) {
 	data, err := ReadUpTo(env, path, limits.RequestBytes.Max+1)
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
@@ -82,7 +85,7 @@ func ReadFile(env *Env, path string) ([]byte, error) {
 }
 
 // ReadUpTo reads at most the first n bytes of a file, or of standard input for "-".
-func ReadUpTo(env *Env, path string, n int) ([]byte, error) {
+func ReadUpTo(env *command.Env, path string, n int) ([]byte, error) {
 	source := env.Stdin
 	if path != stdinArgument {
 		file, err := os.Open(path)
@@ -135,7 +138,7 @@ func isManifest(name string) bool {
 }
 
 // PrintFaults prints each fault as file:line:column: message.
-func PrintFaults(to *Stream, faults []manifest.Fault) {
+func PrintFaults(to *command.Stream, faults []manifest.Fault) {
 	for _, fault := range faults {
 		color := render.Red
 		if fault.Warning {
@@ -150,7 +153,7 @@ func PrintFaults(to *Stream, faults []manifest.Fault) {
 }
 
 // PrintFault prints a line with its place, which ends at the first ": ", in colour.
-func PrintFault(to *Stream, color render.Color, line string) {
+func PrintFault(to *command.Stream, color render.Color, line string) {
 	line = render.OneLine(line)
 	place, _, _ := strings.Cut(line, ": ")
 	to.Print(to.Style().Paint(color, place) + line[len(place):])

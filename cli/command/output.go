@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"iter"
@@ -50,9 +50,9 @@ func (p *Printer) Print(object any, names []string, text func() []string) (err e
 	case FormatName:
 		p.out.Print(names...)
 	case FormatJSON:
-		data, err = toJSON(object, "  ")
+		data, err = ToJSON(object, "  ")
 	case FormatYAML:
-		data, err = toYAML(object)
+		data, err = ToYAML(object)
 		if p.printed {
 			p.out.Print("---")
 		}

@@ -1,4 +1,4 @@
-package cli
+package local
 
 import (
 	"context"
@@ -14,15 +14,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/cli/results"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/local/results"
+	"github.com/weirflow/weir/cli/watch"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/stub"
 )
 
 // recorder saves what -o, --output-dir and --junit ask for, before the agent is thrown away.
 type recorder struct {
-	*Env
-	out            *Printer
+	*command.Env
+	out            *command.Printer
 	dir, junitFile string
 	junit          results.JUnit
 	// names are those of the workflows that have yet to be recorded, in order, and folders are their output folders.
@@ -31,7 +33,7 @@ type recorder struct {
 }
 
 // newRecorder gives cmd the three flags.
-func newRecorder(env *Env, cmd *cobra.Command) *recorder {
+func newRecorder(env *command.Env, cmd *cobra.Command) *recorder {
 	r := &recorder{Env: env, out: env.AddOutput(cmd), usedStubs: map[string]bool{}}
 	cmd.Flags().StringVar(&r.dir, "output-dir", "", "write outputs, artifacts and logs to this `FOLDER`")
 	cmd.Flags().StringVar(&r.junitFile, "junit", "", "write a JUnit XML report to this `FILE`")
@@ -40,7 +42,7 @@ func newRecorder(env *Env, cmd *cobra.Command) *recorder {
 
 // open finds out before anything runs whether the results can be written.
 func (r *recorder) open(workflows []*spec.Workflow) (err error) {
-	r.names = Map(workflows, func(w *spec.Workflow) string { return stub.ObjectName(w.Metadata) })
+	r.names = command.Map(workflows, func(w *spec.Workflow) string { return stub.ObjectName(w.Metadata) })
 	if r.dir != "" {
 		r.folders, err = results.Claim(r.dir, r.names)
 		if err != nil {
@@ -60,7 +62,7 @@ func (r *recorder) record(ctx context.Context, w *api.Workflow, stubs stub.Set) 
 	client, name := r.ClientFor(w), w.Metadata.Name
 	writes := r.dir != "" || r.junitFile != ""
 	if writes || len(stubs) > 0 {
-		run.Steps, err = AllPages(func(page api.Page) ([]api.Step, api.Meta, error) {
+		run.Steps, err = command.AllPages(func(page api.Page) ([]api.Step, api.Meta, error) {
 			return client.Steps(ctx, name, api.StepListOptions{Page: page})
 		})
 		r.markUsedStubs(run.Steps, stubs)
@@ -68,7 +70,7 @@ func (r *recorder) record(ctx context.Context, w *api.Workflow, stubs stub.Set) 
 	if err != nil || !writes && r.out.Format == "" {
 		return err
 	}
-	run.Workflow, _, err = NewFollower(r.Env, w).Read(ctx, api.WorkflowOptions{})
+	run.Workflow, _, err = watch.NewFollower(r.Env, w).Read(ctx, api.WorkflowOptions{})
 	if err != nil {
 		return err
 	}
@@ -90,7 +92,7 @@ func (r *recorder) write(ctx context.Context, client *api.Client, run *results.R
 		r.junit.Add(run, tails)
 		return err
 	}
-	object, err := toJSON(run.Workflow, "  ")
+	object, err := command.ToJSON(run.Workflow, "  ")
 	if err != nil {
 		return err
 	}
@@ -103,7 +105,7 @@ func (r *recorder) write(ctx context.Context, client *api.Client, run *results.R
 		}
 	})
 	r.junit.Add(run, tails)
-	artifacts, err := AllPages(func(page api.Page) ([]api.StoredArtifact, api.Meta, error) {
+	artifacts, err := command.AllPages(func(page api.Page) ([]api.StoredArtifact, api.Meta, error) {
 		return client.Artifacts(ctx, name, api.ArtifactListOptions{Page: page})
 	})
 	folder.AddArtifacts(artifacts, func(s api.StoredArtifact) (io.ReadCloser, error) { return client.OpenArtifact(ctx, name, s) })
@@ -139,7 +141,7 @@ func (r *recorder) warnOfUnused(stubs stub.Set) {
 
 // close writes the JUnit report, and returns the command's outcome. If that kept workflows from running, the report has it as their error.
 func (r *recorder) close(outcome error) error {
-	if outcome != nil && !errors.Is(outcome, ErrFailed) {
+	if outcome != nil && !errors.Is(outcome, command.ErrFailed) {
 		if len(r.junit.Suites) == 0 && len(r.names) == 0 {
 			r.names = []string{"weir"}
 		}

@@ -1,4 +1,6 @@
-package cli
+// Package command holds what every command shares: the Env that it runs with, its exit codes, the flag -o and the checks of its arguments.
+// Start reading at Env, and then exit.go and output.go.
+package command
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package cli
+package agentcmd
 
 import (
 	"cmp"
@@ -15,6 +15,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/spec/textfile"
 )
 
@@ -26,9 +28,9 @@ const (
 
 // applyConfigFiles sets the flags that the command line left alone. A key is a flag's name with underscores,
 // so a file can say all that the command line can, and is checked by the same code.
-func applyConfigFiles(env *Env, flags *pflag.FlagSet, paths []string) error {
+func applyConfigFiles(env *command.Env, flags *pflag.FlagSet, paths []string) error {
 	for _, path := range slices.Backward(paths) {
-		text, err := ReadFile(env, path)
+		text, err := files.ReadFile(env, path)
 		if err == nil && len(text) > maxConfigBytes {
 			err = fmt.Errorf("a config file has at most %d bytes", maxConfigBytes)
 		}

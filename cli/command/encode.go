@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"bytes"
@@ -13,8 +13,8 @@ import (
 // unprintable matches the characters that JSON allows unescaped in a string, but YAML and terminals do not.
 var unprintable = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
 
-// toJSON writes an object as JSON that is valid YAML too, ending in a newline.
-func toJSON(object any, indent string) ([]byte, error) {
+// ToJSON writes an object as JSON that is valid YAML too, ending in a newline.
+func ToJSON(object any, indent string) ([]byte, error) {
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)
@@ -28,12 +28,12 @@ func toJSON(object any, indent string) ([]byte, error) {
 	return unprintable.ReplaceAllFunc(b.Bytes(), func(char []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0]) }), nil
 }
 
-// documents writes objects as one file of JSON documents.
-func documents[T any](objects ...T) ([]byte, error) {
+// Documents writes objects as one file of JSON documents.
+func Documents[T any](objects ...T) ([]byte, error) {
 	texts := make([][]byte, len(objects))
 	for i, object := range objects {
 		var err error
-		texts[i], err = toJSON(object, "")
+		texts[i], err = ToJSON(object, "")
 		if err != nil {
 			return nil, err
 		}
@@ -41,9 +41,9 @@ func documents[T any](objects ...T) ([]byte, error) {
 	return bytes.Join(texts, []byte("---\n")), nil
 }
 
-// toYAML writes an object as YAML, with the same keys in the same order as its JSON.
-func toYAML(object any) ([]byte, error) {
-	text, err := toJSON(object, "")
+// ToYAML writes an object as YAML, with the same keys in the same order as its JSON.
+func ToYAML(object any) ([]byte, error) {
+	text, err := ToJSON(object, "")
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,6 @@
-package cli
+// Package watch shows a workflow while it runs, and explains why it waits or why it has failed.
+// Start reading at Watcher.Show. A Follower does the reading from the agent.
+package watch
 
 import (
 	"context"
@@ -12,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 )
 
@@ -25,7 +28,7 @@ const (
 
 // Watcher shows and explains the workflows of one agent. Only `weir run` sets ShellVariables and ClockAhead, for the agent inside it.
 type Watcher struct {
-	*Env
+	*command.Env
 	// ShellVariables go before a command to make it reach that agent from another shell.
 	ShellVariables string
 	// ClockAhead says how far that agent has set its clock forward.
@@ -42,7 +45,7 @@ func (wr *Watcher) agentTime(t time.Time) time.Time {
 
 // View says what to show of a workflow while waiting for it, and where.
 type View struct {
-	Out        *Stream
+	Out        *command.Stream
 	Tree, Logs bool
 	Fold       Folding
 	// OmitNotes leaves out the steps' notes, for a command that has said the same in its own words.

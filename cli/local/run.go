@@ -1,4 +1,8 @@
-package cli
+// Package local is `weir run`, which runs workflows on an agent inside this process and then throws the agent away.
+//
+// Start reading at Command. inputs.go and stubs.go decide what runs, and recorder.go saves what it leaves, with package results.
+// Package preview is --dry-run.
+package local
 
 import (
 	"cmp"
@@ -15,8 +19,12 @@ import (
 	"github.com/weirflow/weir/agent"
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/cli/preview"
+	"github.com/weirflow/weir/cli/agentcmd"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/files"
+	"github.com/weirflow/weir/cli/local/preview"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/cli/watch"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/stub"
 )
@@ -27,11 +35,11 @@ var errInterrupted = errors.New("interrupted")
 
 // runner is one `weir run`.
 type runner struct {
-	*Env
+	*command.Env
 	inputs    *inputs
 	recorder  *recorder
-	watcher   *Watcher
-	show      View
+	watcher   *watch.Watcher
+	show      watch.View
 	skipWaits bool
 	// screen is that of the workflow that is being shown, if any is yet.
 	screen atomic.Pointer[render.Screen]
@@ -39,8 +47,8 @@ type runner struct {
 	warned sync.Map
 }
 
-// runCommand returns `weir run`.
-func runCommand(env *Env) *cobra.Command {
+// Command returns `weir run`.
+func Command(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run FILE|FOLDER...",
 		Short: "Run workflows on a throw-away agent, and exit with their outcome",
@@ -51,14 +59,14 @@ A failed run ends with the step that caused the failure, its exit code and its l
 		Example: `  weir run examples/hello.yaml -p name=Ada
   weir run examples/release --dry-run
   weir run examples/release --stubs examples/release/happy.stubs.yaml --stub test=1,0 --skip-waits --junit report.xml`,
-		Args: Arguments(1, Unlimited),
+		Args: command.Arguments(1, command.Unlimited),
 	}
-	r := &runner{Env: env, inputs: addInputs(env, cmd), recorder: newRecorder(env, cmd), watcher: &Watcher{Env: env}}
+	r := &runner{Env: env, inputs: addInputs(env, cmd), recorder: newRecorder(env, cmd), watcher: &watch.Watcher{Env: env}}
 	flags := cmd.Flags()
 	flags.BoolVar(&r.skipWaits, "skip-waits", false, "set the clock forward through backoffs and timed suspends, whenever no task runs")
 	dryRun := flags.Bool("dry-run", false, "print the steps and their commands as far as they can be known, and run nothing")
-	nodeFlags := AddFlags(cmd, "off", "node-label")
-	fold, namespace := AddFold(cmd), AddNamespace(cmd)
+	nodeFlags := agentcmd.AddFlags(cmd, "off", "node-label")
+	fold, namespace := watch.AddFold(cmd), command.AddNamespace(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
 		r.Config.Namespace = cmp.Or(*namespace, r.Config.Namespace)
@@ -67,9 +75,9 @@ A failed run ends with the step that caused the failure, its exit code and its l
 			return err
 		}
 		if *dryRun && (r.recorder.dir != "" || r.recorder.junitFile != "") {
-			return Usagef("--dry-run runs nothing, so it has nothing for --output-dir or --junit")
+			return command.Usagef("--dry-run runs nothing, so it has nothing for --output-dir or --junit")
 		}
-		r.show = View{Out: r.TextStream(r.recorder.out), Tree: true, Logs: true, Fold: fold()}
+		r.show = watch.View{Out: r.TextStream(r.recorder.out), Tree: true, Logs: true, Fold: fold()}
 		bundle, err := r.inputs.loadBundle(paths)
 		switch {
 		case err != nil:
@@ -87,7 +95,7 @@ func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.
 	if err := r.recorder.open(bundle.Workflows); err != nil {
 		return err
 	}
-	signals, release := CatchSignals()
+	signals, release := agentcmd.CatchSignals()
 	defer release()
 	config.Dev = true
 	config.HTTPAddr, config.RPCAddr = freeLoopbackPort, freeLoopbackPort
@@ -97,7 +105,7 @@ func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.
 		return err
 	}
 	defer func() {
-		if failure := ShutDown(running); failure != nil {
+		if failure := agentcmd.ShutDown(running); failure != nil {
 			r.Warnf("%v", failure)
 		}
 	}()
@@ -105,7 +113,7 @@ func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.
 	r.watcher.ShellVariables = "WEIR_ADDR=http://" + running.HTTPAddr()
 	token, file := running.PrivateToken()
 	if file != "" {
-		r.watcher.ShellVariables += " " + TokenFrom(file)
+		r.watcher.ShellVariables += " " + agentcmd.TokenFrom(file)
 	}
 	r.Client, err = api.New(api.Config{Addresses: []string{running.HTTPAddr()}, Token: token, Namespace: r.Config.Namespace})
 	if err != nil {
@@ -121,8 +129,8 @@ func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.
 
 // runAll runs the workflows in turn. A failure does not keep the next from running; a signal does.
 func (r *runner) runAll(ctx context.Context, bundle *manifest.Bundle, signals <-chan os.Signal) (outcome error) {
-	for _, namespace := range Namespaces(r.Env, bundle) {
-		if _, err := Store(ctx, r.Env, r.Client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: true}); err != nil {
+	for _, namespace := range files.Namespaces(r.Env, bundle) {
+		if _, err := files.Store(ctx, r.Env, r.Client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: true}); err != nil {
 			return err
 		}
 	}
@@ -130,16 +138,16 @@ func (r *runner) runAll(ctx context.Context, bundle *manifest.Bundle, signals <-
 		if len(signals) > 0 {
 			return errInterrupted
 		}
-		w, err := Submit(ctx, r.Env, bundle, source, nil, api.SubmitOptions{})
+		w, err := files.Submit(ctx, r.Env, bundle, source, nil, api.SubmitOptions{})
 		if err != nil {
 			return err
 		}
 		err = r.runOne(ctx, w, signals)
 		if failure := r.recorder.record(ctx, w, r.inputs.stubs); failure != nil {
 			r.Errorf("not all results were kept: %v", failure)
-			outcome = ErrFailed
+			outcome = command.ErrFailed
 		}
-		if errors.Is(err, ErrFailed) {
+		if errors.Is(err, command.ErrFailed) {
 			outcome = err
 		} else if err != nil {
 			return err

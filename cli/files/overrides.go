@@ -1,4 +1,4 @@
-package cli
+package files
 
 import (
 	"encoding/json"
@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/state/library"
@@ -36,17 +37,17 @@ func AddOverrides(cmd *cobra.Command) *Overrides {
 	flags.StringVar(&o.Options.Name, "name", "", "give the workflow this `NAME`")
 	flags.StringVar(&o.Options.GenerateName, "generate-name", "", "name the workflow with this `PREFIX` and a random suffix")
 	flags.StringArrayVarP(&o.labels, "labels", "l", nil, "add labels, as `KEY=VALUE,...`")
-	flags.Var(OneOf(&o.strategy, spec.FailFastStrategies...), "fail-fast-strategy",
+	flags.Var(command.OneOf(&o.strategy, spec.FailFastStrategies...), "fail-fast-strategy",
 		"what a failure does to the steps still running, as a `STRATEGY`: Wait, Stop or Terminate")
 	return o
 }
 
 // LoadWorkflows reads files that are about to run, with the overrides applied.
-func LoadWorkflows(env *Env, paths []string, o *Overrides, sources ...manifest.Source) (bundle *manifest.Bundle, err error) {
+func LoadWorkflows(env *command.Env, paths []string, o *Overrides, sources ...manifest.Source) (bundle *manifest.Bundle, err error) {
 	options := o.Options
 	options.Purpose, options.FailFastStrategy = manifest.Run, string(o.strategy)
 	if options.Name != "" && options.GenerateName != "" {
-		return nil, Usagef("--name and --generate-name exclude each other")
+		return nil, command.Usagef("--name and --generate-name exclude each other")
 	}
 	options.Labels, err = parseLabels("labels", o.labels)
 	if err != nil {
@@ -74,12 +75,12 @@ func LoadWorkflows(env *Env, paths []string, o *Overrides, sources ...manifest.S
 	case len(bundle.Workflows) == 0:
 		return nil, errors.New("the files hold no workflow; `weir apply` stores other objects")
 	case len(bundle.Workflows) > 1 && options.Name != "":
-		return nil, Usagef("--name fits one workflow, and the files hold %d", len(bundle.Workflows))
+		return nil, command.Usagef("--name fits one workflow, and the files hold %d", len(bundle.Workflows))
 	}
 	return bundle, nil
 }
 
-func readParameters(env *Env, path string) ([]manifest.Parameter, error) {
+func readParameters(env *command.Env, path string) ([]manifest.Parameter, error) {
 	data, err := ReadFile(env, path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", NameOf(path), err)
@@ -95,7 +96,7 @@ func readParameters(env *Env, path string) ([]manifest.Parameter, error) {
 func cutPair(flag, pair string) (name, value string, err error) {
 	name, value, ok := strings.Cut(pair, "=")
 	if !ok || name == "" {
-		return "", "", Usagef("--%s wants NAME=VALUE, not %q", flag, pair)
+		return "", "", command.Usagef("--%s wants NAME=VALUE, not %q", flag, pair)
 	}
 	return name, value, nil
 }
@@ -126,14 +127,14 @@ func WorkflowFrom(from, scheduled string, find func(api.Kind, string) (json.RawM
 	word, name, _ := strings.Cut(from, "/")
 	kind, known := StartableKinds[library.KindNamed(word)]
 	if from != "" && (!known || name == "") {
-		return nil, Usagef("--from wants workflowtemplate/NAME, clusterworkflowtemplate/NAME or cronworkflow/NAME, not %q", from)
+		return nil, command.Usagef("--from wants workflowtemplate/NAME, clusterworkflowtemplate/NAME or cronworkflow/NAME, not %q", from)
 	}
 	if scheduled == "" {
 		scheduled = time.Now().UTC().Format(time.RFC3339)
 	} else if kind != api.KindCron {
-		return nil, Usagef("--scheduled-time needs --from cronworkflow/NAME")
+		return nil, command.Usagef("--scheduled-time needs --from cronworkflow/NAME")
 	} else if _, err := time.Parse(time.RFC3339, scheduled); err != nil {
-		return nil, Usagef("--scheduled-time wants a time like 2026-01-31T03:00:00Z, not %q", scheduled)
+		return nil, command.Usagef("--scheduled-time wants a time like 2026-01-31T03:00:00Z, not %q", scheduled)
 	}
 	if from == "" {
 		return nil, nil
@@ -146,6 +147,6 @@ func WorkflowFrom(from, scheduled string, find func(api.Kind, string) (json.RawM
 	if err != nil {
 		return nil, err
 	}
-	data, err := documents(w)
+	data, err := command.Documents(w)
 	return []manifest.Source{{Name: from, Data: data}}, err
 }

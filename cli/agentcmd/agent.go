@@ -1,4 +1,6 @@
-package cli
+// Package agentcmd is `weir agent`: its flags, its config files, and the running of an agent until a signal.
+// `weir run` shares some of the flags and the signals. Start reading at Command.
+package agentcmd
 
 import (
 	"cmp"
@@ -16,14 +18,15 @@ import (
 	"github.com/weirflow/weir/agent"
 	"github.com/weirflow/weir/agent/ui"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 )
 
 // shutdownTimeout is far more than an agent needs, and only keeps a stuck one from hanging for ever.
 const shutdownTimeout = 30 * time.Second
 
-// agentCommand returns `weir agent`.
-func agentCommand(env *Env) *cobra.Command {
+// Command returns `weir agent`.
+func Command(env *command.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "agent -dev | -server | -client",
 		Short: "Run a server, a client that runs tasks, or both",
@@ -36,7 +39,7 @@ A repeatable flag other than -config also takes a list with commas.`,
   weir agent -server -data-dir /var/lib/weir -bootstrap-expect 3 -join s1,s2,s3 -bind 10.0.0.1 -tls-dir /etc/weir/tls -acl
   weir agent -client -data-dir /var/lib/weir -servers s1,s2,s3 -driver exec -tls-dir /etc/weir/tls
   weir agent -config /etc/weir/agent.hcl`,
-		Args: Arguments(0, 0),
+		Args: command.Arguments(0, 0),
 	}
 	f, flags := AddFlags(cmd, "info", "label"), cmd.Flags()
 	addRoleFlags(flags, &f.config)
@@ -47,13 +50,13 @@ A repeatable flag other than -config also takes a list with commas.`,
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := applyConfigFiles(env, flags, *configFiles); err != nil {
-			return Usagef("%w", err)
+			return command.Usagef("%w", err)
 		}
 		if flags.Changed("data-dir") && f.config.DataDir == "" {
-			return Usagef("--data-dir is empty; only -dev can do without, and then leave it out")
+			return command.Usagef("--data-dir is empty; only -dev can do without, and then leave it out")
 		}
 		if flags.Changed("tls-dir") && f.config.TLSDir == "" {
-			return Usagef("--tls-dir is empty; leave it out to run without TLS")
+			return command.Usagef("--tls-dir is empty; leave it out to run without TLS")
 		}
 		config, err := f.Config(env, cmd)
 		if err != nil {
@@ -64,7 +67,7 @@ A repeatable flag other than -config also takes a list with commas.`,
 			return err
 		}
 		if err := config.Check(); err != nil {
-			return Usagef("%w", err)
+			return command.Usagef("%w", err)
 		}
 		return serve(env, config)
 	}
@@ -72,7 +75,7 @@ A repeatable flag other than -config also takes a list with commas.`,
 }
 
 // serve runs an agent until a signal. A second signal does not wait for its shutdown.
-func serve(env *Env, config agent.Config) error {
+func serve(env *command.Env, config agent.Config) error {
 	signals, release := CatchSignals()
 	defer release()
 	ctx, cancel := context.WithCancel(context.Background())
@@ -132,7 +135,7 @@ func ShutDown(running *agent.Agent) error {
 }
 
 // banner draws what an agent prints once it has started.
-func banner(env *Env, running *agent.Agent, config agent.Config) []string {
+func banner(env *command.Env, running *agent.Agent, config agent.Config) []string {
 	address := "http://" + running.HTTPAddr()
 	if config.TLSDir != "" {
 		address = "https://" + running.HTTPAddr()

@@ -1,4 +1,4 @@
-package cli
+package files
 
 import (
 	"cmp"
@@ -8,23 +8,24 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 )
 
 // OtherObjects lists a bundle's objects other than workflows.
 func OtherObjects(bundle *manifest.Bundle) []any {
-	return slices.Concat(Map(bundle.ConfigMaps, AsDocument), Map(bundle.Secrets, AsDocument), Map(bundle.PersistentVolumeClaims, AsDocument),
-		Map(bundle.WorkflowTemplates, AsDocument), Map(bundle.ClusterWorkflowTemplates, AsDocument), Map(bundle.CronWorkflows, AsDocument))
+	return slices.Concat(command.Map(bundle.ConfigMaps, AsDocument), command.Map(bundle.Secrets, AsDocument), command.Map(bundle.PersistentVolumeClaims, AsDocument),
+		command.Map(bundle.WorkflowTemplates, AsDocument), command.Map(bundle.ClusterWorkflowTemplates, AsDocument), command.Map(bundle.CronWorkflows, AsDocument))
 }
 
 // Store applies a bundle's objects other than workflows, in one request.
-func Store(ctx context.Context, env *Env, client *api.Client, bundle *manifest.Bundle, options api.ApplyOptions) ([]api.ObjectChange, error) {
+func Store(ctx context.Context, env *command.Env, client *api.Client, bundle *manifest.Bundle, options api.ApplyOptions) ([]api.ObjectChange, error) {
 	objects := OtherObjects(bundle)
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	file, err := documents(objects...)
+	file, err := command.Documents(objects...)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +41,7 @@ func Store(ctx context.Context, env *Env, client *api.Client, bundle *manifest.B
 func AsDocument[T any](object T) any { return object }
 
 // printNewWarnings prints each of an agent's warnings once. It skips those that loading the bundle gave too, since those had the user's own lines.
-func printNewWarnings(env *Env, bundle *manifest.Bundle, warnings []api.Fault) {
+func printNewWarnings(env *command.Env, bundle *manifest.Bundle, warnings []api.Fault) {
 	for _, w := range warnings {
 		if !slices.ContainsFunc(bundle.Faults, func(f manifest.Fault) bool { return strings.HasSuffix(w.Message, f.Message) }) {
 			env.Warnf("%s", w.Message)
@@ -50,18 +51,18 @@ func printNewWarnings(env *Env, bundle *manifest.Bundle, warnings []api.Fault) {
 }
 
 // NamespaceOf returns the namespace in which a workflow will run.
-func NamespaceOf(env *Env, w *spec.Workflow) string {
+func NamespaceOf(env *command.Env, w *spec.Workflow) string {
 	return cmp.Or(w.Metadata.Namespace, env.Client.Namespace())
 }
 
 // Namespaces lists the namespaces of the bundle's workflows. An object that names none is stored in each of them.
-func Namespaces(env *Env, bundle *manifest.Bundle) []string {
-	return slices.Compact(slices.Sorted(slices.Values(Map(bundle.Workflows, func(w *spec.Workflow) string { return NamespaceOf(env, w) }))))
+func Namespaces(env *command.Env, bundle *manifest.Bundle) []string {
+	return slices.Compact(slices.Sorted(slices.Values(command.Map(bundle.Workflows, func(w *spec.Workflow) string { return NamespaceOf(env, w) }))))
 }
 
 // Submit starts one of the bundle's workflows, and sends objects along with it.
-func Submit(ctx context.Context, env *Env, bundle *manifest.Bundle, source *spec.Workflow, objects []any, options api.SubmitOptions) (*api.Workflow, error) {
-	file, err := documents(append(slices.Clip(objects), source)...)
+func Submit(ctx context.Context, env *command.Env, bundle *manifest.Bundle, source *spec.Workflow, objects []any, options api.SubmitOptions) (*api.Workflow, error) {
+	file, err := command.Documents(append(slices.Clip(objects), source)...)
 	if err != nil {
 		return nil, err
 	}
@@ -81,6 +82,6 @@ func WithoutPositions(err error, subject string) error {
 		return err
 	}
 	reworded := *refusal
-	reworded.Message = strings.Join(Map(refusal.Faults, func(f api.Fault) string { return subject + ": " + f.Message }), "\n")
+	reworded.Message = strings.Join(command.Map(refusal.Faults, func(f api.Fault) string { return subject + ": " + f.Message }), "\n")
 	return &reworded
 }

@@ -1,4 +1,8 @@
-package cli
+// Package complete answers a shell that asks how a command line could go on. Start reading at Prepare.
+//
+// It goes by the words in capitals in a command's Use and in a flag's usage, such as WORKFLOW, so a new command needs no line here
+// unless it brings a new word. names.go reads the names that only the cluster knows.
+package complete
 
 import (
 	"bytes"
@@ -10,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/state/library"
 )
@@ -26,11 +32,11 @@ func Requested(args []string) bool {
 }
 
 // Prepare adds completions to root, for args for which Requested is true. It returns the arguments to run root with.
-func Prepare(env *Env, root *cobra.Command, args []string) []string {
+func Prepare(env *command.Env, root *cobra.Command, args []string) []string {
 	addCompletions(env, root)
 	root.SetErr(io.Discard)
 	typed := args[len(args)-1]
-	args = DoubleDashes(root, args)
+	args = command.DoubleDashes(root, args)
 	cmd, _, err := root.Find(args[1 : len(args)-1])
 	if err == nil && partialFlag.MatchString(typed) && (len(typed) > 2 || cmd.Flags().ShorthandLookup(typed[1:]) == nil) {
 		args[len(args)-1] = "-" + typed
@@ -49,12 +55,12 @@ func (w singleDashes) Write(line []byte) (int, error) {
 }
 
 // addCompletions gives completions to the flags and arguments of cmd and of all commands below it.
-func addCompletions(env *Env, cmd *cobra.Command) {
+func addCompletions(env *command.Env, cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		addCompletions(env, sub)
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if TakesValue(flag) {
+		if command.TakesValue(flag) {
 			_ = cmd.RegisterFlagCompletionFunc(flag.Name, forFlag(env, flag)) // The flag exists, and has none yet.
 		}
 	})
@@ -90,7 +96,7 @@ func Placeholders(cmd *cobra.Command) (words []string, repeats bool) {
 }
 
 // ForArgument returns the completions for the argument that cmd's Use calls word, or nil if it does not know that word.
-func ForArgument(env *Env, cmd *cobra.Command, word string) cobra.CompletionFunc {
+func ForArgument(env *command.Env, cmd *cobra.Command, word string) cobra.CompletionFunc {
 	switch word {
 	case "WORKFLOW", "JOB":
 		return fromCluster(env, workflowNames)
@@ -123,7 +129,7 @@ func ForArgument(env *Env, cmd *cobra.Command, word string) cobra.CompletionFunc
 	return nil
 }
 
-func forFlag(env *Env, flag *pflag.Flag) cobra.CompletionFunc {
+func forFlag(env *command.Env, flag *pflag.Flag) cobra.CompletionFunc {
 	if value, ok := flag.Value.(interface{ Choices() []string }); ok {
 		return among(value.Choices()...)
 	}
@@ -135,7 +141,7 @@ func forFlag(env *Env, flag *pflag.Flag) cobra.CompletionFunc {
 	case "artifact-name":
 		return fromCluster(env, artifactNames)
 	case "status":
-		return listAmong(slices.Concat(UnfinishedPhases, FinishedPhases)...)
+		return listAmong(slices.Concat(command.UnfinishedPhases, command.FinishedPhases)...)
 	case "method":
 		return among("GET", "POST", "PUT", "DELETE")
 	case "log-level":
@@ -159,19 +165,19 @@ func forFlag(env *Env, flag *pflag.Flag) cobra.CompletionFunc {
 }
 
 // kindAndName completes the kind of --from KIND/NAME, and then the name.
-func kindAndName(env *Env) cobra.CompletionFunc {
+func kindAndName(env *command.Env) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		word, name, hasKind := strings.Cut(typed, "/")
 		if !hasKind {
 			kinds, directive := among("workflowtemplate/", "clusterworkflowtemplate/", "cronworkflow/")(cmd, args, typed)
 			return kinds, directive | cobra.ShellCompDirectiveNoSpace
 		}
-		kind, known := StartableKinds[library.KindNamed(word)]
+		kind, known := files.StartableKinds[library.KindNamed(word)]
 		if !known {
 			return cobra.NoFileCompletions(cmd, args, typed)
 		}
 		names, directive := fromCluster(env, objectNames(kind))(cmd, nil, name)
-		return Map(names, func(name string) string { return word + "/" + name }), directive
+		return command.Map(names, func(name string) string { return word + "/" + name }), directive
 	}
 }
 
@@ -192,7 +198,7 @@ func listAmong[Word ~string](words ...Word) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		before := typed[:strings.LastIndex(typed, ",")+1]
 		rest := slices.DeleteFunc(slices.Clone(words), func(word Word) bool { return slices.Contains(strings.Split(before, ","), string(word)) })
-		return among(Map(rest, func(word Word) string { return before + string(word) })...)(cmd, args, typed)
+		return among(command.Map(rest, func(word Word) string { return before + string(word) })...)(cmd, args, typed)
 	}
 }
 

@@ -1,4 +1,4 @@
-package cli
+package agentcmd
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/weirflow/weir/agent"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
@@ -35,13 +36,13 @@ func AddFlags(cmd *cobra.Command, logLevel, labelFlag string) *Flags {
 }
 
 // Config checks the flags, and returns the configuration that they make.
-func (f *Flags) Config(env *Env, cmd *cobra.Command) (agent.Config, error) {
+func (f *Flags) Config(env *command.Env, cmd *cobra.Command) (agent.Config, error) {
 	level := hclog.LevelFromString(f.logLevel)
 	if level == hclog.NoLevel {
-		return agent.Config{}, Usagef("--log-level %q is none of trace, debug, info, warn, error and off", f.logLevel)
+		return agent.Config{}, command.Usagef("--log-level %q is none of trace, debug, info, warn, error and off", f.logLevel)
 	}
 	if cmd.Flags().Changed("max-tasks") && f.config.MaxTasks < 1 {
-		return agent.Config{}, Usagef("--max-tasks must be at least 1")
+		return agent.Config{}, command.Usagef("--max-tasks must be at least 1")
 	}
 	config := f.config
 	config.Version = env.Version
@@ -143,7 +144,7 @@ func addRetention(flags *pflag.FlagSet) func() (structs.Retention, error) {
 	size := flags.Int("archive-mib", r.ArchiveBytes/mebibyte, "keep at most `N` MiB, compressed, in the archive; 0 is no bound")
 	return func() (structs.Retention, error) {
 		if min(r.Age, r.ArchiveAge) < 0 || min(r.Count, r.ArchiveCount, *size) < 0 {
-			return r, Usagef("no --retention-* or --archive-* flag can be negative; 0 is no bound")
+			return r, command.Usagef("no --retention-* or --archive-* flag can be negative; 0 is no bound")
 		}
 		r.ArchiveBytes = min(*size, math.MaxInt/mebibyte) * mebibyte
 		if r == (structs.Retention{}) {

@@ -1,4 +1,4 @@
-package cli
+package watch
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
@@ -25,17 +26,17 @@ func (wr *Watcher) Outcome(ctx context.Context, w *api.Workflow) error {
 		return nil
 	}
 	wr.ShowFailedStep(ctx, w, wr.Stderr)
-	return ErrFailed
+	return command.ErrFailed
 }
 
 // ShowFailedStep shows the step that made a workflow fail. If it cannot, as when the step's node is down, it only warns.
-func (wr *Watcher) ShowFailedStep(ctx context.Context, w *api.Workflow, to *Stream) {
+func (wr *Watcher) ShowFailedStep(ctx context.Context, w *api.Workflow, to *command.Stream) {
 	if err := wr.printFailedStep(ctx, w, to); err != nil && ctx.Err() == nil {
 		wr.Warnf("cannot show the step that failed: %v", err)
 	}
 }
 
-func (wr *Watcher) printFailedStep(ctx context.Context, w *api.Workflow, to *Stream) error {
+func (wr *Watcher) printFailedStep(ctx context.Context, w *api.Workflow, to *command.Stream) error {
 	// If a person stopped the workflow, the step that was running is not to blame.
 	if strings.HasPrefix(w.Status.Message, "Stopped with strategy") {
 		return nil
@@ -59,7 +60,7 @@ func (wr *Watcher) printFailedStep(ctx context.Context, w *api.Workflow, to *Str
 	}
 	var last []api.LogLine
 	if step.Allocation != "" {
-		last, err = Collect(f.client.Logs(ctx, f.name, api.LogOptions{Step: step.Name, Tail: new(failureLines)}))
+		last, err = command.Collect(f.client.Logs(ctx, f.name, api.LogOptions{Step: step.Name, Tail: new(failureLines)}))
 		// The logs of a step include those of its hooks.
 		last = slices.DeleteFunc(last, func(line api.LogLine) bool { return line.Step != step.Name })
 	}

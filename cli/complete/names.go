@@ -1,4 +1,4 @@
-package cli
+package complete
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 )
 
 const (
@@ -35,7 +36,7 @@ type prompt struct {
 type nameSource func(ctx context.Context, p prompt, yield func(name, about string) bool)
 
 // fromCluster completes with names from the cluster.
-func fromCluster(env *Env, source nameSource) cobra.CompletionFunc {
+func fromCluster(env *command.Env, source nameSource) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (offers []string, directive cobra.ShellCompDirective) {
 		directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 		config := env.Config
@@ -134,11 +135,11 @@ func workflowNames(ctx context.Context, p prompt, yield func(name, about string)
 	}
 	switch p.cmd.Name() {
 	case "stop", "terminate", "suspend", "resume", "set":
-		options.Phases = UnfinishedPhases
+		options.Phases = command.UnfinishedPhases
 	case "retry":
 		options.Phases = []api.Phase{api.Failed, api.Errored}
 		if p.cmd.Flags().Changed("restart-successful") {
-			options.Phases = FinishedPhases
+			options.Phases = command.FinishedPhases
 		}
 	}
 	var workflows []api.WorkflowSummary
@@ -195,8 +196,8 @@ func namespaceNames(ctx context.Context, p prompt, yield func(name, about string
 	workflows, _, _ := all.Workflows(ctx, api.WorkflowListOptions{Query: anyServer})
 	templates, _, _ := all.Objects(ctx, api.KindTemplate, api.ListOptions{Query: anyServer})
 	found = slices.Concat(found,
-		Map(workflows, func(w api.WorkflowSummary) string { return w.Namespace }),
-		Map(templates, func(o api.Object) string { return o.Metadata.Namespace }))
+		command.Map(workflows, func(w api.WorkflowSummary) string { return w.Namespace }),
+		command.Map(templates, func(o api.Object) string { return o.Metadata.Namespace }))
 	slices.Sort(found)
 	for _, namespace := range found {
 		if namespace != api.AllNamespaces && !yield(namespace, "") {

@@ -1,10 +1,11 @@
-package cli
+package watch
 
 import (
 	"slices"
 	"testing"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 )
 
@@ -14,8 +15,8 @@ func TestARemedyNamesANamespaceOnlyWhereOneMatters(t *testing.T) {
 		{"team", "team", "weir stop w -n team"},
 		{"team", "default", "weir stop w -n default"},
 	} {
-		watcher := &Watcher{Env: &Env{Config: api.Config{Namespace: c.chosen}}}
-		got := Map(watcher.remedies(&api.Why{Namespace: c.workflows, Name: "w", Paused: true}), func(r render.Remedy) string { return r.Command })
+		watcher := &Watcher{Env: &command.Env{Config: api.Config{Namespace: c.chosen}}}
+		got := command.Map(watcher.remedies(&api.Why{Namespace: c.workflows, Name: "w", Paused: true}), func(r render.Remedy) string { return r.Command })
 		if want := []string{"weir operator scheduler resume", c.stop}; !slices.Equal(got, want) {
 			t.Errorf("with -n %q: got %q, want %q", c.chosen, got, want)
 		}
@@ -36,7 +37,7 @@ func TestARemedyEndsOnlyTheWaitThatItNames(t *testing.T) {
 		{api.Why{Waits: []api.Wait{gate, held}, Suspended: true}, []string{unsuspend, one}},
 	} {
 		c.why.Name = "w"
-		got := Map((&Watcher{Env: &Env{}}).remedies(&c.why), func(r render.Remedy) string { return r.Command })
+		got := command.Map((&Watcher{Env: &command.Env{}}).remedies(&c.why), func(r render.Remedy) string { return r.Command })
 		if want := slices.Concat(c.want, []string{"weir stop w"}); !slices.Equal(got, want) {
 			t.Errorf("%+v: got %q, want %q", c.why, got, want)
 		}

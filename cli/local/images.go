@@ -1,10 +1,11 @@
-package cli
+package local
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
@@ -14,7 +15,7 @@ import (
 
 // checkImages fails if the bundle has images and the agent takes no task with one. If the agent takes them
 // but ignores the images, it prints a note.
-func checkImages(env *Env, bundle *manifest.Bundle, drivers []string, takesImages bool) (noted bool, err error) {
+func checkImages(env *command.Env, bundle *manifest.Bundle, drivers []string, takesImages bool) (noted bool, err error) {
 	images := imagesOf(bundle)
 	if len(images) == 0 || registry.Runs(drivers).Has(structs.Images) {
 		return false, nil

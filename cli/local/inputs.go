@@ -1,4 +1,4 @@
-package cli
+package local
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/stub"
@@ -19,16 +21,16 @@ import (
 
 // inputs are the flags that say what `run` makes of its files, and load them accordingly.
 type inputs struct {
-	*Env
-	overrides            *Overrides
+	*command.Env
+	overrides            *files.Overrides
 	from, scheduled      string
 	stubFlags, stubFiles []string
 	// stubs are those of the flags and the files, once they are read.
 	stubs stub.Set
 }
 
-func addInputs(env *Env, cmd *cobra.Command) *inputs {
-	f := &inputs{Env: env, overrides: AddOverrides(cmd)}
+func addInputs(env *command.Env, cmd *cobra.Command) *inputs {
+	f := &inputs{Env: env, overrides: files.AddOverrides(cmd)}
 	flags := cmd.Flags()
 	flags.StringVar(&f.from, "from", "", "run the files' workflowtemplate, clusterworkflowtemplate or cronworkflow `KIND/NAME`, and none of their Workflows")
 	flags.StringVar(&f.scheduled, "scheduled-time", "", "for a CronWorkflow, the `TIME` of workflow.scheduledTime, as in 2026-01-31T03:00:00Z (default now)")
@@ -52,7 +54,7 @@ func (f *inputs) loadBundle(paths []string) (_ *manifest.Bundle, err error) {
 	if err != nil {
 		return nil, err
 	}
-	bundle, err := LoadWorkflows(f.Env, nil, f.overrides, sources...)
+	bundle, err := files.LoadWorkflows(f.Env, nil, f.overrides, sources...)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +71,7 @@ func (f *inputs) loadBundle(paths []string) (_ *manifest.Bundle, err error) {
 
 // readSources reads each file once, however many arguments lead to it. It skips those in taken, which other flags have named.
 func (f *inputs) readSources(paths, taken []string) (sources []manifest.Source, err error) {
-	paths, err = ExpandFolders(paths)
+	paths, err = files.ExpandFolders(paths)
 	if err != nil {
 		return nil, err
 	}
@@ -83,9 +85,9 @@ func (f *inputs) readSources(paths, taken []string) (sources []manifest.Source, 
 		}
 		seen = append(seen, info)
 	}
-	sources, unread := ReadSources(f.Env, distinct)
+	sources, unread := files.ReadSources(f.Env, distinct)
 	if len(unread) > 0 {
-		return nil, ReportFaults(f.Env, slices.Concat(unread, manifest.Load(sources, manifest.Options{Purpose: manifest.Run}).Faults))
+		return nil, files.ReportFaults(f.Env, slices.Concat(unread, manifest.Load(sources, manifest.Options{Purpose: manifest.Run}).Faults))
 	}
 	return sources, nil
 }
@@ -117,8 +119,8 @@ func startablesOf(bundle *manifest.Bundle) (all []startable) {
 // objectsOf lists all of a bundle's objects that have templates.
 func objectsOf(bundle *manifest.Bundle) []stub.Object {
 	return slices.Concat(
-		Map(bundle.Workflows, func(w *spec.Workflow) stub.Object { return stub.Object{Metadata: w.Metadata, Spec: &w.Spec} }),
-		Map(startablesOf(bundle), func(s startable) stub.Object { return stub.Object{Metadata: s.metadata, Spec: s.workflow} }),
+		command.Map(bundle.Workflows, func(w *spec.Workflow) stub.Object { return stub.Object{Metadata: w.Metadata, Spec: &w.Spec} }),
+		command.Map(startablesOf(bundle), func(s startable) stub.Object { return stub.Object{Metadata: s.metadata, Spec: s.workflow} }),
 	)
 }
 
@@ -129,7 +131,7 @@ func (f *inputs) addWorkflow(sources []manifest.Source) ([]manifest.Source, erro
 	from := f.from
 	if from == "" && len(found.Workflows) == 0 {
 		if len(found.Errors()) > 0 {
-			return nil, ReportFaults(f.Env, found.Faults)
+			return nil, files.ReportFaults(f.Env, found.Faults)
 		}
 		only, err := onlyStartable(all, f.overrides.Options.Entrypoint)
 		if err != nil {
@@ -138,10 +140,10 @@ func (f *inputs) addWorkflow(sources []manifest.Source) ([]manifest.Source, erro
 		from = only.String()
 		f.Notef("the files hold no Workflow, so %s is run", from)
 	}
-	added, err := WorkflowFrom(from, f.scheduled, func(kind api.Kind, name string) (json.RawMessage, error) {
+	added, err := files.WorkflowFrom(from, f.scheduled, func(kind api.Kind, name string) (json.RawMessage, error) {
 		i := slices.IndexFunc(all, func(s startable) bool { return s.kind == kind && s.metadata.Name == name })
 		if i < 0 {
-			return nil, cmp.Or(ReportFaults(f.Env, found.Errors()), fmt.Errorf("the files hold no %s%s", from, listChoices(", only ", all)))
+			return nil, cmp.Or(files.ReportFaults(f.Env, found.Errors()), fmt.Errorf("the files hold no %s%s", from, listChoices(", only ", all)))
 		}
 		f.Config.Namespace = cmp.Or(all[i].metadata.Namespace, f.Config.Namespace)
 		return json.Marshal(all[i].cron)
@@ -162,7 +164,7 @@ func onlyStartable(all []startable, entrypoint string) (startable, error) {
 	case len(fit) == 1:
 		return fit[0], nil
 	case len(fit) > 1:
-		return startable{}, Usagef("the files hold no Workflow, and several objects to start one from: choose%s", listChoices(" --from ", fit))
+		return startable{}, command.Usagef("the files hold no Workflow, and several objects to start one from: choose%s", listChoices(" --from ", fit))
 	case len(all) > 0 && entrypoint != "":
 		return startable{}, fmt.Errorf("the files hold no template %q", entrypoint)
 	case len(all) > 0:
@@ -175,5 +177,5 @@ func listChoices(lead string, choices []startable) string {
 	if len(choices) == 0 {
 		return ""
 	}
-	return lead + strings.Join(Map(choices, startable.String), " or ")
+	return lead + strings.Join(command.Map(choices, startable.String), " or ")
 }

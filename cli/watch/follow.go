@@ -1,4 +1,4 @@
-package cli
+package watch
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/internal/pause"
 )
 
@@ -35,7 +36,7 @@ type Follower struct {
 }
 
 // NewFollower returns a follower of w.
-func NewFollower(env *Env, w *api.Workflow) *Follower {
+func NewFollower(env *command.Env, w *api.Workflow) *Follower {
 	return &Follower{client: env.ClientFor(w), name: w.Metadata.Name, uid: w.Metadata.UID, archived: w.Status.Archived, Notify: func(string) {}}
 }
 
