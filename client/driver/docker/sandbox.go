@@ -104,7 +104,7 @@ func (s *sandbox) create(role string, wanted *settings) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	if s.info.podman {
-		wanted.adaptToPodman()
+		wanted.adaptToPodman(s.job.Binds)
 	}
 	name := invalidInName.ReplaceAllString(strings.Join([]string{"weir", hostName(s.job.Task), role, randomSuffix()}, "-"), "-")
 	made, err := s.driver.api.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &wanted.config, HostConfig: &wanted.host})

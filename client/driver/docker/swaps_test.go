@@ -3,6 +3,7 @@ package docker
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -103,4 +104,20 @@ func TestAContainerThatWasLeftPausedGoesOn(t *testing.T) {
 	must(n.api.ContainerPause(t.Context(), n.open(n.Setup).abandon(job).process.id, client.ContainerPauseOptions{}))
 	open()
 	n.reattach(job, time.Time{}).ends(0, "done\n")
+}
+
+func TestALinkThatIsGoneAgainByTheStartIsNotFollowed(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	sub := filepath.Join(must(os.MkdirTemp(n.data, "volume")), "sub")
+	check(t, os.Symlink(outsideFolder(t), sub))
+	job := withSubPath(n.shell("cat /sub/file"), sub)
+	job.Binds[0].ReadOnly = true
+	s := n.prepare(job)
+
+	check(t, errors.Join(os.Remove(sub), os.Mkdir(sub, 0o755), os.WriteFile(sub+"/file", []byte("inside"), 0o644)))
+	n.launch(func(stdio driver.Stdio) (driver.Sandbox, driver.Process, error) {
+		p, err := s.Start(stdio)
+		return s, p, err
+	}).ends(0, "inside")
 }
