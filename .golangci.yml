@@ -34,6 +34,9 @@ linters:
           msg: randomness comes from the pass's seed
         - pattern: ^fmt\.Print
           msg: no I/O here
+        - pattern: \.Skip(f|Now)?$
+          pkg: ^testing$
+          msg: skip through testenv, so that CI fails for what it lacks
     depguard:
       rules:
         pure:
@@ -93,9 +96,13 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
+        text: because "(time|randomness|no I/O)
         path-except: ^(scheduler|fsm|state|structs|spec)/
       - linters: [forbidigo]
+        text: because "(time|randomness|no I/O)
         path: _test\.go$
+      - linters: [forbidigo]
+        path: ^internal/testenv/
 
 formatters:
   enable: [gofmt, goimports]
