@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -130,4 +132,15 @@ func Stamp(dir string) error { return os.Chtimes(dir, stamp, stamp) }
 func IsUntouched(dir string, mode fs.FileMode) bool {
 	info, err := os.Lstat(dir)
 	return err == nil && info.ModTime().Equal(stamp) && info.Mode()&^fs.ModeSetgid == fs.ModeDir|mode
+}
+
+// WithinAny reports whether a clean absolute path is one of dirs or lies below one.
+func WithinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return dir == "/" || Within(path, dir) })
+}
+
+// Within reports whether a clean path is dir or lies below it.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/')
 }

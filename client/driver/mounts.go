@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/weirflow/weir/structs"
 )
@@ -99,15 +98,4 @@ func MountsAndBinds(job *Job) ([]structs.Mount, []Bind, error) {
 // IsProgress reports whether a bind is that of the job's progress file.
 func IsProgress(job *Job, bind Bind) bool {
 	return bind.Path == job.Task.ProgressFile || slices.Contains(job.Task.Env, ProgressVariable+"="+bind.Path)
-}
-
-// WithinAny reports whether a clean absolute path is one of dirs or lies below one.
-func WithinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return dir == "/" || Within(path, dir) })
-}
-
-// Within reports whether a clean path is dir or lies below it.
-func Within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/')
 }

@@ -87,3 +87,10 @@ func (t tether) release() {
 		_ = unix.Close(end)
 	}
 }
+
+func becomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// withholdCapabilities keeps this thread's children from inheriting the capabilities that this process has in its user namespace.
+func withholdCapabilities() {
+	_ = unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) // This fails only on a kernel without ambient capabilities.
+}

@@ -11,16 +11,7 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
-
-func becomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
-
-// withholdCapabilities keeps this thread's children from inheriting the capabilities that this process has in its user namespace.
-func withholdCapabilities() {
-	_ = unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) // This fails only on a kernel without ambient capabilities.
-}
 
 // BootID changes when the machine restarts.
 var BootID = sync.OnceValue(func() string {

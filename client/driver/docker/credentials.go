@@ -1,0 +1,104 @@
+package docker
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/moby/moby/api/types/registry"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// errBadSecret gives no detail, since that could quote the secret.
+var errBadSecret = errors.New("one of imagePullSecrets is not in the form of Docker's config.json")
+
+// credentials returns the logins that apply to an image: secret by secret, and in each the most specific first.
+func credentials(configs []string, name reference.Named) ([]registry.AuthConfig, error) {
+	var logins []registry.AuthConfig
+	for _, config := range configs {
+		entries, err := parseConfig(config)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range slices.Backward(slices.Sorted(maps.Keys(entries))) {
+			if !keyMatches(key, name) {
+				continue
+			}
+			login, err := decodeAuth(entries[key])
+			if err != nil {
+				return nil, err
+			}
+			login.Auth, login.ServerAddress = "", reference.Domain(name)
+			logins = append(logins, login)
+		}
+	}
+	return logins, nil
+}
+
+// decodeAuth fills in a login's name and password from its Auth, if it has one.
+func decodeAuth(login registry.AuthConfig) (registry.AuthConfig, error) {
+	if login.Auth == "" {
+		return login, nil
+	}
+	pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(login.Auth, "="))
+	if err != nil {
+		return login, errBadSecret
+	}
+	login.Username, login.Password, _ = strings.Cut(string(pair), ":")
+	return login, nil
+}
+
+// pullPasswords lists the passwords and tokens in a task's imagePullSecrets, in every form that an error may quote.
+func pullPasswords(task *structs.Task) (passwords []string) {
+	if task.Pull == nil {
+		return nil
+	}
+	for _, config := range task.Pull.Configs {
+		entries, _ := parseConfig(config) // The pull reports a secret that is malformed.
+		for _, entry := range entries {
+			login, _ := decodeAuth(entry)
+			basic := base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password))
+			passwords = append(passwords, login.Password, login.Auth, basic, login.IdentityToken, login.RegistryToken)
+		}
+	}
+	return passwords
+}
+
+// parseConfig reads Docker's config.json, or the older .dockercfg, which has the entries at the top level.
+func parseConfig(config string) (map[string]registry.AuthConfig, error) {
+	var file struct {
+		Auths map[string]registry.AuthConfig `json:"auths"`
+	}
+	err := json.Unmarshal([]byte(config), &file)
+	if err == nil && file.Auths == nil {
+		err = json.Unmarshal([]byte(config), &file.Auths)
+	}
+	if err != nil {
+		return nil, errBadSecret
+	}
+	return file.Auths, nil
+}
+
+// keyMatches reports whether a key such as https://*.example.com:5000/team is meant for an image.
+func keyMatches(key string, name reference.Named) bool {
+	host, prefix, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://"), "/")
+	if host == "index.docker.io" || host == "registry-1.docker.io" {
+		host = "docker.io"
+	}
+	// The dots become slashes, so that a star matches exactly one label.
+	domain := reference.Domain(name)
+	if matches, _ := path.Match(strings.ReplaceAll(host, ".", "/"), strings.ReplaceAll(domain, ".", "/")); !matches && host != domain {
+		return false
+	}
+	prefix = strings.TrimSuffix(prefix, "/") + "/"
+	if strings.HasPrefix(prefix, "v1/") || strings.HasPrefix(prefix, "v2/") {
+		prefix = prefix[len("v1/"):]
+	}
+	return prefix == "/" || strings.HasPrefix(reference.Path(name)+"/", prefix)
+}
