@@ -22,12 +22,13 @@ var (
 	errShutDown     = errors.New("the node has shut down")
 )
 
-// health is the state behind Client.Health.
+// health records whether the node can take work, and if not, why. Client.Health reports it.
 type health struct {
 	// ready is closed by the first confirm.
 	ready chan struct{}
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// problem is nil while the node is registered and takes work.
 	problem error
 	// confirmed is when a heartbeat was last confirmed, and failure why a later one was not.
 	confirmed time.Time

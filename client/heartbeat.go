@@ -35,7 +35,8 @@ func (r *registration) sendHeartbeats(ctx context.Context) (confirmed bool) {
 
 	outcomes := make(chan heartbeat)
 	failures := r.newRetrier("cannot send a heartbeat")
-	retry, heard := heartbeatRetry, time.Now()
+	retry := heartbeatRetry
+	lastConfirmed := time.Now()
 	next := time.NewTimer(0)
 	defer next.Stop()
 	for {
@@ -67,11 +68,12 @@ func (r *registration) sendHeartbeats(ctx context.Context) (confirmed bool) {
 			r.logger.Info("the servers have been upgraded, so the node registers again with its abilities")
 			return confirmed
 		default:
-			if time.Since(heard) > heartbeatTimeout {
+			if time.Since(lastConfirmed) > heartbeatTimeout {
 				chans.Offer(r.reconnected, struct{}{})
 			}
 			confirmed = true
-			retry, heard = heartbeatRetry, time.Now()
+			retry = heartbeatRetry
+			lastConfirmed = time.Now()
 			failures.reset()
 			r.renewals.confirm(beat.sent)
 			r.worked.Store(true)
@@ -105,6 +107,7 @@ func (r *renewals) confirm(sent machine.Instant) { r.update(func() { r.latest = 
 
 func (r *renewals) want(wanted bool) { r.update(func() { r.wanted = wanted }) }
 
+// update applies a change, and then sends the latest renewal if the supervisor wants it.
 func (r *renewals) update(change func()) {
 	r.mu.Lock()
 	change()

@@ -56,7 +56,7 @@ func (s *session) register(ctx context.Context) *msg.RegisterReply {
 		if !answered {
 			return nil
 		}
-		chans.Take(s.supervisorsChanged)
+		chans.Take(s.supervisorsChanged) // This request has the latest list.
 		node := s.node
 		node.Drivers, node.Abilities, node.Supervisors = s.conn.Status.Drivers, s.conn.Status.Abilities, *s.supervisors.Load()
 		reply, err := callWithin(ctx, registerTimeout, transport.NodeRegister, s.servers, &msg.RegisterRequest{Node: node, Running: running})
@@ -88,6 +88,7 @@ func (s *session) serve(ctx context.Context, reply *msg.RegisterReply) (confirme
 	defer work.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	// The node registers again once it has settled, or when its list of supervisors changes.
 	work.Go(func() {
 		defer cancel()
 		select {
@@ -116,6 +117,7 @@ func (r *registration) followFeed(ctx context.Context) {
 		}()
 		request := &msg.FeedRequest{Node: r.node.ID, QueryOptions: msg.QueryOptions{Index: index, Wait: feedWait}}
 		reply, err := callWithin(attempt, feedTimeout, transport.NodeFeed, r.servers, request)
+		// The orders of a server that lags behind may be out of date.
 		if seen := max(index, r.index); err == nil && reply.Index < seen {
 			err = msg.Errorf(msg.CodeUnavailable, "the reply is as of index %d, and the node has seen %d", reply.Index, seen)
 		}
@@ -124,13 +126,14 @@ func (r *registration) followFeed(ctx context.Context) {
 		} else if ctx.Err() == nil {
 			retry.reset()
 			index = reply.Index
-			r.relay(reply)
+			r.passOn(reply)
 		}
 		cancel()
 	}
 }
 
-func (r *registration) relay(reply *msg.FeedReply) {
+// passOn gives the supervisor the orders in one reply of the feed.
+func (r *registration) passOn(reply *msg.FeedReply) {
 	allocations := reply.Allocations
 	if r.settling {
 		// Only stops are passed on. The next registration reads the other orders again.

@@ -134,6 +134,7 @@ func (l *loader) fetchObject(ctx context.Context, b backend.Backend, a *structs.
 	for try := 0; try < retries && errors.Is(err, relay.ErrInterrupted); try++ {
 		name, err = l.download(ctx, b, a, a.SubPath)
 	}
+	// A hard link in the subPath leads to a file outside it, so the whole folder is needed.
 	if errors.Is(err, errLinkedOutside) {
 		name, err = l.download(ctx, b, a, "")
 	}

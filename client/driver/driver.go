@@ -11,7 +11,6 @@ import (
 	"os"
 
 	"github.com/weirflow/weir/client/process"
-
 	"github.com/weirflow/weir/structs"
 )
 
@@ -133,8 +132,8 @@ type SecretHolder interface{ Secrets() []string }
 // Reattacher is a Driver whose tasks outlive the supervisor.
 type Reattacher interface {
 	// Reattach finds the container of a job that an earlier supervisor started, running or ended, by its Marker.
-	// It writes to stdio what the container has printed after since. The error is fs.ErrNotExist if there is none.
-	Reattach(ctx context.Context, job *Job, stdio Stdio, since structs.Time) (Sandbox, Process, error)
+	// It writes the container's output to stdio, from the beginning. The error is fs.ErrNotExist if there is no container.
+	Reattach(ctx context.Context, job *Job, stdio Stdio) (Sandbox, Process, error)
 	// Sweep removes this node's containers whose markers keep does not accept.
 	Sweep(ctx context.Context, keep func(marker string) bool) error
 }

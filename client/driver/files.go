@@ -17,6 +17,8 @@ import (
 	"github.com/weirflow/weir/internal/disk"
 )
 
+// This file has the helpers for files and paths that the drivers, the tasks and the artifact stores share.
+
 // OutputFlags open an output file without waiting for a writer, should it be a FIFO.
 const OutputFlags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY | syscall.O_CLOEXEC
 

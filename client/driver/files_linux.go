@@ -16,10 +16,11 @@ var SharedFileSystems = []uint32{
 	0x19830326, // BeeGFS
 }
 
-// IsShared reports whether other machines may write to a path.
+// IsShared reports whether other machines may write to a path. If in doubt, it says that they may.
 func IsShared(path string) bool {
 	var stat unix.Statfs_t
-	return unix.Statfs(path, &stat) != nil || slices.Contains(SharedFileSystems, uint32(stat.Type))
+	err := unix.Statfs(path, &stat)
+	return err != nil || slices.Contains(SharedFileSystems, uint32(stat.Type))
 }
 
 // reachFlags open a path without needing permission to read it, and without opening a device.

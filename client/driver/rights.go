@@ -90,6 +90,7 @@ func grant(kind Kind, job *Job) (r Rights, err error) {
 	return r, nil
 }
 
+// is reports whether an optional field is set to this value.
 func is[T comparable](field *T, value T) bool { return field != nil && *field == value }
 
 // extraGroups are those besides the primary one.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -43,6 +44,27 @@ func WriteTarball(fill func(*tar.Writer) error) io.ReadCloser {
 		write.CloseWithError(err)
 	}()
 	return read
+}
+
+// FileTarball returns a tarball of one file, with what write writes. It calls write twice, because a header needs the size first.
+func FileTarball(name string, write func(io.Writer) error) io.ReadCloser {
+	return WriteTarball(func(to *tar.Writer) error {
+		var size byteCount
+		if err := write(&size); err != nil {
+			return err
+		}
+		if err := to.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o644, Size: int64(size), ModTime: time.Now()}); err != nil {
+			return err
+		}
+		return write(to)
+	})
+}
+
+type byteCount int64
+
+func (n *byteCount) Write(data []byte) (int, error) {
+	*n += byteCount(len(data))
+	return len(data), nil
 }
 
 // pack adds a file, or a folder and all in it, and closes it.

@@ -23,7 +23,6 @@ func Capacity() structs.Resources {
 // Instant is a time since the machine started. All processes agree on it, nobody can set it, and it counts through suspend.
 type Instant time.Duration
 
-// Now reads the clock.
 func Now() Instant {
 	var present unix.Timespec
 	if err := unix.ClockGettime(bootClock, &present); err != nil {

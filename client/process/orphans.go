@@ -2,6 +2,8 @@ package process
 
 import "slices"
 
+// This file finds the orphans among this process's children, and works out which task's tree each belongs to.
+
 // orphan is a child of this process that some task left behind.
 type orphan struct {
 	// owner is nil for a stray, whose task is not known.

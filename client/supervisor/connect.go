@@ -45,7 +45,7 @@ var keepAllLogs = proto.Retention{Age: math.MaxInt64, Count: math.MaxInt, Bytes:
 var retirement = proto.Hello{Retire: true, Drivers: []string{registry.AlwaysWorks}, Retention: keepAllLogs}
 
 // Connect attaches to the supervisor that is to take the node's new tasks, and starts one if none of this binary runs.
-// It first retires any other, which that one then follows as a predecessor.
+// Any other supervisor of the node is first retired, and becomes a predecessor: it only finishes the tasks that it has.
 func Connect(options Options) (*proto.Conn, error) {
 	build, err := ownBuild()
 	if err != nil {
@@ -61,6 +61,7 @@ func Connect(options Options) (*proto.Conn, error) {
 	return conn, err
 }
 
+// connect is one try of Connect.
 func connect(options Options) (*proto.Conn, error) {
 	slots := datadir.Slots(options.Dir)
 	own, err := chooseSlot(slots, options.Hello.Build)
@@ -126,7 +127,7 @@ func attachOrStart(options Options, hello proto.Hello) (*proto.Conn, error) {
 		return nil, err
 	}
 	if namespace := registry.UserNamespace(options.Hello.Drivers); namespace != nil {
-		// A user namespace is worth its side effects only if the driver that needs it works there.
+		// A user namespace has side effects on tasks, so it is kept only if the exec driver, which needs it, works there.
 		strict := options
 		strict.Hello.NeedsExec = true
 		conn, err := start(strict, namespace)

@@ -30,6 +30,7 @@ const (
 	agentDescriptor = 3
 )
 
+// arguments returns the command line by which an agent starts a supervisor. parseArguments reads it back.
 func (o Options) arguments() []string {
 	return []string{processName, o.Dir, strconv.FormatBool(o.Ephemeral), o.EphemeralRoot, strconv.Itoa(o.slot)}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// The caller of every method from here to afterAll holds mu.
+// This file carries out the orders that the agent passes on from the servers. The caller of every method here holds mu.
 
 // obey carries out one batch of orders. It waits for no task: what takes time goes on in the background.
 func (s *supervisor) obey(agent *session, orders *proto.Orders) {
@@ -58,7 +58,7 @@ func (s *supervisor) isOpen(id structs.AllocationID) bool {
 // obeyAllocation starts or stops a task. It never starts one that may have run before.
 func (s *supervisor) obeyAllocation(agent *session, allocation *structs.Allocation) {
 	id := allocation.ID
-	// The servers' backup may be from before the last report, so that is sent again.
+	// A restored allocation comes from a backup, which may be older than its last report. So that report is sent again.
 	if r := s.ledger.Get(id); r != nil && allocation.Restored {
 		s.report(r.Report)
 	}
@@ -72,7 +72,7 @@ func (s *supervisor) obeyAllocation(agent *session, allocation *structs.Allocati
 			s.stop(id)
 		}
 	case s.ledger.Knows(id):
-		// If the order is merely late, the servers ignore this end.
+		// The task has ended, and the servers have confirmed that. If the order is merely late, they ignore this second end.
 		s.endWithoutTask(unstarted, errForgotten)
 	case allocation.Restored:
 		s.endWithoutTask(unstarted, errRestored)

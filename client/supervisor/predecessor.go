@@ -57,6 +57,7 @@ func (s *supervisor) linkPredecessors(slots []int) (links []*predecessor, err er
 	return links, nil
 }
 
+// survey asks a predecessor what it runs, and then reads its ledger.
 func (p *predecessor) survey() (err error) {
 	p.conn.Send(&proto.Orders{Survey: true})
 	for news := new(proto.News); !news.Surveyed; {
@@ -178,7 +179,7 @@ func (s *supervisor) supervisors() []structs.Supervisor {
 	return all
 }
 
-// The caller of every method from here on holds mu.
+// The rest of this file tracks the allocations that predecessors have. The caller of every method from here on holds mu.
 
 // inherited is an allocation of a predecessor's, until the servers have its end.
 type inherited struct {
@@ -223,6 +224,7 @@ func (s *supervisor) runningElsewhere() (ids []structs.AllocationID) {
 	return ids
 }
 
+// stopInherited tells the predecessor that runs a task to stop it.
 func (s *supervisor) stopInherited(i *inherited) {
 	if hasEnded(i.report) {
 		return

@@ -88,6 +88,7 @@ func (s *supervisor) removeOldLogs(finished map[structs.AllocationID]logs.Usage)
 	return longestRest
 }
 
+// removeLog removes a log, and notes that in the ledger, so that a reader is told why it is gone.
 func (s *supervisor) removeLog(id structs.AllocationID) {
 	s.mu.Lock()
 	// If a clean-up has removed the log meanwhile, the ledger must not hear of it again: no second clean-up would come to forget it.

@@ -15,8 +15,8 @@ import (
 	"github.com/weirflow/weir/client/task"
 )
 
-// While tasks queue to be launched, the node could not start the work that prompt news would bring it. So news lingers for
-// a fraction of the time that the queue will take, and each call, plan and sync covers more tasks.
+// While tasks queue to be launched, the node is busy, and reporting sooner would not start new work sooner. So news is
+// held back for lingerPerTask for each queued task, and the servers then handle more reports in one batch.
 const lingerPerTask, longestLinger = 100 * time.Microsecond, 10 * time.Millisecond
 
 // errExiting is not sent as a refusal, so that the agent goes on to start a new supervisor.

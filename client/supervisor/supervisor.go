@@ -63,7 +63,7 @@ type supervisor struct {
 	finished chan struct{}
 	// collectWanted says that some log may be beyond the retention.
 	collectWanted chan struct{}
-	// recovered deals with what the last supervisor left, once an agent has said which drivers there are.
+	// recovered runs recoverTasks for the first agent, whose hello says which drivers there are.
 	recovered sync.Once
 	// attaching lets one caller at a time become the agent. It is taken before mu.
 	attaching sync.Mutex
@@ -79,7 +79,8 @@ type supervisor struct {
 	resuming []*liveTask
 	// leased counts the tasks that have a lease, or wait for one.
 	leased int
-	// predecessors finish the inherited allocations. turns keep new tasks from the host paths of those.
+	// predecessors are the supervisors of earlier binaries, and inherited the allocations that they have yet to finish.
+	// turns keep new raw_exec tasks away from the host paths that inherited ones use.
 	predecessors []*predecessor
 	inherited    map[structs.AllocationID]*inherited
 	turns        map[structs.AllocationID]*driver.Turn
@@ -87,7 +88,7 @@ type supervisor struct {
 	syncDue, syncFailing bool
 	// busy counts the work that must finish before the process may exit.
 	busy int
-	// draining, once set, is why no task may run any more.
+	// draining, once set, is why no task may run any more. terminated is set once a signal has told the process to exit.
 	draining   string
 	terminated bool
 }
@@ -138,6 +139,7 @@ func (s *supervisor) syncWithin(delay time.Duration) {
 	}
 }
 
+// syncLedger puts the ledger on disk, and schedules another try if that fails.
 func (s *supervisor) syncLedger() {
 	s.mu.Lock()
 	s.syncDue = false

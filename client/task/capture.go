@@ -51,6 +51,7 @@ func (c *capture) begin(mask *redact.Mask) {
 	c.pumps.Go(func() { c.copy(c.stderr, true, mask) })
 }
 
+// copy masks one stream and adds it to the log. It also keeps the start of standard output, unmasked, as the result.
 func (c *capture) copy(from pipe, stderr bool, mask *redact.Mask) {
 	masked := redact.Stream{Mask: mask}
 	from.pump(func(data []byte) {
@@ -78,7 +79,7 @@ func (c *capture) finish() string {
 
 // pump passes on what is written to the pipe, until all writers have closed it or finish is called.
 func (p pipe) pump(add func([]byte)) {
-	_ = p.write.Close()
+	_ = p.write.Close() // The task has its own copy, and this one would keep the pipe from ever ending.
 	defer p.read.Close()
 	raw, err := p.read.SyscallConn()
 	if err != nil {

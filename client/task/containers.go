@@ -235,6 +235,7 @@ func (t *Task) skip(c *container, why string) {
 // outcome gives the exit code that counts: main's if it failed, and else that of the first other container to fail,
 // with sidecars last. If none failed but a primary container never ran, there is no code.
 func (t *Task) outcome() *structs.TaskEnd {
+	// A sidecar that had to be stopped has not failed, whatever its code.
 	failed := t.containersWhere(func(c *container) bool {
 		return c.state.ExitCode != nil && !c.succeeded() && (c.Role != structs.ContainerSidecar || !c.stopped)
 	})

@@ -12,6 +12,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// This file turns one of a task's containers into the driver.Job that a driver runs.
+
 // newJob returns what the driver needs for one try of a container.
 func (t *Task) newJob(c *container) (*driver.Job, error) {
 	binds, err := t.files.volumeBinds(c.Task.VolumeMounts, t.driver.Engine)
@@ -35,6 +37,7 @@ func (t *Task) newJob(c *container) (*driver.Job, error) {
 		ReportWait: func(message string) { t.reportWait(c, c.about(message)) },
 		Note:       func(note string) { t.addNote(c.about(note)) },
 	}
+	// Input artifacts go to the main container, and to any that mirrors its mounts and has nothing else at that path.
 	for _, input := range t.files.inputs {
 		if c == t.main || (c.Mirrors && !slices.ContainsFunc(job.Binds, func(own driver.Bind) bool { return own.Path == input.Path })) {
 			job.Binds = append(job.Binds, input)
@@ -49,7 +52,10 @@ func (t *Task) newJob(c *container) (*driver.Job, error) {
 	t.progress.addTo(job)
 	// This order puts each bind before those that lie inside it.
 	slices.SortStableFunc(job.Binds, func(a, b driver.Bind) int { return cmp.Compare(a.Path, b.Path) })
-	return job, cmp.Or(t.checkVariables(spec.Env), t.offloadArguments(job))
+	if err := t.checkVariables(spec.Env); err != nil {
+		return nil, err
+	}
+	return job, t.offloadArguments(job)
 }
 
 // offloadArguments replaces each argument that is too long for Linux by "@" and the path of a file that holds it, as Argo does.

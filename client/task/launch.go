@@ -16,6 +16,7 @@ func (t *Task) runContainer(c *container) {
 	defer close(c.done)
 	for try := 1; ; try++ {
 		err := t.runOnce(c)
+		// A command that cannot be run is the task's own failure, and may be tried again. Any other error ends the whole task.
 		if mistake, ok := errors.AsType[*driver.CommandError](err); ok && c.ctx.Err() == nil {
 			c.state.ExitCode, c.state.Detail = new(driver.ExitCannotRun), mistake.Reason
 		} else if err != nil {

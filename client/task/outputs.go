@@ -1,7 +1,6 @@
 package task
 
 import (
-	"archive/tar"
 	"bytes"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/logs"
@@ -37,7 +35,8 @@ func (t *Task) collectOutputs(end *structs.TaskEnd) {
 		end.Artifacts = append(end.Artifacts, t.saveArtifact(sandbox, &t.spec.Artifacts[i]))
 	}
 	if t.spec.Log != nil {
-		end.Artifacts = append(end.Artifacts, t.save(t.spec.Log, exportLog(t.runner.dir.Log(t.id))))
+		log := driver.FileTarball(structs.MainContainer+".log", func(to io.Writer) error { return logs.Copy(to, t.runner.dir.Log(t.id)) })
+		end.Artifacts = append(end.Artifacts, t.save(t.spec.Log, log))
 	}
 }
 
@@ -151,26 +150,4 @@ func (t *Task) outputCredentials() (secrets []string) {
 		secrets = slices.AppendSeq(secrets, maps.Values(t.spec.Log.Credentials))
 	}
 	return secrets
-}
-
-// exportLog returns a tarball of a finished log's text. It reads the log twice, because a tar header needs the size first.
-func exportLog(dir string) io.ReadCloser {
-	return driver.WriteTarball(func(tarball *tar.Writer) error {
-		var size byteCount
-		if err := logs.Copy(&size, dir); err != nil {
-			return err
-		}
-		header := &tar.Header{Typeflag: tar.TypeReg, Name: structs.MainContainer + ".log", Mode: 0o644, Size: int64(size), ModTime: time.Now()}
-		if err := tarball.WriteHeader(header); err != nil {
-			return err
-		}
-		return logs.Copy(tarball, dir)
-	})
-}
-
-type byteCount int64
-
-func (n *byteCount) Write(data []byte) (int, error) {
-	*n += byteCount(len(data))
-	return len(data), nil
 }

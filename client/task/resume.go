@@ -60,7 +60,7 @@ func (t *Task) reattach(c *container) (driver.Process, *capture, error) {
 	job := &driver.Job{ID: t.id, Task: t.spec, Hidden: t.settings.Hidden, Marker: c.marker, Binds: t.resumed.Binds, Exports: t.resumed.Exports}
 	return t.startCaptured(c, func(stdio driver.Stdio) (driver.Process, error) {
 		// A stop does not interrupt this, because the stop must reach the container.
-		sandbox, running, err := t.driver.Driver.(driver.Reattacher).Reattach(context.Background(), job, stdio, 0)
+		sandbox, running, err := t.driver.Driver.(driver.Reattacher).Reattach(context.Background(), job, stdio)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, errors.New(SupervisorDied)
 		} else if err != nil {

@@ -83,7 +83,7 @@ type Hooks struct {
 func (t *Task) Run(hooks Hooks) structs.AllocationReport {
 	defer close(t.finished)
 	defer t.cancelSave()
-	// The task is cancelled before its end is reported, so that no later task finds a daemon that seems to be still serving.
+	// A driver takes a daemon to be running until its context ends, so that must end before the task's end is reported.
 	defer t.cancel()
 	t.hooks = hooks
 	t.mask = redact.NewMask(t.secrets())

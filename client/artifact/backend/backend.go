@@ -128,7 +128,7 @@ func (b *Base) NewTransport() *http.Transport {
 	}
 }
 
-// timeoutConn extends its deadline at each read and write. If that fails it is closed, which the read or write reports.
+// timeoutConn extends its deadline at each read and write. That fails only on a closed connection, as the read or write then does.
 type timeoutConn struct {
 	net.Conn
 	timeout time.Duration

@@ -15,6 +15,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// This file finds the registry logins for an image in a task's imagePullSecrets, each of which is a Docker config.json.
+
 // errBadSecret gives no detail, since that could quote the secret.
 var errBadSecret = errors.New("one of imagePullSecrets is not in the form of Docker's config.json")
 

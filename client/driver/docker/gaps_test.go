@@ -2,7 +2,6 @@ package docker
 
 import (
 	"testing"
-	"time"
 )
 
 func TestAGapInTheEnginesLogIsKnown(t *testing.T) {
@@ -16,7 +15,7 @@ func TestAGapInTheEnginesLogIsKnown(t *testing.T) {
 		job := n.shell(commands)
 		first := n.open(n.Setup).abandon(job)
 		first.Wait()
-		later := n.reattach(job, time.Time{})
+		later := n.reattach(job)
 		later.Wait()
 		if first.Explain().HasGap || later.Explain().HasGap != want || (!want && later.stdout() != first.stdout()) {
 			t.Errorf("%s: HasGap was %v, and is %v with %d of %d bytes", commands, first.Explain().HasGap, later.Explain().HasGap, len(later.stdout()), len(first.stdout()))

@@ -29,7 +29,8 @@ func (s *sandbox) exportFromPodman(name, top string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, s.driver.wrapError("looking at the container", err)
 	}
-	place, err := s.followLinks(driver.Resolve(s.dir, name), mounts)
+	// The driver resolves the links, because Podman follows none from one mount to another.
+	place, err := driver.FollowLinks(driver.Resolve(s.dir, name), func(next string) (string, error) { return s.readLink(next, mounts) })
 	if errors.Is(err, syscall.ELOOP) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	} else if err != nil {
@@ -84,11 +85,6 @@ func (s *sandbox) tarballOf(place string, mounts []driver.Bind) (io.ReadCloser, 
 	}
 	found, err := s.fetch(place)
 	return found.Content, err
-}
-
-// followLinks resolves the links in a path of the container, because Podman follows none from one mount to another.
-func (s *sandbox) followLinks(place string, mounts []driver.Bind) (string, error) {
-	return driver.FollowLinks(place, func(next string) (string, error) { return s.readLink(next, mounts) })
 }
 
 // readLink returns the target of a link in the container, or "" if there is no link at the path.

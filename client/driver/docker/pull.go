@@ -38,16 +38,16 @@ type pull struct {
 
 // pull gets an image, or waits for the task that is already getting it. It tries the logins in turn, or none if there are none.
 func (d *dockerDriver) pull(ctx context.Context, name reference.Named, logins []registry.AuthConfig, reportWait func(string)) error {
-	headers := []string{""}
-	if len(logins) > 0 {
-		headers = nil
-	}
+	var headers []string
 	for _, login := range logins {
 		header, err := authconfig.Encode(login)
 		if err != nil {
 			return err
 		}
 		headers = append(headers, header)
+	}
+	if len(headers) == 0 {
+		headers = []string{""} // The one try is anonymous.
 	}
 	key := name.String() + " " + strings.Join(headers, " ")
 	p := d.pulls.join(key, func(ctx context.Context, p *pull) (err error) {

@@ -20,7 +20,6 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/internal/encryption"
-	"github.com/weirflow/weir/structs"
 )
 
 // These labels let a later supervisor find a container. The holder of a network has only the first two.
@@ -51,7 +50,7 @@ func (d *dockerDriver) listOfAnyNode(ctx context.Context, labels ...string) ([]c
 	return found.Items, nil
 }
 
-func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driver.Stdio, since structs.Time) (driver.Sandbox, driver.Process, error) {
+func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driver.Stdio) (driver.Sandbox, driver.Process, error) {
 	info, err := d.engineInfo(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -84,7 +83,7 @@ func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driv
 	if err != nil {
 		return nil, nil, err
 	}
-	out.until = since.Std()
+	out.until = time.Time{} // The whole of the engine's log is to be copied.
 	s := d.newSandbox(info, &resumed, folder)
 	s.id, s.dir = found.ID, cmp.Or(found.Config.WorkingDir, "/")
 	if mode := found.HostConfig.NetworkMode; mode.IsContainer() {

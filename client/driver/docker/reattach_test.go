@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/structs"
 )
 
 // link relays a driver's connections to the engine. Cutting it is to the engine what the supervisor's death is, and the reverse.
@@ -81,23 +80,22 @@ func (n *node) abandon(job *driver.Job) *run {
 	})
 }
 
-func (n *node) reattach(job *driver.Job, since time.Time) *run {
+func (n *node) reattach(job *driver.Job) *run {
 	n.t.Helper()
 	r := n.launch(func(stdio driver.Stdio) (driver.Sandbox, driver.Process, error) {
-		return n.Reattach(n.t.Context(), job, stdio, structs.TimeOf(since))
+		return n.Reattach(n.t.Context(), job, stdio)
 	})
 	n.t.Cleanup(func() { check(n.t, r.Close()) })
 	return r
 }
 
-// awaitLogged returns a time by which the engine's log has the text. An attached stream may be ahead of the log.
-func (n *node) awaitLogged(job *driver.Job, text string) time.Time {
+// awaitLogged waits until the engine's log has the text. An attached stream may be ahead of the log.
+func (n *node) awaitLogged(job *driver.Job, text string) {
 	n.t.Helper()
 	observer := n.open(n.Setup)
 	observer.launch(func(stdio driver.Stdio) (driver.Sandbox, driver.Process, error) {
-		return observer.Reattach(n.t.Context(), job, stdio, 0)
+		return observer.Reattach(n.t.Context(), job, stdio)
 	}).await(text)
-	return time.Now()
 }
 
 func TestALaterSupervisorReattaches(t *testing.T) {
@@ -112,14 +110,14 @@ func TestALaterSupervisorReattaches(t *testing.T) {
 			job.Task.WorkingDir, job.Shared = "/tmp", true
 			open := n.gate(job)
 			old := earlier.abandon(job)
-			since := n.awaitLogged(job, "before")
+			n.awaitLogged(job, "before")
 			if endsMeanwhile {
 				open()
 				old.Wait()
 			}
-			r := n.reattach(job, since)
+			r := n.reattach(job)
 			open()
-			r.ends(5, "after\xff\n")
+			r.ends(5, "before\nafter\xff\n")
 			if value, err := r.read("out"); value != "value\n" || r.stderr() != "aside\n" {
 				t.Errorf("the output is %q, %v; standard error is %q", value, err, r.stderr())
 			}
@@ -133,7 +131,7 @@ func TestAContainerThatNeverStartedIsNotReattached(t *testing.T) {
 	job := n.shell("true")
 	n.prepare(job)
 	for _, job := range []*driver.Job{job, n.shell("true")} {
-		if _, _, err := n.open(n.Setup).Reattach(t.Context(), job, driver.Stdio{}, 0); !errors.Is(err, fs.ErrNotExist) {
+		if _, _, err := n.open(n.Setup).Reattach(t.Context(), job, driver.Stdio{}); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("the error is %v", err)
 		}
 	}
@@ -200,7 +198,7 @@ func TestATetheredTaskDiesWithItsConnection(t *testing.T) {
 	check(t, old.Tether())
 	check(t, old.Probe(t.Context(), []string{"true"}))
 	link.cut()
-	n.reattach(job, time.Time{}).ends(137, "up\n")
+	n.reattach(job).ends(137, "up\n")
 	old.Wait()
 
 	job = n.shell("true")

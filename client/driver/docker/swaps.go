@@ -206,6 +206,7 @@ func (d *dockerDriver) unpause(id string) {
 	}
 }
 
+// unpauseWhenSafe waits until no withoutSwaps relies on any container being paused.
 func (d *dockerDriver) unpauseWhenSafe(id string) {
 	defer d.preventPauses()()
 	d.unpause(id)

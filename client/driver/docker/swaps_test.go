@@ -103,7 +103,7 @@ func TestAContainerThatWasLeftPausedGoesOn(t *testing.T) {
 	open := n.gate(job)
 	must(n.api.ContainerPause(t.Context(), n.open(n.Setup).abandon(job).process.id, client.ContainerPauseOptions{}))
 	open()
-	n.reattach(job, time.Time{}).ends(0, "done\n")
+	n.reattach(job).ends(0, "done\n")
 }
 
 func TestALinkThatIsGoneAgainByTheStartIsNotFollowed(t *testing.T) {

@@ -108,10 +108,11 @@ func (p *rootPool) release(r *root) error {
 	if !r.reusable || slices.ContainsFunc(r.skeleton(), isUsed) {
 		return r.remove()
 	}
-	if err := r.resetOwnFolders(); err == nil {
-		if kept := chans.Offer(p.sparesFor(r.progress), r); kept {
-			return nil
-		}
+	if err := r.resetOwnFolders(); err != nil {
+		return r.remove()
+	}
+	if kept := chans.Offer(p.sparesFor(r.progress), r); kept {
+		return nil
 	}
 	return r.remove()
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// During an upgrade, an earlier supervisor may still be running tasks at the host's paths. Its successor holds a turn
+// (see turns.go) on behalf of each, so that its own tasks keep away from those paths.
+
 // HoldTurn takes the turn of a task that another supervisor is already running, without waiting. tasksDir is that supervisor's.
 func (d *Driver) HoldTurn(a *structs.Allocation, tasksDir string) *driver.Turn {
 	d.mounter.countForeignTasks(1)

@@ -18,6 +18,11 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// raw_exec cannot mount anything, so it puts symbolic links at the declared paths instead.
+// Mounted files lie in a private folder, the mount directory, which the links lead into. So other users cannot read them,
+// and any link that leads into such a folder is known to be Weir's to remove.
+// A bind's link also leads through it. The containers of an allocation share one mount directory.
+
 // linkTarget is what a link leads to: a bind's source if host is set, and otherwise a file with this mode and data.
 type linkTarget struct {
 	host string
@@ -71,9 +76,6 @@ func (p mountPlan) onHost(path string) string {
 	return path
 }
 
-// Mounted files lie in a private folder, the mount directory, and the declared paths get links to them. So other users
-// cannot read them, and any link that leads into such a folder is known to be Weir's to remove.
-// A bind's link also leads through it. The containers of an allocation share one mount directory.
 const (
 	mountDirSuffix = ".mounts"
 	// manifestName is the file in which a mount directory keeps its manifest, in case this process dies.
@@ -276,22 +278,19 @@ func removeEmpty(folders []string) {
 }
 
 // removeAbandonedMounts removes the links and folders that a dead supervisor left on the host. dir has its mount directories.
-func removeAbandonedMounts(dir string) (err error) {
-	entries, _ := os.ReadDir(dir) // Without the folder there are no mounts.
+func removeAbandonedMounts(dir string) error {
 	var folders []string
-	for _, entry := range entries {
-		mountDir := filepath.Join(dir, entry.Name())
+	err := driver.EachEntry(dir, func(mountDir string) error {
 		if !strings.HasSuffix(mountDir, mountDirSuffix) {
-			continue
+			return nil
 		}
 		// A manifest is written before anything that it lists is made, so without one there is nothing to remove.
 		text, _ := os.ReadFile(filepath.Join(mountDir, manifestName))
 		var left manifest
-		if unreadable := json.Unmarshal(text, &left); unreadable == nil {
-			err = errors.Join(err, removeLinks(mountDir, left.Links))
-			folders = append(folders, left.Folders...)
-		}
-	}
+		_ = json.Unmarshal(text, &left)
+		folders = append(folders, left.Folders...)
+		return removeLinks(mountDir, left.Links)
+	})
 	removeEmpty(folders)
 	return err
 }

@@ -16,6 +16,9 @@ import (
 	"github.com/weirflow/weir/client/driver"
 )
 
+// An output's path is on the host, so a file from an earlier task may be there already. This file notes what is there
+// before the task starts, and afterwards refuses an output that is not wholly the task's own.
+
 // priorOutput is what was at an output's path before the task started: either a file, or the files and links inside a folder.
 type priorOutput struct {
 	file   version
@@ -23,8 +26,7 @@ type priorOutput struct {
 	inside map[string]version
 }
 
-// recordPriorOutputs notes what is at the outputs' paths, so that it is not taken for the task's work later.
-// Removing it instead could destroy the user's data.
+// recordPriorOutputs notes what is at the outputs' paths. Removing it instead could destroy the user's data.
 func (s *sandbox) recordPriorOutputs() {
 	for _, output := range s.outputs() {
 		path := driver.Resolve(s.places.Dir, output)
@@ -47,12 +49,13 @@ func (s *sandbox) recordPriorOutputs() {
 func (s *sandbox) filesIn(folder string) map[string]version {
 	files := map[string]version{}
 	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, _ error) error {
-		if entry == nil || entry.Type()&^fs.ModeSymlink != 0 {
+		if entry == nil || (!entry.Type().IsRegular() && entry.Type() != fs.ModeSymlink) {
 			return nil
 		}
 		path := filepath.Join(folder, name)
 		var stat unix.Stat_t
-		if _, mounted := s.plan.links[path]; !mounted && unix.Lstat(path, &stat) == nil {
+		_, mounted := s.plan.links[path]
+		if err := unix.Lstat(path, &stat); err == nil && !mounted {
 			files[path] = awaitStableVersion(&stat)
 		}
 		return nil
@@ -84,20 +87,20 @@ func (s *sandbox) open(path string) (*os.File, error) {
 }
 
 // check refuses an output that the task did not write, only appended to, or left older files in.
-func (e priorOutput) check(output *os.File) error {
+func (p priorOutput) check(output *os.File) error {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(output.Fd()), &stat); err != nil {
 		return err
 	}
 	now := versionOf(&stat)
-	if now == e.file {
+	if now == p.file {
 		return unwrittenError{}
 	}
-	if now.inode == e.file.inode && now.size > e.file.size && e.canary.survives(output) {
+	if now.inode == p.file.inode && now.size > p.file.size && p.canary.survives(output) {
 		return fmt.Errorf("%w: the task appended to a file that was there already; %s", driver.ErrLeftovers, leftoversAdvice)
 	}
-	for path, before := range e.inside {
-		if unix.Lstat(path, &stat) == nil && versionOf(&stat) == before {
+	for path, before := range p.inside {
+		if err := unix.Lstat(path, &stat); err == nil && versionOf(&stat) == before {
 			return fmt.Errorf("%w: the task did not write %s; %s", driver.ErrLeftovers, path, leftoversAdvice)
 		}
 	}

@@ -199,10 +199,10 @@ func (d *Driver) makeHome(home string) error {
 
 // recycleHome keeps a folder as a spare if its task never used it, and otherwise removes it.
 func (d *Driver) recycleHome(home string) error {
-	spare := home + ".spare"
 	if !driver.IsUntouched(home, homeMode) {
 		return driver.RemoveAll(home)
 	}
+	spare := home + ".spare"
 	if err := syscall.Rename(home, spare); err != nil {
 		return driver.RemoveAll(home)
 	}

@@ -3,8 +3,6 @@
 package stub
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +14,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/spec/stub"
@@ -100,13 +97,10 @@ func (o *outcome) Export(path string) (io.ReadCloser, error) {
 	if !given {
 		return nil, fs.ErrNotExist
 	}
-	var tarball bytes.Buffer
-	writer := tar.NewWriter(&tarball)
-	err := writer.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: filepath.Base(path), Mode: 0o644, Size: int64(len(text)), ModTime: time.Now()})
-	if err == nil {
-		_, err = io.WriteString(writer, text)
-	}
-	return io.NopCloser(&tarball), errors.Join(err, writer.Close())
+	return driver.FileTarball(filepath.Base(path), func(to io.Writer) error {
+		_, err := io.WriteString(to, text)
+		return err
+	}), nil
 }
 
 func (*outcome) Close() error { return nil }

@@ -108,7 +108,6 @@ func Pair() (*Wire, *os.File, error) {
 	return ours, theirs, nil
 }
 
-// Send writes one message.
 func (w *Wire) Send(message any) error {
 	w.sending.Lock()
 	defer w.sending.Unlock()
@@ -118,5 +117,4 @@ func (w *Wire) Send(message any) error {
 	return w.out.Flush()
 }
 
-// Receive reads one message.
 func (w *Wire) Receive(message any) error { return w.decoder.Decode(message) }

@@ -192,7 +192,7 @@ func (l *Ledger) apply(c change) {
 	}
 	for _, id := range c.Confirm {
 		delete(l.open, id)
-		collected := l.confirmed[id]
+		collected := l.confirmed[id] // A repeated confirmation keeps the value.
 		l.confirmed[id] = collected
 	}
 	for _, id := range c.Collect {

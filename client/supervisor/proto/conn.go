@@ -100,7 +100,6 @@ func (c *Conn) Receive() (*News, error) {
 // and, if it has no tasks left, has exited.
 func (c *Conn) Detach() { _ = c.wire.CloseWrite() }
 
-// Close drops the connection.
 func (c *Conn) Close() { _ = c.wire.Close() }
 
 // ReadLogs answers the servers' request for part of a log, with errors that they understand.

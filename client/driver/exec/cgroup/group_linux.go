@@ -34,7 +34,7 @@ type Group struct {
 	oomFile string
 }
 
-// Make returns a group with as many of the limits as can be applied, or nil if there are none. It calls unapplied for the rest.
+// Make returns a group with as many of the limits as can be applied, or nil if the task has no limit. It calls unapplied for the rest.
 func (ps Parents) Make(limits structs.Resources, unapplied func(resource string, why error)) *Group {
 	var g *Group
 	for _, controller := range controllers {
@@ -134,8 +134,8 @@ func (g *Group) Open() (entry Entry, err error) {
 
 // Enter permanently moves the calling thread into the groups of version 1, so that its children start there.
 // The kernel counts memory and picks OOM victims by a process's main thread, so the rest of this process is not at risk.
-func (d Entry) Enter() error {
-	for _, threads := range d.threads {
+func (e Entry) Enter() error {
+	for _, threads := range e.threads {
 		if _, err := threads.WriteString("0"); err != nil {
 			return fmt.Errorf("entering the task's cgroup: %w", err)
 		}
@@ -143,9 +143,8 @@ func (d Entry) Enter() error {
 	return nil
 }
 
-// Close closes the entry's files.
-func (d Entry) Close() {
-	for _, file := range append(d.threads, d.Unified) {
+func (e Entry) Close() {
+	for _, file := range append(e.threads, e.Unified) {
 		_ = file.Close() // Closing a nil file only returns an error.
 	}
 }
