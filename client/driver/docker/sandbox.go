@@ -93,8 +93,15 @@ func (s *sandbox) prepare(image localImage) error {
 	if err := s.saveSecrets(wanted.config.Labels); err != nil {
 		return driver.FileError("preparing the task's files", err)
 	}
-	s.id, err = s.create(cmp.Or(s.job.Container, "main"), wanted)
-	return err
+	create := func() (err error) {
+		s.id, err = s.create(cmp.Or(s.job.Container, "main"), wanted)
+		return err
+	}
+	// For Podman the mounts' sources are looked up here too: the driver resolves them, and Podman makes any that is missing.
+	if s.info.podman {
+		return s.withoutSwaps(create)
+	}
+	return create()
 }
 
 var invalidInName = regexp.MustCompile(`[^a-zA-Z0-9_.-]`)
@@ -104,7 +111,7 @@ func (s *sandbox) create(role string, wanted *settings) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	if s.info.podman {
-		wanted.adaptToPodman(s.job.Binds)
+		wanted.adaptToPodman()
 	}
 	name := invalidInName.ReplaceAllString(strings.Join([]string{"weir", hostName(s.job.Task), role, randomSuffix()}, "-"), "-")
 	made, err := s.driver.api.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &wanted.config, HostConfig: &wanted.host})
@@ -120,23 +127,28 @@ func (s *sandbox) create(role string, wanted *settings) (string, error) {
 	return made.ID, nil
 }
 
-func (s *sandbox) Start(stdio driver.Stdio) (driver.Process, error) {
-	// Attaching before the start makes sure that no output is missed.
-	attached, err := call(s.driver.api.ContainerAttach, s.id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
-	if err != nil {
-		return nil, s.driver.wrapError("attaching to the container", err)
-	}
+func (s *sandbox) Start(stdio driver.Stdio) (started driver.Process, _ error) {
 	out, err := newOutput(stdio)
 	if err != nil {
-		attached.Close()
 		return nil, err
 	}
-	if err := s.startSafely(s.start); err != nil {
-		attached.Close()
+	err = s.startSafely(func() error {
+		// Attaching before the start makes sure that no output is missed. It is guarded too, because Podman makes the mounts then.
+		attached, err := call(s.driver.api.ContainerAttach, s.id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
+		if err != nil {
+			return s.driver.wrapError("attaching to the container", err)
+		}
+		if err := s.start(); err != nil {
+			attached.Close()
+			return err
+		}
+		started = s.watch(out, stream{attached.Reader, attached.Conn})
+		return nil
+	})
+	if err != nil {
 		out.close()
-		return nil, err
 	}
-	return s.watch(out, stream{attached.Reader, attached.Conn}), nil
+	return started, err
 }
 
 func (s *sandbox) start() error {

@@ -114,15 +114,12 @@ func (s *settings) assignGPUs(indexes []int) {
 }
 
 // adaptToPodman makes up for the ways in which Podman differs from Docker and Kubernetes.
-func (s *settings) adaptToPodman(binds []driver.Bind) {
+func (s *settings) adaptToPodman() {
 	// Without this, a forced removal would begin with SIGTERM and ten seconds of grace.
 	s.config.StopTimeout = new(0)
 	// The sources must be free of links, because an export reads some of them on the host and follows none.
-	// A swappable source stays as it is: a link there is a task's, and withoutSwaps could not tell that it had been followed.
-	for i, m := range s.host.Mounts {
-		if !slices.ContainsFunc(binds, func(bind driver.Bind) bool { return bind.Swappable && bind.Host == m.Source }) {
-			s.host.Mounts[i].Source = driver.RealPath(m.Source)
-		}
+	for i := range s.host.Mounts {
+		s.host.Mounts[i].Source = driver.RealPath(s.host.Mounts[i].Source)
 	}
 	if !s.host.ReadonlyRootfs {
 		return

@@ -108,16 +108,32 @@ func TestAContainerThatWasLeftPausedGoesOn(t *testing.T) {
 
 func TestALinkThatIsGoneAgainByTheStartIsNotFollowed(t *testing.T) {
 	t.Parallel()
-	n := newNode(t)
+	const swapped = "cannot mount /sub: a link has taken the place of"
+	n, outside := newNode(t), outsideFolder(t)
 	sub := filepath.Join(must(os.MkdirTemp(n.data, "volume")), "sub")
-	check(t, os.Symlink(outsideFolder(t), sub))
-	job := withSubPath(n.shell("cat /sub/file"), sub)
-	job.Binds[0].ReadOnly = true
-	s := n.prepare(job)
+	check(t, errors.Join(os.Mkdir(sub, 0o755), os.WriteFile(sub+"/file", []byte("inside"), 0o644)))
+	newJob := func() *driver.Job {
+		job := withSubPath(n.shell("cat /sub/file"), sub)
+		job.Binds[0].ReadOnly = true
+		return job
+	}
+	sandboxes := []*sandbox{n.prepare(newJob())}
 
-	check(t, errors.Join(os.Remove(sub), os.Mkdir(sub, 0o755), os.WriteFile(sub+"/file", []byte("inside"), 0o644)))
-	n.launch(func(stdio driver.Stdio) (driver.Sandbox, driver.Process, error) {
-		p, err := s.Start(stdio)
-		return s, p, err
-	}).ends(0, "inside")
+	check(t, errors.Join(os.Rename(sub, sub+".away"), os.Symlink(outside, sub)))
+	_, err := sandboxes[0].Start(driver.Stdio{Out: os.Stdout, Err: os.Stderr})
+	wantError(t, err, swapped)
+	if n.isPodman() {
+		_, err = n.Prepare(t.Context(), newJob())
+		wantError(t, err, swapped)
+	} else {
+		sandboxes = append(sandboxes, n.prepare(newJob()))
+	}
+
+	check(t, errors.Join(os.Remove(sub), os.Rename(sub+".away", sub)))
+	for _, s := range sandboxes {
+		n.launch(func(stdio driver.Stdio) (driver.Sandbox, driver.Process, error) {
+			p, err := s.Start(stdio)
+			return s, p, err
+		}).ends(0, "inside")
+	}
 }
