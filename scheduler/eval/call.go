@@ -46,6 +46,9 @@ type Loop struct {
 	Skipped string
 }
 
+// NoItems is Argo's reason for skipping a loop whose list is empty.
+const NoItems = "Skipped, empty params"
+
 // Loop expands a looped call.
 func (c *Context) Loop(s *structs.Step, call *program.Call) (Loop, error) {
 	// `when` is evaluated for each item. But if it is false whatever the item, the list need not be valid,
@@ -62,7 +65,7 @@ func (c *Context) Loop(s *structs.Step, call *program.Call) (Loop, error) {
 	case skipped != "":
 		return Loop{Skipped: skipped}, nil
 	default:
-		return Loop{Skipped: "Skipped, empty params"}, err
+		return Loop{Skipped: NoItems}, err
 	}
 }
 

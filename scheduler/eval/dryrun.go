@@ -52,7 +52,8 @@ func (d *DryRun) RenderBody(s *structs.Step, text string) string {
 func (d *DryRun) render(s *scope, text string) string {
 	var out strings.Builder
 	for piece, isTag := range lang.Pieces(text) {
-		if isTag {
+		// A tag that was left belongs to the scope where it was written, and could mean something else in this one.
+		if isTag && !strings.HasSuffix(out.String(), partialMark) {
 			piece = d.renderTag(s, piece)
 		}
 		if err := limits.TaskBytes.Check("the rendered text", out.Len()+len(piece)); err != nil {
@@ -67,7 +68,8 @@ func (d *DryRun) render(s *scope, text string) string {
 func (d *DryRun) renderTag(s *scope, tag string) string {
 	_, isSimple := lang.WholeTag(tag)
 	value, err := d.Lang.Render(tag, dryScope{scope: s, allowsPartial: isSimple})
-	if err != nil {
+	// As in Context.Loop, it is no error if a loop's condition fails before it has an item, or if the list of a skipped loop does.
+	if err != nil && !s.wholeLoop && !s.hidesCalls {
 		d.OnProblem(err)
 	}
 	if err != nil || value.Late {
@@ -81,7 +83,7 @@ func (d *DryRun) configMapSource(s *scope, p *spec.Parameter) string {
 	ref := p.ValueFrom.ConfigMapKeyRef
 	name, key := d.render(s, ref.Name), d.render(s, ref.Key)
 	if isPartial(name + key) {
-		return fmt.Sprintf("{{the key %s of the ConfigMap %s}}", key, name)
+		return partialMark + fmt.Sprintf("{{the key %s of the ConfigMap %s}}", key, name)
 	}
 	text, err := s.configMapSource(p)
 	if err != nil {
@@ -124,12 +126,7 @@ func (s *scope) needsRun(name string) bool {
 	field, _, _ := strings.Cut(rest, ".")
 	switch {
 	case root == "item":
-		for ; s != nil; s = s.caller() {
-			if s.item != nil {
-				return s.step(s.item.Parent).Items == nil
-			}
-		}
-		return false
+		return s.itemNeedsRun()
 	case root == "inputs" || root == "outputs":
 		return field == "artifacts" && !strings.HasSuffix(name, ".path")
 	case root != "workflow":
@@ -140,4 +137,14 @@ func (s *scope) needsRun(name string) bool {
 		return s.Program.Spec.WorkflowMetadata != nil // Prepare does not apply it in a dry run.
 	}
 	return slices.Contains([]string{"uid", "creationTimestamp", "scheduledTime", "status", "duration", "failures", "outputs"}, field)
+}
+
+// itemNeedsRun reports whether only a run can give the list of the loop around the scope, or the keys of its item.
+func (s *scope) itemNeedsRun() bool {
+	for ; s != nil; s = s.caller() {
+		if s.item != nil {
+			return s.step(s.item.Parent).Items == nil || slices.ContainsFunc(itemKeys(s.itemOf(s.item)), isPartial)
+		}
+	}
+	return false
 }

@@ -59,8 +59,8 @@ type Step struct {
 }
 
 func (s *Step) addProblem(err error) {
-	if err != nil && !slices.Contains(s.Problems, err.Error()) {
-		s.Problems = append(s.Problems, err.Error())
+	if err != nil && !slices.Contains(s.Problems, text(err.Error())) {
+		s.Problems = append(s.Problems, text(err.Error()))
 	}
 }
 

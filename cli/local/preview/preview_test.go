@@ -67,6 +67,42 @@ func TestWhatAStepShows(t *testing.T) {
 	}
 }
 
+func TestWhatARunAcceptsIsNoProblem(t *testing.T) {
+	const fails, never, later = "{{=asInt(workflow.name)}}", `, when: "{{workflow.name}} != w"`, "{{steps.first.outputs.result}}"
+	const byKey = `{name: by-key, inputs: {parameters: [{name: x}, {name: v, valueFrom: {configMapKeyRef: {name: m, key: "{{inputs.parameters.x}}"}}}]}, suspend: {}}`
+	for step, want := range map[string]string{
+		`template: say, withParam: "[]", when: "` + fails + ` > 1"`:         "loop of 0 items",
+		`template: say, withParam: "` + fails + `"` + never:                 "skipped since",
+		`template: say, withParam: "{{workflow.name}}"` + never:             "skipped since",
+		`template: say, withItems: ["` + fails + `"]` + never:               "skipped since",
+		`template: say, withSequence: {count: "{{workflow.name}}"}` + never: "skipped since",
+		`template: "{{workflow.name}}"` + never:                             "skipped since",
+		passing("{{item.k}}") + `, withItems: [{"` + later + `": 1}]`:       "echo '{{item.k}}'",
+
+		`template: by-key, withParam: "` + later + `", arguments: {parameters: [{name: x, value: "{{item}}"}]}`: "v = {{the key {{item}} of the ConfigMap m}}",
+	} {
+		got := drawn(t, `{name: main, steps: [[{name: first, template: say}], [{name: it, `+step+`}]]}`, byKey)
+		if !strings.Contains(got, want) || strings.Contains(got, "problem") {
+			t.Errorf("for %s, want %q and no problem in:\n%s", step, want, got)
+		}
+	}
+}
+
+func TestWhatARunRefusesInALoopIsOneProblem(t *testing.T) {
+	for step, want := range map[string]string{
+		`withParam: "{{=asInt(workflow.name)}}"`:                        "failed to evaluate",
+		`withParam: "{{workflow.name}}"`:                                "is not a JSON list",
+		`withSequence: {count: "{{=asInt(workflow.name)}}"}`:            "failed to evaluate",
+		`withItems: ["{{=asInt(workflow.name)}}"]`:                      "failed to evaluate",
+		`withItems: [1], when: "{{=asInt(workflow.name)}} == {{item}}"`: "failed to evaluate",
+	} {
+		got := drawn(t, `{name: main, steps: [[{name: it, template: say, `+step+`}]]}`)
+		if !strings.Contains(got, want) || strings.Count(got, "problem") != 1 {
+			t.Errorf("for %s, want the one problem %q in:\n%s", step, want, got)
+		}
+	}
+}
+
 // The callee must neither compute with a partial value, nor evaluate the caller's expression in its own scope.
 func TestAPartialValueIsOnlyCopied(t *testing.T) {
 	const argument = "{{=asInt(inputs.parameters.x) + asInt(steps.first.outputs.result)}}"

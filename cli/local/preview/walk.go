@@ -49,19 +49,18 @@ func (w *walker) call(row *structs.Step, call *program.Call) *Step {
 	return w.instance(row, call)
 }
 
-// loop lists a looped call's first items. If they are not known, one step with the tag {{item}} stands for them all.
+// loop lists a looped call's first items. If they are not known, or its condition rules them all out, one step with the tag {{item}} stands for them.
 func (w *walker) loop(row *structs.Step, call *program.Call) *Step {
 	step := &Step{Name: call.Name, Type: typeLoop}
-	w.OnProblem = step.addProblem
 	row.Kind = structs.KindLoop
+	w.OnProblem = func(error) {} // Loop renders the source too, and knows which of its problems count.
 	over, known := readable(w.loopSource(row, call))
-	var loop eval.Loop
-	var err error
+	w.OnProblem = step.addProblem
+	loop, err := w.Loop(row, call)
 	if known {
-		loop, err = w.Loop(row, call)
 		step.addProblem(err)
 	}
-	if !known || err != nil {
+	if !known || err != nil || (loop.Count == 0 && loop.Skipped != eval.NoItems) {
 		step.Over, step.Steps = over, []*Step{w.instance(w.newRow(row.Seq, row.Boundary), call)}
 		return step
 	}
@@ -119,6 +118,9 @@ func (w *walker) instance(row *structs.Step, call *program.Call) *Step {
 	step.When = condition
 	if call.When != "" && known {
 		skipped, err := w.When(row, call)
+		if skipped != "" {
+			step.Problems = nil // A run does not look for the template of a step that it skips.
+		}
 		step.addProblem(err)
 		step.Runs = new(skipped == "" && err == nil)
 		if !*step.Runs {
