@@ -45,6 +45,18 @@ func TestLongFlagsTakeOneDashAndValuesAreLeftAlone(t *testing.T) {
 	}
 }
 
+func TestADryRunListsAsManyItemsAsFoldSays(t *testing.T) {
+	const file = `{metadata: {name: w}, spec: {entrypoint: main, templates: [
+  {name: main, steps: [[{name: it, withSequence: {count: 12}, inline: {container: {command: [echo]}}}]]}]}}`
+	for flag, want := range map[string]int{"": 10, "--fold 3": 3, "--fold 0": 12} {
+		var out bytes.Buffer
+		equal(t, command.ExitDone, Main(strings.Fields("run - --dry-run "+flag), strings.NewReader(file), &out, io.Discard))
+		if got := strings.Count(out.String(), "$ echo"); got != want {
+			t.Errorf("%q lists %d items, want %d:\n%s", flag, got, want, &out)
+		}
+	}
+}
+
 func TestABreachFailsTheCheck(t *testing.T) {
 	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"breaches": ["first breach", "second breach"]}`)

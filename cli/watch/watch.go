@@ -3,6 +3,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -160,7 +161,7 @@ func (v View) finalLines(last snapshot, now time.Time) []string {
 	return lines
 }
 
-// Folding says above how many children a step is drawn as a progress bar: Loops for a loop, where zero means never, and Others for the rest.
+// Folding says above how many children a step is drawn as a progress bar: Loops for a loop, and Others for the rest.
 type Folding struct{ Loops, Others int }
 
 // DefaultFolding folds loops sooner than DAGs, since a loop's items are alike.
@@ -171,13 +172,10 @@ func AddFold(cmd *cobra.Command) func() Folding {
 	usage := fmt.Sprintf("draw a progress bar for more than `N` children; 0 never does (default %d in a loop, else %d)", DefaultFolding.Loops, DefaultFolding.Others)
 	n := cmd.Flags().Uint16("fold", 0, usage)
 	return func() Folding {
-		switch {
-		case !cmd.Flags().Changed("fold"):
+		if !cmd.Flags().Changed("fold") {
 			return DefaultFolding
-		case *n == 0:
-			return Folding{Others: math.MaxInt32}
-		default:
-			return Folding{Loops: int(*n), Others: int(*n)}
 		}
+		bound := cmp.Or(int(*n), math.MaxInt32)
+		return Folding{Loops: bound, Others: bound}
 	}
 }
