@@ -104,6 +104,23 @@ func (t *Template) Main() *Container {
 	return t.Container
 }
 
+// Containers lists the template's containers in the order in which they start: init containers, the main one or a set's members, and sidecars.
+func (t *Template) Containers() (all []*Container) {
+	for i := range t.InitContainers {
+		all = append(all, &t.InitContainers[i].Container)
+	}
+	if t.Main() != nil {
+		all = append(all, t.Main())
+	}
+	for i := 0; t.ContainerSet != nil && i < len(t.ContainerSet.Containers); i++ {
+		all = append(all, &t.ContainerSet.Containers[i].Container)
+	}
+	for i := range t.Sidecars {
+		all = append(all, &t.Sidecars[i].Container)
+	}
+	return all
+}
+
 // Calls yields the template's own steps or tasks.
 func (t *Template) Calls(yield func(*Call) bool) {
 	for _, group := range t.Steps {

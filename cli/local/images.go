@@ -39,23 +39,16 @@ func checkImages(env *command.Env, bundle *manifest.Bundle, drivers []string, ta
 
 // imagesOf lists the images of all templates, including inline ones and those that a workflow may borrow.
 func imagesOf(bundle *manifest.Bundle) (images []string) {
-	add := func(c *spec.Container) {
-		if c != nil && c.Image != "" && !slices.Contains(images, c.Image) {
-			images = append(images, c.Image)
-		}
-	}
 	var visit func(*spec.WorkflowSpec, *spec.Template)
 	visit = func(s *spec.WorkflowSpec, t *spec.Template) {
 		if stub.Is(t) {
 			return
 		}
 		t = s.Effective(t)
-		add(t.Main())
-		for i := 0; t.ContainerSet != nil && i < len(t.ContainerSet.Containers); i++ {
-			add(&t.ContainerSet.Containers[i].Container)
-		}
-		for _, c := range slices.Concat(t.InitContainers, t.Sidecars) {
-			add(&c.Container)
+		for _, c := range t.Containers() {
+			if c.Image != "" && !slices.Contains(images, c.Image) {
+				images = append(images, c.Image)
+			}
 		}
 		for call := range t.Calls {
 			if call.Inline != nil {

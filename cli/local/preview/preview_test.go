@@ -114,6 +114,13 @@ func TestAPartialValueIsOnlyCopied(t *testing.T) {
 	}
 }
 
+func TestContainersAreListedAsTheyStart(t *testing.T) {
+	got := drawn(t, `{name: main, sidecars: [{name: side, command: [c]}], initContainers: [{name: init, command: [a]}], script: {name: main, command: [b], source: text}}`)
+	if want := "w  main (script)\n  [init] $ a\n  $ b <script>\n      text\n  [side] $ c\n"; got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 func TestADAGListsWhatLeadsToItsTarget(t *testing.T) {
 	got := drawn(t, `{name: main, dag: {target: b, tasks: [{name: b, template: say, depends: a.Failed}, {name: a, template: say}, {name: c, template: say}]}}`)
 	want := "w  main (dag)\n├─ a  say (container)\n│    $ echo none\n└─ b  say (container), after a.Failed\n     $ echo none\n"

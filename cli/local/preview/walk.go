@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
@@ -238,35 +239,19 @@ func (w *walker) targeted(step *Step, row *structs.Step) []*program.Call {
 
 // containers lists a template's commands in the order in which they start.
 func containers(t *spec.Template, render func(string) string) (all []Container) {
-	renderAll := func(sources []string) (list []string) {
-		for _, source := range sources {
-			list = append(list, render(source))
-		}
-		return list
-	}
-	add := func(name string, c *spec.Container) {
-		env := map[string]string{}
+	for _, c := range t.Containers() {
+		shown := Container{Image: render(c.Image), Env: map[string]string{}, Command: command.Map(c.Command, render), Args: command.Map(c.Args, render)}
 		for _, v := range c.Env {
 			if v.ValueFrom == nil {
-				env[render(v.Name)] = render(v.Value)
+				shown.Env[render(v.Name)] = render(v.Value)
 			}
 		}
-		all = append(all, Container{Name: render(name), Image: render(c.Image), Env: env, Command: renderAll(c.Command), Args: renderAll(c.Args)})
-	}
-	for _, c := range t.InitContainers {
-		add(c.Name, &c.Container)
-	}
-	if t.Main() != nil {
-		add("", t.Main())
-	}
-	if t.Script != nil {
-		all[len(all)-1].Source = render(t.Script.Source)
-	}
-	for i := 0; t.ContainerSet != nil && i < len(t.ContainerSet.Containers); i++ {
-		add(t.ContainerSet.Containers[i].Name, &t.ContainerSet.Containers[i].Container)
-	}
-	for _, c := range t.Sidecars {
-		add(c.Name, &c.Container)
+		if c != t.Main() {
+			shown.Name = render(c.Name)
+		} else if t.Script != nil {
+			shown.Source = render(t.Script.Source)
+		}
+		all = append(all, shown)
 	}
 	return all
 }
