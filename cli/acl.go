@@ -74,6 +74,7 @@ func (a *app) aclCreate() *cobra.Command {
 	}
 	out, flags := a.AddOutput(cmd), cmd.Flags()
 	metrics := flags.Bool("metrics", false, "give the right to read the agents' metrics")
+	// The weakest comes first, so that a namespace that is named twice gets the stronger right.
 	order := []api.Right{api.RightRead, api.RightSubmit, api.RightAdmin}
 	namespaces := command.Map(order, func(right api.Right) *[]string {
 		return flags.StringSlice(string(right), nil, "give "+string(right)+" rights in this `NAMESPACE` (repeatable)")

@@ -1,8 +1,8 @@
 // Package cli is the weir command. It reaches a cluster only through package api. Start reading at Main and app.root.
 //
 // A command is a method of app in the file of its name, such as list.go or operator_raft.go, and has a line in app.root.
-// Close relatives share a file: stop.go, suspend.go, retry.go, watch.go and, for all that `weir apply` stores, objects.go.
-// verbs.go and launch.go have the bodies that several commands share.
+// Close relatives share a file: stop.go, suspend.go, retry.go, watch.go, archive.go and, for all that `weir apply` stores, objects.go.
+// verbs.go, launch.go and find.go have the bodies, flags and look-ups that several commands share.
 //
 // The packages below are local (`weir run`), agentcmd (`weir agent`), complete (completion), watch (following a workflow),
 // files (reading and sending files), command (streams, exit codes and -o) and render (drawing).

@@ -47,11 +47,7 @@ func (a *app) submitJob(ctx context.Context, path string) (*api.Workflow, error)
 		}
 		return nil, files.FoundFaults(len(refusal.Faults))
 	}
-	if err != nil {
-		return nil, err
-	}
-	a.printWarnings(w)
-	return w, nil
+	return w, err
 }
 
 func (a *app) jobStop() *cobra.Command {

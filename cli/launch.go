@@ -49,6 +49,7 @@ func launch[T any](l *launcher, cmd *cobra.Command, items []T, start func(T) (*a
 		if err := l.out.PrintOne(w, w.Metadata.Name, l.doneLine(w, l.done)); err != nil || l.out.Format != "" {
 			return err
 		}
+		// Only a person gets the link to the web UI.
 		_, err = fmt.Fprintln(l.Stderr, "  "+l.Client.Address()+ui.WorkflowPath(w.Metadata.Namespace, w.Metadata.Name))
 		return err
 	})

@@ -53,6 +53,7 @@ func apiFault(f manifest.Fault) api.Fault {
 	return api.Fault{File: f.File, Line: f.Line, Column: f.Column, Message: f.Message}
 }
 
+// printLint is `weir lint` without --compat. It prints the faults and a summary, and fails if any is an error.
 func (a *app) printLint(paths []string, out *command.Printer) (err error) {
 	bundle := a.lint(paths)
 	faults, warnings := bundle.Errors(), bundle.Warnings()

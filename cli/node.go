@@ -24,7 +24,7 @@ func (a *app) nodeCommand() *cobra.Command {
 	return noun("node", "Show, drain and purge the machines that run tasks", a.nodeStatus(), a.nodeDrain(), a.nodePurge())
 }
 
-// nodes reads all nodes, sorted by name. Only the read of the first page blocks as the query asks.
+// nodes reads all nodes, sorted by name. Only the read of the first page blocks as the query asks, so first is that page's Meta.
 func (a *app) nodes(ctx context.Context, query api.Query) (nodes []api.Node, first api.Meta, err error) {
 	nodes, err = command.AllPages(func(page api.Page) ([]api.Node, api.Meta, error) {
 		nodes, meta, err := a.Client.Nodes(ctx, api.ListOptions{Query: query, Page: page})
@@ -127,6 +127,7 @@ Its tasks run to their ends, or until the deadline, when they end as Error and r
 	}))
 }
 
+// awaitDrained returns the node once it has no tasks.
 func (a *app) awaitDrained(ctx context.Context, node *api.Node) (*api.Node, error) {
 	if node.Tasks == 0 {
 		return node, nil

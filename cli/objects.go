@@ -28,6 +28,7 @@ type objectKind[T any] struct {
 	draw        func(render.Style, *T) []string
 }
 
+// command returns the kind's command, with more verbs after the usual three.
 func (k objectKind[T]) command(a *app, short string, more ...*cobra.Command) *cobra.Command {
 	verbs := append([]*cobra.Command{k.listCommand(a), k.getCommand(a), k.deleteCommand(a)}, more...)
 	return noun(cmp.Or(k.word, strings.ToLower(k.name)), short, verbs...)

@@ -23,13 +23,13 @@ With -p, the successful steps of a reopened step group or loop run again only if
 	options := api.RetryOptions{Archived: archived}
 	addParameters(cmd, &options.Parameters)
 	cmd.Flags().BoolVar(&options.RestartSuccessful, "restart-successful", false, "also rerun the successful steps of --node-field-selector, and what follows them")
-	selector, l := addSelector(cmd, "with --restart-successful, the steps"), a.launcher(cmd, "is being retried")
+	addSelector(cmd, &options.NodeFieldSelector, "with --restart-successful, the steps")
+	l := a.launcher(cmd, "is being retried")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		options.NodeFieldSelector = *selector
 		return launch(l, cmd, names, func(name string) (*api.Workflow, error) { return a.Client.Retry(cmd.Context(), name, options) })
 	}
 	return command.WithCheck(a.remote(cmd), func() error {
-		if options.RestartSuccessful && *selector == "" {
+		if options.RestartSuccessful && options.NodeFieldSelector == "" {
 			return errors.New("--restart-successful needs --node-field-selector to say which steps; `weir resubmit` runs them all")
 		}
 		return nil

@@ -18,17 +18,18 @@ func (a *app) stopCommand() *cobra.Command {
 With --node-field-selector, only fail the waiting suspend steps that it matches.`,
 		Example: "  weir stop @latest\n  weir stop @latest --node-field-selector displayName=approve --message 'not today'",
 	}
-	selector := addSelector(cmd, "fail only the suspend steps")
-	message := cmd.Flags().StringP("message", "m", "", "give those steps this `TEXT` as their message")
+	var options api.StopOptions
+	addSelector(cmd, &options.NodeFieldSelector, "fail only the suspend steps")
+	cmd.Flags().StringVarP(&options.Message, "message", "m", "", "give those steps this `TEXT` as their message")
 	a.changeWorkflows(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
-		w, err := a.Client.Stop(ctx, name, api.StopOptions{NodeFieldSelector: *selector, Message: *message})
-		if *selector != "" {
+		w, err := a.Client.Stop(ctx, name, options)
+		if options.NodeFieldSelector != "" {
 			return w, "had the selected steps stopped", err
 		}
 		return w, "is stopping", err
 	})
 	return command.WithCheck(cmd, func() error {
-		if *message != "" && *selector == "" {
+		if options.Message != "" && options.NodeFieldSelector == "" {
 			return errors.New("--message is for the steps of --node-field-selector, which is missing")
 		}
 		return nil

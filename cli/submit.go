@@ -144,6 +144,7 @@ func (f *fileTemplates) neededBy(w *spec.Workflow) (needed []any) {
 	return needed
 }
 
+// Template implements spec.Library, and notes that the template was reached.
 func (f *fileTemplates) Template(cluster bool, name string) (*spec.WorkflowSpec, error) {
 	ref := spec.WorkflowTemplateRef{Name: name, ClusterScope: cluster}
 	t := f.byRef[ref]

@@ -23,22 +23,21 @@ Of a workflow that is not suspended, end every waiting suspend step as Succeeded
 		Example: "  weir resume @latest\n  weir resume @latest --node-field-selector displayName=approve",
 	}
 	var options api.ResumeOptions
-	selector := addSelector(cmd, "resume only the suspend steps")
+	addSelector(cmd, &options.NodeFieldSelector, "resume only the suspend steps")
 	cmd.Flags().BoolVar(&options.SuspensionOnly, "suspension-only", false, "end no suspend step, even if the workflow is not suspended")
 	a.changeWorkflows(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
-		options.NodeFieldSelector = *selector
 		w, err := a.Client.Resume(ctx, name, options)
 		if err != nil {
 			return nil, "", err
 		}
 		a.printWarnings(w)
-		if *selector != "" {
+		if options.NodeFieldSelector != "" {
 			return w, "had the selected steps resumed", nil
 		}
 		return w, "resumed", nil
 	})
 	return command.WithCheck(cmd, func() error {
-		if options.SuspensionOnly && *selector != "" {
+		if options.SuspensionOnly && options.NodeFieldSelector != "" {
 			return errors.New("--suspension-only leaves every step waiting, so it takes no --node-field-selector")
 		}
 		return nil
@@ -54,18 +53,18 @@ Without --phase the steps go on waiting, until "weir resume".`,
 		Example: "  weir set @latest --node-field-selector displayName=approve -p verdict=yes --phase Succeeded",
 	}
 	var options api.SetOptions
-	selector, flags := addSelector(cmd, "change the suspend steps"), cmd.Flags()
+	addSelector(cmd, &options.NodeFieldSelector, "change the suspend steps")
+	flags := cmd.Flags()
 	flags.VarP((*parameterList)(&options.OutputParameters), "output-parameter", "p", "supply an output, as `NAME=VALUE` (repeatable)")
 	flags.Var(command.OneOf(&options.Phase, command.FinishedPhases...), "phase", "end the steps in this `PHASE`: Succeeded, Failed or Error")
 	flags.StringVarP(&options.Message, "message", "m", "", "give the steps this `TEXT` as their message")
 	a.changeWorkflows(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
-		options.NodeFieldSelector = *selector
 		w, err := a.Client.Set(ctx, name, options)
 		return w, "had the selected steps set", err
 	})
 	return command.WithCheck(cmd, func() error {
 		switch {
-		case *selector == "":
+		case options.NodeFieldSelector == "":
 			return errors.New("--node-field-selector must say which steps to change, as in displayName=approve")
 		case options.Phase == "" && options.Message == "" && len(options.OutputParameters) == 0:
 			return errors.New("there is nothing to set: give --output-parameter, --phase or --message")

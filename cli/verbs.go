@@ -13,6 +13,8 @@ import (
 	"github.com/weirflow/weir/cli/command"
 )
 
+// This file has the parts from which commands are put together: how they reach an agent, their common bodies, and their common flags.
+
 // remote makes cmd a command that talks to an agent.
 func (a *app) remote(cmd *cobra.Command) *cobra.Command {
 	namespace := command.AddNamespace(cmd)
@@ -152,8 +154,7 @@ func (a *app) doneLine(w *api.Workflow, what string) string {
 
 // addSelector gives cmd the flag --node-field-selector. An empty one, as from an unset shell variable, is refused:
 // it would widen the action from a step to the workflow.
-func addSelector(cmd *cobra.Command, does string) *string {
-	selector := new(string)
+func addSelector(cmd *cobra.Command, selector *string, does string) {
 	cmd.Flags().Func("node-field-selector", does+" that match `SELECTOR`, as in displayName=a,phase!=Failed", func(text string) error {
 		*selector = text
 		if strings.TrimSpace(text) == "" {
@@ -161,7 +162,6 @@ func addSelector(cmd *cobra.Command, does string) *string {
 		}
 		return nil
 	})
-	return selector
 }
 
 // parameterList is a repeatable flag of NAME=VALUE. The last value of a name wins.

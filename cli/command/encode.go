@@ -29,7 +29,7 @@ func ToJSON(object any, indent string) ([]byte, error) {
 }
 
 // Documents writes objects as one file of JSON documents.
-func Documents[T any](objects ...T) ([]byte, error) {
+func Documents(objects ...any) ([]byte, error) {
 	texts := make([][]byte, len(objects))
 	for i, object := range objects {
 		var err error

@@ -17,6 +17,7 @@ import (
 	"github.com/weirflow/weir/cli/local/results"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/textfile"
 	"github.com/weirflow/weir/structs/limits"
 )
 
@@ -47,16 +48,13 @@ func ReadSources(env *command.Env, paths []string) (sources []manifest.Source, u
 // LoadValid is Load for commands that act on the files: it prints the faults, and fails if any is an error.
 func LoadValid(env *command.Env, paths []string, options manifest.Options, sources ...manifest.Source) (*manifest.Bundle, error) {
 	bundle := Load(env, paths, options, sources...)
-	if err := ReportFaults(env, bundle.Faults); err != nil {
-		return nil, err
-	}
-	return bundle, nil
+	return bundle, ReportFaults(env, bundle.Faults)
 }
 
 // ReportFaults prints faults, and fails if any is an error.
 func ReportFaults(env *command.Env, faults []manifest.Fault) error {
 	PrintFaults(env.Stderr, faults)
-	if n := len((&manifest.Bundle{Faults: faults}).Errors()); n > 0 {
+	if n := len(textfile.Errors(faults)); n > 0 {
 		return FoundFaults(n)
 	}
 	return nil

@@ -49,7 +49,7 @@ func LoadWorkflows(env *command.Env, paths []string, o *Overrides, sources ...ma
 	if options.Name != "" && options.GenerateName != "" {
 		return nil, command.Usagef("--name and --generate-name exclude each other")
 	}
-	options.Labels, err = parseLabels("labels", o.labels)
+	options.Labels, err = parseLabels(o.labels)
 	if err != nil {
 		return nil, err
 	}
@@ -85,10 +85,7 @@ func readParameters(env *command.Env, path string) ([]manifest.Parameter, error)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", NameOf(path), err)
 	}
-	parameters, faults := manifest.ReadParameters(manifest.Source{Data: data})
-	for i := range faults {
-		faults[i].File = NameOf(path)
-	}
+	parameters, faults := manifest.ReadParameters(manifest.Source{Name: NameOf(path), Data: data})
 	return parameters, ReportFaults(env, faults)
 }
 
@@ -101,12 +98,12 @@ func cutPair(flag, pair string) (name, value string, err error) {
 	return name, value, nil
 }
 
-// parseLabels reads a repeatable flag of comma-separated pairs.
-func parseLabels(flag string, lists []string) (map[string]string, error) {
+// parseLabels reads the values of --labels, each of which is pairs with commas between.
+func parseLabels(lists []string) (map[string]string, error) {
 	labels := map[string]string{}
 	for _, list := range lists {
 		for pair := range strings.SplitSeq(list, ",") {
-			name, value, err := cutPair(flag, pair)
+			name, value, err := cutPair("labels", pair)
 			if err != nil {
 				return nil, err
 			}

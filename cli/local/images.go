@@ -14,7 +14,7 @@ import (
 )
 
 // checkImages fails if the bundle has images and the agent takes no task with one. If the agent takes them
-// but ignores the images, it prints a note.
+// but ignores the images, it prints a note and reports that it has.
 func checkImages(env *command.Env, bundle *manifest.Bundle, drivers []string, takesImages bool) (noted bool, err error) {
 	images := imagesOf(bundle)
 	if len(images) == 0 || registry.Runs(drivers).Has(structs.Images) {

@@ -19,7 +19,7 @@ import (
 	"github.com/weirflow/weir/spec/stub"
 )
 
-// inputs are the flags that say what `run` makes of its files, and load them accordingly.
+// inputs holds the flags that say what `run` makes of its files. Its methods load the files accordingly.
 type inputs struct {
 	*command.Env
 	overrides            *files.Overrides
@@ -95,7 +95,7 @@ func (f *inputs) readSources(paths, taken []string) (sources []manifest.Source, 
 // startable is a template or a CronWorkflow, from which a workflow can be started.
 type startable struct {
 	kind     api.Kind
-	word     string
+	word     string // the kind as --from spells it
 	metadata spec.ObjectMeta
 	workflow *spec.WorkflowSpec
 	cron     *spec.CronWorkflowSpec

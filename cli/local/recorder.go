@@ -139,7 +139,8 @@ func (r *recorder) warnOfUnused(stubs stub.Set) {
 	}
 }
 
-// close writes the JUnit report, and returns the command's outcome. If that kept workflows from running, the report has it as their error.
+// close writes the JUnit report, and returns the command's outcome.
+// If the outcome is an error that kept workflows from running, the report gives it as the error of each.
 func (r *recorder) close(outcome error) error {
 	if outcome != nil && !errors.Is(outcome, command.ErrFailed) {
 		if len(r.junit.Suites) == 0 && len(r.names) == 0 {

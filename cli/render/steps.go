@@ -22,7 +22,7 @@ const (
 	barCells = 20
 	// maxStepCells keeps one long loop item from pushing every message far to the right.
 	maxStepCells = 60
-	// minMessageCells is the width that must be left for messages, for templates to get a column.
+	// Templates get a column only if that leaves minMessageCells for the messages.
 	minMessageCells = 45
 )
 
@@ -105,6 +105,7 @@ func (s Style) messageCell(r row) Text {
 	}
 }
 
+// message draws what a step says of itself, or else what it waits for.
 func (r row) message() Text {
 	if r.Message != "" && (len(r.Children) == 0 || !blamesChild(r.Message)) {
 		if r.Phase.Bad() {

@@ -7,6 +7,7 @@ import (
 	"strings"
 )
 
+// gap is the number of spaces between two columns.
 const gap = 2
 
 // columns aligns rows of cells, which all have the same length.

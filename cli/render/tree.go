@@ -8,6 +8,8 @@ import (
 	"github.com/weirflow/weir/api"
 )
 
+// This file decides which steps are shown and where. steps.go draws the rows that result.
+
 // The step types that are drawn in a way of their own.
 const (
 	TypePod       = "Pod"

@@ -11,6 +11,8 @@ import (
 	"github.com/weirflow/weir/api"
 )
 
+// This file draws workflows as wholes: their details, status, failure, logs, lists and waits. steps.go draws their steps.
+
 const (
 	clockLayout = "2006-01-02 15:04:05 MST"
 	// maxValueCells keeps a parameter of megabytes from burying the rest.

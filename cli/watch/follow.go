@@ -90,19 +90,21 @@ type snapshot struct {
 // changes calls seen with each new state until the workflow has finished, and returns the last.
 // It reads steps only if fold is positive. Changes within interval of each other come as one.
 func (f *Follower) changes(ctx context.Context, fold int, interval time.Duration, seen func(snapshot)) (snapshot, error) {
-	var cost time.Duration
+	var cost time.Duration // how long the last outline took to read
 	read := func(ctx context.Context, q api.Query) (state snapshot, meta api.Meta, err error) {
 		options := HeaderOnly
 		options.Query = q
 		state.workflow, meta, err = f.Read(ctx, options)
-		if began := time.Now(); err == nil && fold > 0 {
-			state.steps, err = f.Outline(ctx, fold)
-			if err != nil {
-				return state, api.Meta{}, err
-			}
-			cost = time.Since(began)
+		if err != nil || fold == 0 {
+			return state, meta, err
 		}
-		return state, meta, err
+		began := time.Now()
+		state.steps, err = f.Outline(ctx, fold)
+		if err != nil {
+			return state, api.Meta{}, err
+		}
+		cost = time.Since(began)
+		return state, meta, nil
 	}
 	for update, err := range api.Watch(ctx, read, ThroughOutages(f.Notify)) {
 		if err != nil || !update.Value.workflow.Status.FinishedAt.IsZero() {

@@ -13,6 +13,8 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
+// This file has the variables that gather from many steps: the outputs of a loop's items, and workflow.failures.
+
 // aggregateKey includes the time of the step's end, so that the outputs of a step that is rerun are collected again.
 type aggregateKey struct {
 	step  structs.Seq
@@ -27,7 +29,7 @@ func (c *Context) cachedAggregate(s *structs.Step, field string, gather func() (
 	})
 }
 
-// aggregate gathers an output from a loop's succeeded items, in order, as a JSON list.
+// aggregate gathers an output from a loop's succeeded items, in order, as a JSON list. field is "result", "parameters" or "parameters.NAME".
 func (c *Context) aggregate(loop *structs.Step, field string) (string, error) {
 	name, isOne := strings.CutPrefix(field, "parameters.")
 	return c.cachedAggregate(loop, field, func() (string, error) {
@@ -118,6 +120,7 @@ func (c *Context) allValuesOf(items []*structs.Step, name string) string {
 // failures lists the failed steps as JSON that is quoted a second time, which scripts written for Argo expect.
 // It leaves out the exit handler, so it stays the same while that runs.
 func (c *Context) failures() (string, error) {
+	// The list can be cached once the exit handler exists, which is the entrypoint's last hook.
 	if entry := c.step(structs.EntrySeq); entry != nil && entry.Hooks > 0 {
 		if last := c.step(entry.FirstHook + structs.Seq(entry.Hooks-1)); last != nil && isExitHandler(last) {
 			return c.cachedAggregate(entry, "failures", c.listFailures)
@@ -138,7 +141,7 @@ func (c *Context) listFailures() (string, error) {
 		FinishedAt   string        `json:"finishedAt"`
 	}
 	var list []json.RawMessage
-	size := len(`"[]"`) - len(",")
+	size := len(`"[]"`) - len(",") // the length of the result so far, in which each entry brings a comma
 	inHandler := map[structs.Seq]bool{}
 	for s := range c.Draft.Steps(c.Header.ID, structs.EntrySeq) {
 		c.charge(rowBytes)

@@ -24,6 +24,7 @@ func (c *Context) When(s *structs.Step, call *program.Call) (string, error) {
 	return c.callScope(s).when(call.When)
 }
 
+// when is When in this scope. A condition that cannot be decided yet skips nothing.
 func (s *scope) when(condition string) (string, error) {
 	rendered, err := s.renderLate(condition)
 	if err != nil {

@@ -17,9 +17,9 @@ type container struct {
 	*spec.Container
 	name    string
 	role    structs.ContainerRole
-	after   []string
-	mounts  []spec.VolumeMount
-	mirrors bool
+	after   []string           // the members of its set that must succeed first
+	mounts  []spec.VolumeMount // its own, and those that it inherits from its set or mirrors
+	mirrors bool               // mirrorVolumeMounts: it also gets the main container's mounts
 }
 
 // containers lists all of the template's containers, the main one first.

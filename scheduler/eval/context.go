@@ -24,7 +24,7 @@ type Context struct {
 	Header *structs.Workflow
 	Now    structs.Time
 	Lang   *lang.Evaluator
-	// Work counts the operations spent outside expressions.
+	// Work counts the operations spent outside expressions, so that the scheduler can bound the cost of a pass.
 	Work *int
 	// Stubs is set under `weir run`, the only place where a stub may stand in for a template.
 	Stubs bool
@@ -115,14 +115,13 @@ func (c *Context) Selection(dag *structs.Step) (*program.Selection, error) {
 
 // Memo keeps what is costly to derive from one workflow's rows. Losing it changes no outcome.
 type Memo struct {
-	Program    *program.Program
-	lists      cache[string, []json.RawMessage]
-	aggregates cache[aggregateKey, string]
-	selections cache[selectionKey, *program.Selection]
-	// The key of repositories is their text. That of progress and digests is the template's.
-	repositories cache[string, repository]
-	progress     cache[string, bool]
-	digests      cache[string, *templateDigest]
+	Program      *program.Program
+	lists        cache[string, []json.RawMessage]
+	aggregates   cache[aggregateKey, string]
+	selections   cache[selectionKey, *program.Selection]
+	repositories cache[string, repository]      // by the entry's text
+	progress     cache[string, bool]            // by template, for progressFile
+	digests      cache[string, *templateDigest] // by template
 }
 
 // cache remembers results and errors, and empties itself when they take too much memory.
@@ -136,6 +135,7 @@ type cached[V any] struct {
 	err   error
 }
 
+// get returns the entry of a key, which it computes if there is none. compute also says roughly how many bytes its value takes.
 func (c *cache[K, V]) get(key K, compute func() (value V, bytes int, err error)) (V, error) {
 	const maxBytes, entryBytes = 64 << 20, 4 << 10
 	if entry, ok := c.entries[key]; ok {

@@ -11,6 +11,8 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
+// A demand is what a task asks of the node that will run it: labels, affinity, tolerations, resources and a fitting driver.
+
 // demand renders what the task asks of its node. A patch merges into labels and resources, and replaces lists.
 func (f *fields) demand() structs.Demand {
 	var d structs.Demand

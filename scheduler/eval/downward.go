@@ -17,7 +17,7 @@ import (
 // pod renders the containers of one task, and answers their questions about it as Kubernetes' downward API would.
 type pod struct {
 	*fields
-	all     []container
+	all     []container // the task's containers
 	patches []*spec.PodPatch
 	// known caches the values of fieldPaths, since many files may repeat a large one.
 	known map[string]string

@@ -10,40 +10,6 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// rendered returns a copy of a part of the spec with the tags of all its strings replaced. The part must hold no maps.
-func rendered[T any](f *fields, field string, source T) T {
-	replaceStrings(reflect.ValueOf(&source).Elem(), func(text string) string { return f.text(field, text) })
-	return source
-}
-
-// replaceStrings replaces each string in v. It copies what pointers and slices refer to first, since that belongs to the shared program.
-func replaceStrings(v reflect.Value, replace func(string) string) {
-	if v.IsZero() {
-		return
-	}
-	switch v.Kind() {
-	case reflect.String:
-		v.SetString(replace(v.String()))
-	case reflect.Pointer:
-		clone := reflect.New(v.Type().Elem())
-		clone.Elem().Set(v.Elem())
-		replaceStrings(clone.Elem(), replace)
-		v.Set(clone)
-	case reflect.Struct:
-		for i := range v.NumField() {
-			replaceStrings(v.Field(i), replace)
-		}
-	case reflect.Slice:
-		if v.Type().Elem().Kind() == reflect.Uint8 {
-			return
-		}
-		v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v))
-		for i := range v.Len() {
-			replaceStrings(v.Index(i), replace)
-		}
-	}
-}
-
 // fields renders many fields in one scope, and keeps the first error with the name of its field.
 // Callers therefore check err once, at the end.
 type fields struct {
@@ -97,4 +63,38 @@ func (f *fields) duration(field, value string, parse func(string) (time.Duration
 	d, err := parse(text)
 	f.fail(field, err)
 	return d
+}
+
+// rendered returns a copy of a part of the spec with the tags of all its strings replaced. The part must hold no maps.
+func rendered[T any](f *fields, field string, source T) T {
+	replaceStrings(reflect.ValueOf(&source).Elem(), func(text string) string { return f.text(field, text) })
+	return source
+}
+
+// replaceStrings replaces each string in v. It copies what pointers and slices refer to first, since that belongs to the shared program.
+func replaceStrings(v reflect.Value, replace func(string) string) {
+	if v.IsZero() {
+		return
+	}
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString(replace(v.String()))
+	case reflect.Pointer:
+		clone := reflect.New(v.Type().Elem())
+		clone.Elem().Set(v.Elem())
+		replaceStrings(clone.Elem(), replace)
+		v.Set(clone)
+	case reflect.Struct:
+		for i := range v.NumField() {
+			replaceStrings(v.Field(i), replace)
+		}
+	case reflect.Slice:
+		if v.Type().Elem().Kind() == reflect.Uint8 {
+			return
+		}
+		v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v))
+		for i := range v.Len() {
+			replaceStrings(v.Index(i), replace)
+		}
+	}
 }

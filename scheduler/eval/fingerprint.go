@@ -328,7 +328,7 @@ func (h *fingerprintHash) addEntry(sc *scope, kind string, ref *spec.KeyRef) {
 func (h *fingerprintHash) addObject(sc *scope, kind, name string, keys ...string) {
 	name = h.addRendered(sc, name)
 	var versions map[string]structs.Index
-	var lists [2]map[string]string
+	var lists [2]map[string]string // data and binaryData
 	if kind == spec.KindSecret {
 		if secret := sc.Draft.Secret(sc.Header.Namespace, name); secret != nil {
 			lists[0], versions = secret.Data, secret.Versions

@@ -69,10 +69,9 @@ func (c *Context) Rejection(s *structs.Step, end *structs.TaskEnd) (string, erro
 	}
 	// An expression's error may quote a value, so it sees no secret.
 	request := f.request(false)
-	sent, received := map[string][]string{}, map[string][]string{}
+	sent, received := textproto.MIMEHeader{}, map[string][]string{}
 	for _, h := range request.Headers {
-		name := textproto.CanonicalMIMEHeaderKey(h.Name)
-		sent[name] = append(sent[name], h.Value)
+		sent.Add(h.Name, h.Value)
 	}
 	if response.Headers != nil {
 		received = response.Headers

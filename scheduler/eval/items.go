@@ -16,6 +16,8 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
+// This file turns withItems, withParam and withSequence into a loop's items, and gives {{item}} its value.
+
 // items works out what a looped call runs over, and how many that is.
 func (s *scope) items(call *spec.Call) (items *structs.Items, count int, err error) {
 	s.reads = readHash{}

@@ -16,6 +16,8 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
+// A memoized step saves its outputs in a ConfigMap (Remember), and a later step with the same key takes them and does not run (Recall).
+
 var cacheKey = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]*$`)
 
 // cacheEntry is the outputs of a memoized step, as its ConfigMap stores them. Values are bytes, since JSON's strings hold only UTF-8.
@@ -55,7 +57,7 @@ func (c *Context) Recall(s *structs.Step) error {
 		f.fail("memoize.key", fmt.Errorf("%.300q is not a letter or digit and then up to 252 letters, digits and hyphens", use.Key))
 	}
 	f.fail("memoize.cache", spec.ValidName(use.Name))
-	cache, err := c.cache(use.Name)
+	cache, err := c.cacheConfigMap(use.Name)
 	f.fail("memoize.cache", err)
 	if f.err != nil {
 		return f.err
@@ -137,8 +139,8 @@ func (c *Context) firstToBeDeleted(artifacts []structs.Artifact) string {
 	return ""
 }
 
-// cache returns the ConfigMap of a cache, or a new one if there is none yet.
-func (c *Context) cache(name string) (*structs.ConfigMap, error) {
+// cacheConfigMap returns the ConfigMap of a cache, or a new one if there is none yet.
+func (c *Context) cacheConfigMap(name string) (*structs.ConfigMap, error) {
 	row := c.Draft.ConfigMap(c.Header.Namespace, name)
 	if row == nil {
 		return &structs.ConfigMap{Namespace: c.Header.Namespace, Name: name, Labels: map[string]string{structs.LabelConfigMapType: structs.ConfigMapTypeCache}}, nil
@@ -162,7 +164,7 @@ func (c *Context) Remember(s *structs.Step) (*structs.ConfigMap, error) {
 		c.addResult(&entry, s)
 	}
 	text := lang.Marshal(entry)
-	old, err := c.cache(s.Cache.Name)
+	old, err := c.cacheConfigMap(s.Cache.Name)
 	err = cmp.Or(err, limits.ConfigMapBytes.Check("the entry", len(s.Cache.Key)+len(text)))
 	if err != nil {
 		return nil, err

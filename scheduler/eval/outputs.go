@@ -38,7 +38,8 @@ func (s *scope) declaredOutput(declared *spec.Parameter, files []structs.OutputV
 	text, err := s.outputText(declared, files)
 	// A default stands in for a value that is missing, but never for one that is too large.
 	_, overLimit := errors.AsType[*limits.ExceededError](err)
-	if from := declared.ValueFrom; err != nil && !overLimit && !errors.As(err, new(unavailableError)) && from != nil && from.Default != nil {
+	_, unavailable := errors.AsType[unavailableError](err)
+	if from := declared.ValueFrom; err != nil && !overLimit && !unavailable && from != nil && from.Default != nil {
 		text, err = s.render(string(*from.Default))
 	}
 	if err != nil {
@@ -51,6 +52,7 @@ func (s *scope) declaredOutput(declared *spec.Parameter, files []structs.OutputV
 	return p, err
 }
 
+// outputText returns an output's value from whichever source it declares, and by default from the file that the task left.
 func (s *scope) outputText(declared *spec.Parameter, files []structs.OutputValue) (string, error) {
 	from := declared.ValueFrom
 	switch {

@@ -44,17 +44,17 @@ func (c *Context) withRemedy(gone error, a structs.Artifact, user *structs.Step)
 	if gone == nil || a.Origin == 0 {
 		return gone
 	}
-	maker, _ := c.origin(a)
-	if maker == nil {
+	producer, _ := c.origin(a)
+	if producer == nil {
 		return fmt.Errorf("%w. %s", gone, c.RestartAll())
 	}
-	advice := "To run that again: " + c.restartCommand(maker)
+	advice := "To run that again: " + c.restartCommand(producer)
 	// The command restarts only one step. If several artifacts are gone, artifactGC may delete what one retry has made before the next.
-	if !maker.Restartable(c.step) || slices.ContainsFunc(slices.Concat(user.InputArtifacts, maker.InputArtifacts), func(other structs.Artifact) bool {
+	if !producer.Restartable(c.step) || slices.ContainsFunc(slices.Concat(user.InputArtifacts, producer.InputArtifacts), func(other structs.Artifact) bool {
 		_, err := c.inputParts(other)
 		return err != nil && other.Origin != 0 && other.Origin != a.Origin
 	}) {
 		advice = c.RestartAll()
 	}
-	return fmt.Errorf("%w. It came from the step %s. %s", gone, c.Header.DisplayName(maker), advice)
+	return fmt.Errorf("%w. It came from the step %s. %s", gone, c.Header.DisplayName(producer), advice)
 }

@@ -125,7 +125,8 @@ func decodeEntry(text string) (tree map[string]any, _ error) {
 			return nil, err
 		}
 		var document map[string]any
-		switch err := root.Decode(&document); {
+		err := root.Decode(&document)
+		switch {
 		case err != nil:
 			return nil, err
 		case document != nil && tree != nil:

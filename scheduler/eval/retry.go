@@ -100,6 +100,7 @@ func (f *fields) backoff(backoff *spec.Backoff, attempt int) time.Duration {
 	return min(wait, maxWait)
 }
 
+// transient matches the messages of network faults, after which OnTransientError retries.
 var transient = regexp.MustCompile(`(?i)i/o timeout|timed out|handshake timeout|connection (reset|refused|closed|lost)|` +
 	`broken pipe|no route to host|network is unreachable|temporary failure|unexpected EOF|` +
 	`closed the connection|invalid connection|error when reading response body|did not complete within requested timeout`)

@@ -27,7 +27,7 @@ type scope struct {
 	ended *structs.Step
 	// starting is set while the workflow's parameters are read, before any step exists.
 	starting bool
-	// hidesCalls hides steps.* and tasks.*.
+	// hidesCalls hides steps.* and tasks.*. It is set for the list of a loop whose condition is false.
 	hidesCalls bool
 	// wholeLoop is set while a looped call is rendered as a whole. {{item}} is then late, and never an outer loop's item.
 	wholeLoop bool
@@ -57,6 +57,7 @@ func (c *Context) callScope(s *structs.Step) *scope {
 	if s.Boundary != 0 {
 		sc.body = c.step(s.Boundary)
 	}
+	// The rows between the step and its boundary say whether it is, or lies in, a hook or a loop item.
 	for at := s; at.Parent != s.Boundary && at.Parent != structs.TopSeq; {
 		parent := c.step(at.Parent)
 		if at.Role != structs.RoleChild {
@@ -100,6 +101,7 @@ func (s *scope) Lookup(name string) (string, error) {
 	if name == "item" && s.body != nil && s.body.Kind == structs.KindPod {
 		return "", lang.ErrLater
 	}
+	// The tag stays for a later scope if it is in a workflow parameter, which some step will use, or if the callee can fill it.
 	if s.starting && lang.IsVariable(name) && !strings.HasPrefix(name, "workflow.") || setByCallee(name) {
 		return "", lang.ErrLater
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// This file has the variables about steps: first steps.NAME.* and tasks.NAME.*, and then those about the step whose template holds the text.
+
 // callRoot returns "steps" or "tasks", whichever the variables of a step's calls begin with. It is "" for a step without calls.
 func callRoot(s *structs.Step) string {
 	switch s.Kind {
@@ -56,9 +58,9 @@ func (s *scope) callVariable(root, rest string) (string, error) {
 	case field == "outputs" || strings.HasPrefix(field, "outputs."):
 		return s.output(call, step, strings.TrimPrefix(field, "outputs."))
 	case step.Kind == structs.KindLoop && root == "steps":
-		step = s.step(step.Parent)
+		step = s.step(step.Parent) // As in Argo, the step group answers for a loop in a steps template.
 	case step.Kind == structs.KindRetry && step.First != 0 && field != "status":
-		step = s.step(step.First)
+		step = s.step(step.First) // the latest attempt
 	}
 	var value string
 	switch field {
@@ -203,6 +205,7 @@ func (s *scope) bodyVariable(name string) (string, error) {
 	return s.retryVariables().Lookup(name)
 }
 
+// bodyKeys lists the names directly below a prefix of bodyVariable.
 func (s *scope) bodyKeys(prefix string) []string {
 	switch prefix {
 	case "inputs":
@@ -232,7 +235,7 @@ func (s *scope) retryVariables() lang.Vars {
 		last = s.step(s.body.Previous)
 		retries = s.body.Position
 	default:
-		last = &structs.Step{Execution: structs.Execution{ExitCode: "0"}}
+		last = &structs.Step{Execution: structs.Execution{ExitCode: "0"}} // The first attempt has none before it.
 	}
 	return lang.Vars{
 		"retries":            strconv.Itoa(retries),

@@ -107,7 +107,7 @@ func (f *pod) addContainers(task *structs.Task, devices map[string][]int) {
 			own = &structs.Task{Name: task.Name, Grace: task.Grace}
 			further := structs.Container{Name: c.name, Role: c.role, After: c.after, Mirrors: c.mirrors, Task: own}
 			if c.role == structs.ContainerMember {
-				further.Tries, further.TryPause = f.setRetries(f.Template(f.body).ContainerSet.RetryStrategy)
+				further.Tries, further.TryPause = f.memberRetries(f.Template(f.body).ContainerSet.RetryStrategy)
 			}
 			task.Containers = append(task.Containers, further)
 		}
@@ -128,8 +128,8 @@ func (f *pod) addContainers(task *structs.Task, devices map[string][]int) {
 	}
 }
 
-// setRetries returns how often a member of a containerSet is retried, and the pause between attempts.
-func (f *fields) setRetries(strategy *spec.SetRetryStrategy) (int, time.Duration) {
+// memberRetries returns how often a member of a containerSet is retried, and the pause between attempts.
+func (f *fields) memberRetries(strategy *spec.SetRetryStrategy) (int, time.Duration) {
 	if strategy == nil {
 		return 0, 0
 	}

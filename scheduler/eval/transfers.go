@@ -12,6 +12,8 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
+// This file tells a node where to load a task's input artifacts from, and where to save its outputs and its log.
+
 // loads returns the orders by which a node loads a task's input artifacts.
 func (f *fields) loads() (loads []structs.ArtifactInput) {
 	for _, a := range f.body.InputArtifacts {
@@ -189,7 +191,8 @@ func (f *fields) completeOutput(field string, save *structs.ArtifactOutput, file
 		f.fail(field, store.assign(&save.Artifact, folder+"/"+file))
 		kept = store.explicit
 	}
-	if s := f.body; !save.Located() {
+	if !save.Located() {
+		s := f.body
 		save.Held = &structs.Held{Node: s.Node, Allocation: s.Allocation, Name: save.Name, Kept: kept, Workflow: s.Workflow, Step: s.Seq}
 	}
 	save.Credentials = f.credentials(field, save.Location)
@@ -207,18 +210,8 @@ func (f *fields) completeOutput(field string, save *structs.ArtifactOutput, file
 	}
 }
 
-func (f *fields) credentials(field string, place structs.Location) structs.Credentials {
-	credentials, err := f.Draft.Credentials(f.Header.Namespace, place)
+func (f *fields) credentials(field string, location structs.Location) structs.Credentials {
+	credentials, err := f.Draft.Credentials(f.Header.Namespace, location)
 	f.fail(field, err)
 	return credentials
-}
-
-// globalArtifacts lists the workflow's output artifacts under their global names.
-func (c *Context) globalArtifacts() (artifacts []structs.Artifact) {
-	for global := range c.Draft.Globals(c.Header.ID) {
-		if global.Artifact != nil {
-			artifacts = append(artifacts, *global.Artifact)
-		}
-	}
-	return artifacts
 }

@@ -50,7 +50,7 @@ func (s *scope) workflowVariable(name string) (string, error) {
 	case "priority":
 		return strconv.Itoa(int(header.Priority)), nil
 	case "scheduledTime":
-		return mapVariable(stored.Annotations, "workflows.argoproj.io/scheduled-time")
+		return mapVariable(stored.Annotations, structs.AnnotationScheduledTime)
 	}
 	return "", lang.ErrUnknown
 }
@@ -108,6 +108,16 @@ func (s *scope) workflowKeys(prefix string) []string {
 		return names
 	}
 	return nil
+}
+
+// globalArtifacts lists the workflow's output artifacts under their global names.
+func (c *Context) globalArtifacts() (artifacts []structs.Artifact) {
+	for global := range c.Draft.Globals(c.Header.ID) {
+		if global.Artifact != nil {
+			artifacts = append(artifacts, *global.Artifact)
+		}
+	}
+	return artifacts
 }
 
 func parameterNames(parameters []structs.Parameter) []string {

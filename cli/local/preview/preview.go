@@ -104,7 +104,7 @@ func Of(source *spec.Workflow, bundle *manifest.Bundle, namespace string, maxIte
 	var workflow Step
 	w.OnProblem = workflow.addProblem
 	workflow.addProblem(w.Prepare(stored))
-	top := w.newRow(0, 0)
+	top := w.newRow(0, 0) // As in a run, the first row stands for the workflow and the second for its entrypoint.
 	entry := w.call(w.newRow(top.Seq, 0), w.Program.Entry)
 	entry.Name, entry.Problems = stub.ObjectName(source.Metadata), append(workflow.Problems, entry.Problems...)
 	return &Workflow{Name: entry.Name, Parameters: w.values(stored.Parameters), Entrypoint: entry}, nil

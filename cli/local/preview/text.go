@@ -100,8 +100,8 @@ func (s *Step) details() (lines []string) {
 		}
 		lines = append(lines, strings.Split(strings.Join(line, " "), "\n")...)
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Inputs)) {
-		if len(s.Containers) == 0 {
+	if len(s.Containers) == 0 {
+		for _, name := range slices.Sorted(maps.Keys(s.Inputs)) {
 			lines = append(lines, render.OneLine(name+" = "+s.Inputs[name]))
 		}
 	}

@@ -271,6 +271,7 @@ func readable(rendered string) (text string, known bool) {
 	return limits.Shorten(text, maxTextBytes), known
 }
 
+// text is readable for a caller that does not care whether all is known.
 func text(rendered string) string {
 	text, _ := readable(rendered)
 	return text

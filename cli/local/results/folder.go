@@ -116,8 +116,8 @@ func (f *Folder) appendTo(path, text string) {
 			f.closeLogs()
 		}
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
-		f.fail(err)
 		if err != nil {
+			f.fail(err)
 			return
 		}
 		f.logs[path] = file
@@ -136,7 +136,7 @@ func (f *Folder) closeLogs() {
 // AddArtifacts writes each artifact as its task left it: under the task's step, and under outputs if it is the workflow's.
 func (f *Folder) AddArtifacts(all []api.StoredArtifact, open func(api.StoredArtifact) (io.ReadCloser, error)) {
 	status := f.run.Workflow.Status
-	names := map[string]fileNames{}
+	names := map[string]fileNames{} // by folder
 	for _, stored := range all {
 		outputs := status.Nodes[stored.StepID].Outputs
 		if outputs == nil || stored.Deleted || stored.Name == structs.LogArtifact {
@@ -161,6 +161,7 @@ func (f *Folder) AddArtifacts(all []api.StoredArtifact, open func(api.StoredArti
 		if status.Outputs == nil {
 			continue
 		}
+		// A global output does not name its step, so it is recognised by its checksum and location.
 		for _, global := range status.Outputs.Artifacts {
 			if global.SHA256 == own.SHA256 && string(global.S3) == string(own.S3) && string(global.HTTP) == string(own.HTTP) {
 				save(filepath.Join(f.dir, outputsFolder), global.Name)
@@ -169,6 +170,7 @@ func (f *Folder) AddArtifacts(all []api.StoredArtifact, open func(api.StoredArti
 	}
 }
 
+// unpack downloads an artifact to path, and unpacks it unless it is a zip file.
 func unpack(open func(api.StoredArtifact) (io.ReadCloser, error), stored api.StoredArtifact, packing spec.Archive, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err

@@ -43,6 +43,7 @@ var unsafe = regexp.MustCompile(`[^A-Za-z0-9._()-]|^\.`)
 // fileNames gives out the names within one folder. They differ even on a file system that ignores case.
 type fileNames map[string]int
 
+// take returns a safe and unused name for a label.
 func (f fileNames) take(label string) string {
 	const longest = 120
 	name := unsafe.ReplaceAllString(label, "_")
