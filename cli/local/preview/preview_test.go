@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/spec/manifest"
 )
 
@@ -142,6 +143,20 @@ func TestNestingIsBounded(t *testing.T) {
 		templates = append(templates, fmt.Sprintf(`{name: t%d, steps: [[{name: a, template: t%d, withItems: [1, 2]}]]}`, i, i+1))
 	}
 	if got := drawn(t, templates...); !strings.Contains(got, "a preview ends at 5000 steps") {
+		t.Errorf("it drew %d bytes and was not cut", len(got))
+	}
+}
+
+func TestLargeValuesAreBounded(t *testing.T) {
+	testenv.Slow(t)
+	const x, level = "{{inputs.parameters.x}}", `{name: t%d, inputs: {parameters: [{name: x, default: %s}]},
+		steps: [[{name: a, template: t%d, withItems: [1, 2], arguments: {parameters: [{name: x, value: "%s{{item}}"}]}}]]}`
+	templates := []string{`{name: main, steps: [[{name: a, template: t0}]]}`, `{name: t7, inputs: {parameters: [{name: x}]}, suspend: {}}`}
+	templates = append(templates, fmt.Sprintf(level, 0, strings.Repeat("a", 1<<10), 1, strings.Repeat(x, 1<<10)))
+	for i := 1; i < 7; i++ {
+		templates = append(templates, fmt.Sprintf(level, i, "a", i+1, x))
+	}
+	if got := drawn(t, templates...); !strings.Contains(got, "a preview ends at 64 MiB of values") {
 		t.Errorf("it drew %d bytes and was not cut", len(got))
 	}
 }

@@ -20,6 +20,8 @@ import (
 const (
 	maxSteps     = 5000
 	maxTextBytes = 256 << 10
+	// maxValueBytes bounds the large parameters and lists of all steps together, which the draft holds whole.
+	maxValueBytes = 64 << 20
 )
 
 // walker goes through a workflow's calls, depth first. Where the scheduler would add a step's row it adds one too,
@@ -67,7 +69,7 @@ func (w *walker) loop(row *structs.Step, call *program.Call) *Step {
 	}
 	row.Items, step.Items = loop.Items, &loop.Count
 	for i := range loop.Count {
-		if w.listed >= maxSteps || i == w.maxItems {
+		if w.tooLong() != "" || i == w.maxItems {
 			step.Cut = cmp.Or(w.tooLong(), fmt.Sprintf("%d more", loop.Count-i))
 			break
 		}
@@ -101,12 +103,15 @@ func (w *walker) loopSource(row *structs.Step, call *program.Call) string {
 	return "the sequence of " + strings.Join(parts, ", ")
 }
 
-// tooLong says why no more steps are listed, once the preview has as many as it may.
+// tooLong says why no more steps are listed, once the preview is as large as it may be.
 func (w *walker) tooLong() string {
-	if w.listed < maxSteps {
-		return ""
+	switch {
+	case w.listed >= maxSteps:
+		return fmt.Sprintf("a preview ends at %d steps", maxSteps)
+	case w.Header.Bytes >= maxValueBytes:
+		return fmt.Sprintf("a preview ends at %d MiB of values", maxValueBytes>>20)
 	}
-	return fmt.Sprintf("a preview ends at %d steps", maxSteps)
+	return ""
 }
 
 // instance previews one run of a call, with its hooks.
