@@ -91,8 +91,12 @@ func (f *fields) inherit(try func(*spec.PodSettings) (found bool)) {
 
 // renderedDemand is rendered for a part of a demand.
 func renderedDemand[T any](f *fields, field string, source T) T {
-	replaceStrings(reflect.ValueOf(&source).Elem(), func(text string) string { return f.demandText(field, text) })
-	return source
+	if reflect.ValueOf(source).IsZero() {
+		return source // Most tasks have none, and the copy below is on the heap.
+	}
+	result := source
+	replaceStrings(reflect.ValueOf(&result).Elem(), func(text string) string { return f.demandText(field, text) })
+	return result
 }
 
 func (f *fields) quantities(source map[string]spec.Quantity) map[string]spec.Quantity {

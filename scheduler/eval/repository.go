@@ -179,10 +179,10 @@ func (c *Context) defaultStore(s *structs.Step) (defaultStore, error) {
 		return defaultStore{location: own.WithKey(""), folder: address.Key}, f.err
 	}
 	r, err := c.repository()
-	store := defaultStore{
-		location: rendered(&f, "the artifact repository", r.location).WithKey(""),
-		folder:   cmp.Or(address.Key, r.KeyFormat, cleanKey(r.KeyPrefix+"/"+defaultKeyFormat)),
-		explicit: address.Key != "",
+	store := defaultStore{folder: cmp.Or(address.Key, defaultKeyFormat), explicit: address.Key != ""}
+	if r.location.Located() {
+		store.location = rendered(&f, "the artifact repository", r.location).WithKey("")
+		store.folder = cmp.Or(address.Key, r.KeyFormat, cleanKey(r.KeyPrefix+"/"+defaultKeyFormat))
 	}
 	return store, cmp.Or(f.err, err)
 }
