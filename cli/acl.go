@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/certs"
 )
 
@@ -76,7 +77,7 @@ func (a *app) aclCreate() *cobra.Command {
 	metrics := flags.Bool("metrics", false, "give the right to read the agents' metrics")
 	// The weakest comes first, so that a namespace that is named twice gets the stronger right.
 	order := []api.Right{api.RightRead, api.RightSubmit, api.RightAdmin}
-	namespaces := command.Map(order, func(right api.Right) *[]string {
+	namespaces := lists.Map(order, func(right api.Right) *[]string {
 		return flags.StringSlice(string(right), nil, "give "+string(right)+" rights in this `NAMESPACE` (repeatable)")
 	})
 	ttl := flags.Duration("ttl", 0, "let the token expire after this `DURATION` (default never)")
@@ -112,7 +113,7 @@ func (a *app) aclList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.Print(tokens, command.Map(tokens, func(t api.Token) string { return t.Name }), func() []string { return a.Stdout.Page().Tokens(tokens, time.Now()) })
+		return out.Print(tokens, lists.Map(tokens, func(t api.Token) string { return t.Name }), func() []string { return a.Stdout.Page().Tokens(tokens, time.Now()) })
 	}
 	return a.clusterWide(cmd)
 }

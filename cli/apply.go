@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/files"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec/manifest"
 )
 
@@ -41,8 +42,8 @@ What "weir cron suspend", "weir cron resume" and "weir lock set" have set holds 
 		} else if err != nil {
 			return err
 		}
-		return out.Print(changes, command.Map(changes, func(c api.ObjectChange) string { return c.Name }), func() []string {
-			return command.Map(changes, func(c api.ObjectChange) string {
+		return out.Print(changes, lists.Map(changes, func(c api.ObjectChange) string { return c.Name }), func() []string {
+			return lists.Map(changes, func(c api.ObjectChange) string {
 				return fmt.Sprintf("%s %s %s", strings.ToLower(c.Kind), c.Name, c.Change)
 			})
 		})

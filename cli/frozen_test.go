@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/cli/agentcmd"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/internal/frozen"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 // allCommands lists every command, each before its verbs, with those that cobra adds at the last moment.
@@ -88,7 +89,7 @@ func TestFrozenCommands(t *testing.T) {
 				lines = append(lines, long+" is -"+flag.Shorthand)
 			}
 			if value, ok := flag.Value.(interface{ Choices() []string }); ok {
-				lines = append(lines, command.Map(value.Choices(), func(word string) string { return long + " takes " + word })...)
+				lines = append(lines, lists.Map(value.Choices(), func(word string) string { return long + " takes " + word })...)
 			}
 		}
 	}

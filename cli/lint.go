@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/nomad"
 )
@@ -61,8 +62,8 @@ func (a *app) printLint(paths []string, out *command.Printer) (err error) {
 		files.PrintFaults(a.Stderr, warnings)
 		files.PrintFaults(a.Stdout, faults)
 	} else {
-		report := lintReport{Faults: command.Map(faults, apiFault), Warnings: command.Map(warnings, apiFault)}
-		names := command.Map(faults, func(f manifest.Fault) string { return render.OneLine(f.File) })
+		report := lintReport{Faults: lists.Map(faults, apiFault), Warnings: lists.Map(warnings, apiFault)}
+		names := lists.Map(faults, func(f manifest.Fault) string { return render.OneLine(f.File) })
 		if err := out.Print(report, slices.Compact(slices.Sorted(slices.Values(names))), nil); err != nil {
 			return err
 		}
@@ -104,7 +105,7 @@ func (a *app) compat(paths []string, out *command.Printer) error {
 		return command.Usagef("--compat compares with Argo, and %s is a Nomad job", paths[i])
 	}
 	sources, faults := files.ReadSources(a.Env, paths)
-	unread := command.Map(faults, func(f manifest.Fault) manifest.Compatibility {
+	unread := lists.Map(faults, func(f manifest.Fault) manifest.Compatibility {
 		findings := []manifest.Finding{{Verdict: manifest.Invalid, Reason: f.Message}}
 		return manifest.Compatibility{File: f.File, Verdict: manifest.Invalid, AsIs: []string{}, Findings: findings}
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 func (a *app) listCommand(archived bool) *cobra.Command {
@@ -93,7 +94,7 @@ func (l listing[T]) print(a *app, out *command.Printer, allNamespaces bool) erro
 	if err != nil {
 		return err
 	}
-	return out.Print(list, command.Map(list, l.name), func() []string {
+	return out.Print(list, lists.Map(list, l.name), func() []string {
 		if len(list) > 0 {
 			return l.draw(list)
 		}

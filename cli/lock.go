@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 func (a *app) lockCommand() *cobra.Command {
@@ -28,7 +29,7 @@ func (a *app) lockList() *cobra.Command {
 			},
 			name: func(l api.Lock) string { return l.Name },
 			draw: func(list []api.Lock) []string {
-				return render.Paragraphs(command.Map(list, func(l api.Lock) []string { return a.Stdout.Page().Lock(l, time.Now()) })...)
+				return render.Paragraphs(lists.Map(list, func(l api.Lock) []string { return a.Stdout.Page().Lock(l, time.Now()) })...)
 			},
 		}.print(a, out, *all)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/cli/watch"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 // drainPollInterval spaces out the reads of the list of nodes, which every task of the cluster changes.
@@ -46,7 +47,7 @@ func (a *app) nodeStatus() *cobra.Command {
 		}
 		style := a.Stdout.Page()
 		if len(args) == 0 {
-			return out.Print(nodes, command.Map(nodes, nodeName), func() []string { return style.Nodes(nodes) })
+			return out.Print(nodes, lists.Map(nodes, nodeName), func() []string { return style.Nodes(nodes) })
 		}
 		node, err := pickNode(nodes, args[0])
 		if err != nil {

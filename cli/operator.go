@@ -16,6 +16,7 @@ import (
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 func (a *app) operatorCommand() *cobra.Command {
@@ -102,7 +103,7 @@ func (a *app) operatorCheck() *cobra.Command {
 		scope := fmt.Sprintf("%s and %s at index %d", render.Count(result.Workflows, "workflow"), render.Count(result.Steps, "step"), result.Index)
 		err = out.Print(result, result.Breaches, func() []string {
 			if len(result.Breaches) > 0 {
-				return command.Map(result.Breaches, render.OneLine)
+				return lists.Map(result.Breaches, render.OneLine)
 			}
 			return []string{a.Stdout.Style().Paint(render.Green, "✔") + " the invariants hold for " + scope}
 		})

@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 func (a *app) raftCommand() *cobra.Command {
@@ -23,7 +24,7 @@ func (a *app) raftListPeers() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.Print(peers, command.Map(peers, serverName), func() []string { return a.Stdout.Page().Peers(peers) })
+		return out.Print(peers, lists.Map(peers, serverName), func() []string { return a.Stdout.Page().Peers(peers) })
 	}
 	return a.clusterWide(cmd)
 }

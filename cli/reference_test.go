@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/internal/frozen"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 const generatedNote = "<!-- `make generate` writes this page from the commands in cli/. -->"
@@ -39,7 +40,7 @@ func TestTheExamplesAreValidCommandLines(t *testing.T) {
 	for _, owner := range allCommands() {
 		for _, line := range call.FindAllStringSubmatch(owner.Example, -1) {
 			root := allCommands()[0]
-			words := command.Map(word.FindAllString(line[1], -1), func(word string) string { return strings.Trim(word, "'") })
+			words := lists.Map(word.FindAllString(line[1], -1), func(word string) string { return strings.Trim(word, "'") })
 			cmd, args, err := root.Find(command.DoubleDashes(root, words))
 			if err == nil {
 				err = cmp.Or(cmd.ParseFlags(args), cmd.ValidateArgs(cmd.Flags().Args()))
@@ -119,7 +120,7 @@ func commandSection(cmd *cobra.Command) [][]string {
 	}
 	blocks = append(blocks, []string{"```", usage, "```"}, table)
 	if cmd.Example != "" {
-		examples := command.Map(strings.Split(cmd.Example, "\n"), strings.TrimSpace)
+		examples := lists.Map(strings.Split(cmd.Example, "\n"), strings.TrimSpace)
 		blocks = append(blocks, slices.Concat([]string{"```sh"}, examples, []string{"```"}))
 	}
 	return blocks

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 func (a *app) serverCommand() *cobra.Command {
@@ -23,7 +24,7 @@ func (a *app) serverMembers() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.Print(servers, command.Map(servers, serverName), func() []string { return a.Stdout.Page().Servers(servers) })
+		return out.Print(servers, lists.Map(servers, serverName), func() []string { return a.Stdout.Page().Servers(servers) })
 	}
 	return a.clusterWide(cmd)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/files"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/program"
@@ -78,7 +79,7 @@ Without -o, each workflow's link in the web UI goes to standard error.`,
 func (a *app) checkAndStore(ctx context.Context, bundle *manifest.Bundle, update bool) (map[string]*fileTemplates, error) {
 	for _, namespace := range files.Namespaces(a.Env, bundle) {
 		workflows := slices.DeleteFunc(slices.Clone(bundle.Workflows), func(w *spec.Workflow) bool { return files.NamespaceOf(a.Env, w) != namespace })
-		file, err := command.Documents(append(files.OtherObjects(bundle), command.Map(workflows, files.AsDocument)...)...)
+		file, err := command.Documents(append(files.OtherObjects(bundle), lists.Map(workflows, files.AsDocument)...)...)
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 // This file has the parts from which commands are put together: how they reach an agent, their common bodies, and their common flags.
@@ -54,7 +55,7 @@ func noun(name, short string, verbs ...*cobra.Command) *cobra.Command {
 	cmd.FParseErrWhitelist.UnknownFlags = true
 	cmd.AddCommand(verbs...)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		names := strings.Join(command.Map(verbs, (*cobra.Command).Name), ", ")
+		names := strings.Join(lists.Map(verbs, (*cobra.Command).Name), ", ")
 		if len(args) == 0 {
 			return command.Usagef("%s needs a command: %s", name, names)
 		}

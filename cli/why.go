@@ -8,6 +8,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 func (a *app) whyCommand() *cobra.Command {
@@ -26,7 +27,7 @@ Of a workflow that has failed it shows the step at fault and that step's last li
 		if err != nil {
 			return a.pointToArchive(cmd.Context(), args[0], err)
 		}
-		err = out.Print(why, command.Map(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
+		err = out.Print(why, lists.Map(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
 			return a.watcher.ExplainWaits(a.Stdout.Page(), why)
 		})
 		if err != nil || out.Format != "" || !why.Phase.Bad() {

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/agent/wire"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -152,7 +152,7 @@ func sendError(x *wire.Exchange, err *msg.Error) {
 
 // joinFaults leaves out lines and columns, since they refer to JSON that the user never saw.
 func joinFaults(faults []msg.Fault) string {
-	return strings.Join(view.ConvertAll(faults, func(f msg.Fault) string { return f.Message }), "; ")
+	return strings.Join(lists.Map(faults, func(f msg.Fault) string { return f.Message }), "; ")
 }
 
 func notImplemented(format string, args ...any) error {

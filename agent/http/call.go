@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -47,7 +47,7 @@ func (c *call) list(name string) []string {
 }
 
 func (c *call) phases() []structs.Phase {
-	return view.ConvertAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) })
+	return lists.Map(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) })
 }
 
 // seqs reads a parameter that lists steps by their numbers.
@@ -168,7 +168,7 @@ func askAs[Request, Reply, T any](c *call, method transport.Method[Request, Repl
 func askPage[Request, Item, T any](c *call, method transport.Method[Request, msg.Page[Item]], request *Request, convert func(Item) T) ([]T, error) {
 	return askAs(c, method, request, func(page *msg.Page[Item]) []T {
 		c.setNext(page.Next)
-		return view.ConvertAll(page.Items, convert)
+		return lists.Map(page.Items, convert)
 	})
 }
 
@@ -208,5 +208,5 @@ func apiError(err *msg.Error) *api.Error {
 }
 
 func apiFaults(faults []msg.Fault) []api.Fault {
-	return view.ConvertAll(faults, func(f msg.Fault) api.Fault { return api.Fault(f) })
+	return lists.Map(faults, func(f msg.Fault) api.Fault { return api.Fault(f) })
 }

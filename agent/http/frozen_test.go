@@ -13,9 +13,9 @@ import (
 
 	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/agent/server/servertest"
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/internal/frozen"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -32,7 +32,7 @@ func shape(schema *openapi3.SchemaRef) string {
 	case schema.Ref != "":
 		return strings.TrimPrefix(schema.Ref, "#/components/schemas/")
 	case len(s.AllOf)+len(s.OneOf) > 0:
-		return strings.Join(view.ConvertAll(slices.Concat(s.AllOf, s.OneOf), shape), "|")
+		return strings.Join(lists.Map(slices.Concat(s.AllOf, s.OneOf), shape), "|")
 	case s.Items != nil:
 		return "[]" + shape(s.Items)
 	case s.AdditionalProperties.Schema != nil:

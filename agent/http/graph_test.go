@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/agent/server/servertest"
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -76,7 +76,7 @@ func TestAGraphHasItsWholeTemplateFromTheStart(t *testing.T) {
 	s := emptySite(t)
 	s.Submit(pictured)
 	g, early := picture(t, s, "/v1/workflow/p/graph")
-	edges := view.ConvertAll(g.Edges, func(e api.Edge) string { return strings.ReplaceAll(e.From+">"+e.To, "root/", "") })
+	edges := lists.Map(g.Edges, func(e api.Edge) string { return strings.ReplaceAll(e.From+">"+e.To, "root/", "") })
 	for _, want := range []string{"first>inner", "first>first:onExit", "each>join", "inner/b>inner/e", "join>root:onExit"} {
 		if !slices.Contains(edges, want) {
 			t.Errorf("%q lack %s", edges, want)
@@ -161,7 +161,7 @@ func largeShapes(n int) map[string]string {
 	}
 	dag := func(n int, after func(int) []int) string {
 		return "    dag:\n      tasks:\n" + lines(n, func(i int) string {
-			names := view.ConvertAll(slices.DeleteFunc(after(i), func(j int) bool { return j < 0 || j >= i }), func(j int) string { return fmt.Sprint("t", j) })
+			names := lists.Map(slices.DeleteFunc(after(i), func(j int) bool { return j < 0 || j >= i }), func(j int) string { return fmt.Sprint("t", j) })
 			return fmt.Sprintf("{name: t%d, template: task, dependencies: [%s]}", i, strings.Join(slices.Compact(names), ","))
 		})
 	}

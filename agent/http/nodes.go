@@ -3,6 +3,7 @@ package http
 import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -33,6 +34,6 @@ func undrain(c *call) (api.Node, error) {
 
 func apiDrained(reply *msg.DrainReply) api.Node {
 	node := view.Node(reply.Node)
-	node.Warnings = view.ConvertAll(reply.Warnings, func(text string) api.Fault { return api.Fault{Message: text} })
+	node.Warnings = lists.Map(reply.Warnings, func(text string) api.Fault { return api.Fault{Message: text} })
 	return node
 }

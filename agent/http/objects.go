@@ -5,6 +5,7 @@ import (
 
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
@@ -49,7 +50,7 @@ var objectRoutes = []Route{
 func apply(c *call) (api.ApplyResult, error) {
 	request := &msg.ApplyRequest{FileRequest: *c.fileRequest(), CreateOnly: c.Flag("createOnly", false)}
 	return askAs(c, transport.ObjectApply, request, func(r *msg.ApplyReply) api.ApplyResult {
-		return api.ApplyResult{Objects: view.ConvertAll(r.Objects, apiChange), Warnings: apiFaults(r.Warnings)}
+		return api.ApplyResult{Objects: lists.Map(r.Objects, apiChange), Warnings: apiFaults(r.Warnings)}
 	})
 }
 

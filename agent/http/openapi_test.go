@@ -12,8 +12,8 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 // served is the document as an agent gives it out.
@@ -41,7 +41,7 @@ func TestOpenAPIIsValidAndHasEveryRouteAndNoOther(t *testing.T) {
 	if err := document.Validate(t.Context()); err != nil {
 		t.Error(err)
 	}
-	lines := view.ConvertAll(described(), func(r Route) string { return r.line("{name}") })
+	lines := lists.Map(described(), func(r Route) string { return r.line("{name}") })
 	for path, item := range document.Paths.Map() {
 		for method := range item.Operations() {
 			at := slices.Index(lines, method+" "+path)

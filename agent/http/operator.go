@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -99,7 +99,7 @@ func transfer(c *call, o transferOptions) (api.Server, error) {
 }
 
 func apiServers(r *msg.MembersReply) []api.Server {
-	return view.ConvertAll(r.Members, func(m msg.Member) api.Server { return apiServer(&m) })
+	return lists.Map(r.Members, func(m msg.Member) api.Server { return apiServer(&m) })
 }
 
 func apiServer(m *msg.Member) api.Server {

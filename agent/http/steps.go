@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
@@ -64,7 +65,7 @@ func listSteps(c *call) (_ []api.Step, err error) {
 		return nil, cmp.Or(err, c.notFound("workflow"))
 	}
 	c.setNext(reply.Next)
-	return view.ConvertAll(reply.Items, func(s *structs.Step) api.Step { return view.Step(reply.Header, s, reply.Folded[s.Seq]) }), nil
+	return lists.Map(reply.Items, func(s *structs.Step) api.Step { return view.Step(reply.Header, s, reply.Folded[s.Seq]) }), nil
 }
 
 func getStep(c *call) (none api.StepDetail, _ error) {
@@ -101,7 +102,7 @@ func getGraph(c *call) (api.Graph, error) {
 func listWorkflowAllocations(c *call) ([]api.Allocation, error) {
 	return askAs(c, transport.WorkflowAllocations, c.stepsRequest(), func(reply *msg.StepsReply) []api.Allocation {
 		c.setNext(reply.Next)
-		return view.ConvertAll(reply.Items, func(s *structs.Step) api.Allocation { return view.Allocation(reply.Header, s) })
+		return lists.Map(reply.Items, func(s *structs.Step) api.Allocation { return view.Allocation(reply.Header, s) })
 	})
 }
 

@@ -9,8 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -44,7 +44,7 @@ func TestSpansAndWaitsTellWhereTheTimeWent(t *testing.T) {
 		a, b, c := boxes["root/each/0"].Step.Seq, boxes["root/each/1"].Step.Seq, boxes["root/each/2"].Step.Seq
 		expect := func(step api.Step, want string) {
 			t.Helper()
-			got := view.ConvertAll(step.Spans, func(s api.Span) string {
+			got := lists.Map(step.Spans, func(s api.Span) string {
 				if s.To.IsZero() {
 					return fmt.Sprint(s.Kind, " ", s.From.Sub(start), "-")
 				}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -110,7 +111,7 @@ func listJobAllocations(c *call) ([]view.NomadAllocation, error) {
 	request := &msg.StepsRequest{WorkflowRef: c.workflowRef(), Unpaged: true, QueryOptions: c.queryOptions()}
 	return askAs(c, transport.WorkflowAllocations, request, func(reply *msg.StepsReply) []view.NomadAllocation {
 		c.setMeta("X-Nomad-", reply.QueryMeta)
-		return view.ConvertAll(reply.Items, func(s *structs.Step) view.NomadAllocation { return view.JobAllocation(reply.Header, s) })
+		return lists.Map(reply.Items, func(s *structs.Step) view.NomadAllocation { return view.JobAllocation(reply.Header, s) })
 	})
 }
 
@@ -190,5 +191,5 @@ func resubmit(c *call, o api.ResubmitOptions) (*api.Workflow, error) {
 }
 
 func namedTexts(parameters []api.Parameter) []structs.NamedText {
-	return view.ConvertAll(parameters, func(p api.Parameter) structs.NamedText { return structs.NamedText{Name: p.Name, Text: p.Value} })
+	return lists.Map(parameters, func(p api.Parameter) structs.NamedText { return structs.NamedText{Name: p.Name, Text: p.Value} })
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -87,7 +88,7 @@ func (p *plot) addTo(g *api.Graph, header *structs.Workflow, panel *msg.Panel, x
 		return api.Point{X: math.Round(x + point.X), Y: math.Round(y + point.Y)}
 	}
 	for _, r := range p.routes {
-		g.Edges = append(g.Edges, api.Edge{From: panel.Shapes[r.from].Key, To: panel.Shapes[r.to].Key, Points: view.ConvertAll(r.points, onCanvas)})
+		g.Edges = append(g.Edges, api.Edge{From: panel.Shapes[r.from].Key, To: panel.Shapes[r.to].Key, Points: lists.Map(r.points, onCanvas)})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
@@ -35,7 +36,7 @@ func argoNodes(d *msg.WorkflowDetail, compiled *program.Program, ids map[structs
 			continue
 		}
 		n := argoNode(d, compiled, s)
-		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], ConvertAll(g.Next(s), idOf)
+		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], lists.Map(g.Next(s), idOf)
 		setTemplate(&n, d.Header, s, g.Step(s.Boundary))
 		if own.Total > 0 {
 			n.Progress = own.String()
@@ -203,7 +204,7 @@ var archiveFields = [...]json.RawMessage{
 
 // artifacts converts a step's inputs or outputs. Their paths come from the template, and are left out if they have tags.
 func artifacts(header *structs.Workflow, stored []structs.Artifact, declared []spec.Artifact) []api.Artifact {
-	return ConvertAll(stored, func(a structs.Artifact) api.Artifact {
+	return lists.Map(stored, func(a structs.Artifact) api.Artifact {
 		shown := artifact(header, &a)
 		if i := slices.IndexFunc(declared, func(d spec.Artifact) bool { return d.Name == a.Name }); i >= 0 && !lang.HasTag(declared[i].Path) {
 			shown.Path = declared[i].Path

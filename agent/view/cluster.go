@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -19,7 +20,7 @@ func Node(n *structs.Node) api.Node {
 		Drivers: append([]string{}, n.Drivers...), Tasks: n.Tasks, MaxTasks: n.MaxTasks,
 		Version: n.Version, Abilities: abilityNames(n.Abilities),
 		Capacity: n.Capacity, Reserved: n.Used, Draining: n.Draining, DrainBy: n.DrainBy.Std(),
-		Taints: ConvertAll(n.Taints, func(t structs.Taint) api.Taint { return api.Taint(t) }),
+		Taints: lists.Map(n.Taints, func(t structs.Taint) api.Taint { return api.Taint(t) }),
 	}
 	for i, s := range n.Supervisors {
 		node.Supervisors = append(node.Supervisors, api.Supervisor{PID: s.PID, Version: s.Version, Abilities: abilityNames(s.Abilities), Retiring: i > 0})
@@ -47,7 +48,7 @@ func Object(d *msg.ObjectDetail) api.Object {
 	if c := d.Cron; c != nil {
 		object.Status = &api.CronStatus{
 			Phase: "Active", LastScheduledTime: c.Last.Std(), NextScheduledTime: c.Next.Std(), Succeeded: c.Succeeded, Failed: c.Failed, Message: c.Problem,
-			Active: ConvertAll(d.Active, func(name string) api.ActiveWorkflow { return api.ActiveWorkflow{Name: name} }),
+			Active: lists.Map(d.Active, func(name string) api.ActiveWorkflow { return api.ActiveWorkflow{Name: name} }),
 		}
 		if c.Dropped > 0 {
 			dropped := fmt.Sprintf("instants dropped at the limit %s (%d): %d, the last at %s",
@@ -65,7 +66,7 @@ func Object(d *msg.ObjectDetail) api.Object {
 func Lock(l *msg.LockDetail) api.Lock {
 	return api.Lock{
 		Name: l.Name, Kind: string(l.Kind), Limit: l.Limit,
-		Holders: ConvertAll(l.Holders, lockUser), Held: l.Held, Waiting: l.Waiting, Waiters: ConvertAll(l.Waiters, lockUser),
+		Holders: lists.Map(l.Holders, lockUser), Held: l.Held, Waiting: l.Waiting, Waiters: lists.Map(l.Waiters, lockUser),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -26,8 +27,8 @@ func StepDetail(r *msg.StepReply) (api.StepDetail, error) {
 	own := argoNode(d, compiled, r.Step)
 	detail := api.StepDetail{
 		Step: Step(d.Header, r.Step, false), Inputs: own.Inputs, Outputs: own.Outputs, Wait: optionalWait(r.Wait),
-		Attempts: ConvertAll(r.Attempts, func(attempt *structs.Step) api.Step { return Step(d.Header, attempt, false) }),
-		Supplied: ConvertAll(r.Supplied, func(field msg.Supplied) api.Supplied { return api.Supplied(field) }),
+		Attempts: lists.Map(r.Attempts, func(attempt *structs.Step) api.Step { return Step(d.Header, attempt, false) }),
+		Supplied: lists.Map(r.Supplied, func(field msg.Supplied) api.Supplied { return api.Supplied(field) }),
 	}
 	// A retry step with no inputs of its own shows those of its last attempt.
 	if n := len(r.Attempts); n > 0 && detail.Inputs == nil && r.Step.Kind == structs.KindRetry {
@@ -62,7 +63,7 @@ func optionalWait(w *msg.StepWait) *api.Wait {
 func Why(w *msg.Why) api.Why {
 	return api.Why{
 		Name: w.Name, Namespace: w.Namespace, Phase: api.Phase(w.Phase), Summary: w.Summary, Notes: w.Notes,
-		Waits: ConvertAll(w.Waits, stepWait), More: w.More, Cycles: w.Cycles, Behind: w.Behind, Stuck: w.Stuck, Paused: w.Paused, Suspended: w.Suspended,
+		Waits: lists.Map(w.Waits, stepWait), More: w.More, Cycles: w.Cycles, Behind: w.Behind, Stuck: w.Stuck, Paused: w.Paused, Suspended: w.Suspended,
 	}
 }
 
@@ -86,7 +87,7 @@ func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 		Phase: api.Phase(s.ShownPhase()), Message: s.Message, Note: note(s), Progress: s.Progress,
 		StartedAt: instant(s.StartedAt), FinishedAt: finishedAt(s),
 		Node: s.NodeName, ExitCode: exitCode(s),
-		Spans: ConvertAll(s.Spans(w), func(span structs.Span) api.Span {
+		Spans: lists.Map(s.Spans(w), func(span structs.Span) api.Span {
 			return api.Span{Kind: span.Kind.String(), From: instant(span.From), To: instant(span.To)}
 		}),
 	}

@@ -28,12 +28,3 @@ func asJSON[T any](part *T) json.RawMessage {
 	data, _ := json.Marshal(part) // It came from JSON, so this cannot fail.
 	return data
 }
-
-// ConvertAll converts each item of a list. Its result is never nil, so in JSON an empty list is not null.
-func ConvertAll[From, To any](list []From, convert func(From) To) []To {
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = convert(item)
-	}
-	return converted
-}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
@@ -47,7 +48,7 @@ func Workflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
 	}
 	w.Metadata.GenerateName = d.Spec.GenerateName
 	maps.Copy(w.Metadata.Annotations, d.Spec.Annotations)
-	w.Status.Retries = ConvertAll(d.Spec.Retries, retryRecord)
+	w.Status.Retries = lists.Map(d.Spec.Retries, retryRecord)
 	var err error
 	w.Spec, err = currentSpec(h, d.Spec)
 	if err != nil || (len(d.Steps) == 0 && d.Spec.Linked == nil) {
@@ -102,7 +103,7 @@ func currentSpec(h *structs.Workflow, stored *structs.Spec) (json.RawMessage, er
 func retryRecord(r structs.RetryRecord) api.RetryRecord {
 	return api.RetryRecord{
 		At: instant(r.At), Phase: api.Phase(r.Phase), Message: r.Message, RestartSuccessful: r.RestartSuccessful, NodeFieldSelector: r.Selector,
-		Parameters: ConvertAll(r.Parameters, func(change structs.ParameterChange) api.ParameterChange { return api.ParameterChange(change) }),
+		Parameters: lists.Map(r.Parameters, func(change structs.ParameterChange) api.ParameterChange { return api.ParameterChange(change) }),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 // WithCheck adds a check of how a command's flags go together. Its error counts as wrong usage.
@@ -45,7 +46,7 @@ func (c *choice[T]) Set(text string) error {
 
 // Choices lists the words, for completion.
 func (c *choice[T]) Choices() []string {
-	return Map(c.words, func(word T) string { return string(word) })
+	return lists.Map(c.words, func(word T) string { return string(word) })
 }
 
 // Unlimited is the maximum for a command that takes any number of arguments.

@@ -97,12 +97,3 @@ func Collect[T any](items iter.Seq2[T, error]) ([]T, error) {
 func AllPages[T any](read func(api.Page) ([]T, api.Meta, error)) ([]T, error) {
 	return Collect(api.All(read))
 }
-
-// Map converts each item of a list.
-func Map[T, U any](list []T, convert func(T) U) []U {
-	results := make([]U, len(list))
-	for i, item := range list {
-		results[i] = convert(item)
-	}
-	return results
-}

@@ -17,6 +17,7 @@ import (
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/client/driver/registry"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/state/library"
 )
 
@@ -177,7 +178,7 @@ func kindAndName(env *command.Env) cobra.CompletionFunc {
 			return cobra.NoFileCompletions(cmd, args, typed)
 		}
 		names, directive := fromCluster(env, objectNames(kind))(cmd, nil, name)
-		return command.Map(names, func(name string) string { return word + "/" + name }), directive
+		return lists.Map(names, func(name string) string { return word + "/" + name }), directive
 	}
 }
 
@@ -198,7 +199,7 @@ func listAmong[Word ~string](words ...Word) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		before := typed[:strings.LastIndex(typed, ",")+1]
 		rest := slices.DeleteFunc(slices.Clone(words), func(word Word) bool { return slices.Contains(strings.Split(before, ","), string(word)) })
-		return among(command.Map(rest, func(word Word) string { return before + string(word) })...)(cmd, args, typed)
+		return among(lists.Map(rest, func(word Word) string { return before + string(word) })...)(cmd, args, typed)
 	}
 }
 

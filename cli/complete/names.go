@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 const (
@@ -196,8 +197,8 @@ func namespaceNames(ctx context.Context, p prompt, yield func(name, about string
 	workflows, _, _ := all.Workflows(ctx, api.WorkflowListOptions{Query: anyServer})
 	templates, _, _ := all.Objects(ctx, api.KindTemplate, api.ListOptions{Query: anyServer})
 	found = slices.Concat(found,
-		command.Map(workflows, func(w api.WorkflowSummary) string { return w.Namespace }),
-		command.Map(templates, func(o api.Object) string { return o.Metadata.Namespace }))
+		lists.Map(workflows, func(w api.WorkflowSummary) string { return w.Namespace }),
+		lists.Map(templates, func(o api.Object) string { return o.Metadata.Namespace }))
 	slices.Sort(found)
 	for _, namespace := range found {
 		if namespace != api.AllNamespaces && !yield(namespace, "") {

@@ -9,14 +9,15 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 )
 
 // OtherObjects lists a bundle's objects other than workflows.
 func OtherObjects(bundle *manifest.Bundle) []any {
-	return slices.Concat(command.Map(bundle.ConfigMaps, AsDocument), command.Map(bundle.Secrets, AsDocument), command.Map(bundle.PersistentVolumeClaims, AsDocument),
-		command.Map(bundle.WorkflowTemplates, AsDocument), command.Map(bundle.ClusterWorkflowTemplates, AsDocument), command.Map(bundle.CronWorkflows, AsDocument))
+	return slices.Concat(lists.Map(bundle.ConfigMaps, AsDocument), lists.Map(bundle.Secrets, AsDocument), lists.Map(bundle.PersistentVolumeClaims, AsDocument),
+		lists.Map(bundle.WorkflowTemplates, AsDocument), lists.Map(bundle.ClusterWorkflowTemplates, AsDocument), lists.Map(bundle.CronWorkflows, AsDocument))
 }
 
 // Store applies a bundle's objects other than workflows, in one request.
@@ -57,7 +58,7 @@ func NamespaceOf(env *command.Env, w *spec.Workflow) string {
 
 // Namespaces lists the namespaces of the bundle's workflows. An object that names none is stored in each of them.
 func Namespaces(env *command.Env, bundle *manifest.Bundle) []string {
-	return slices.Compact(slices.Sorted(slices.Values(command.Map(bundle.Workflows, func(w *spec.Workflow) string { return NamespaceOf(env, w) }))))
+	return slices.Compact(slices.Sorted(slices.Values(lists.Map(bundle.Workflows, func(w *spec.Workflow) string { return NamespaceOf(env, w) }))))
 }
 
 // Submit starts one of the bundle's workflows, and sends objects along with it.
@@ -82,6 +83,6 @@ func WithoutPositions(err error, subject string) error {
 		return err
 	}
 	reworded := *refusal
-	reworded.Message = strings.Join(command.Map(refusal.Faults, func(f api.Fault) string { return subject + ": " + f.Message }), "\n")
+	reworded.Message = strings.Join(lists.Map(refusal.Faults, func(f api.Fault) string { return subject + ": " + f.Message }), "\n")
 	return &reworded
 }

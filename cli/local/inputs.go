@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/files"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/stub"
@@ -119,8 +120,8 @@ func startablesOf(bundle *manifest.Bundle) (all []startable) {
 // objectsOf lists all of a bundle's objects that have templates.
 func objectsOf(bundle *manifest.Bundle) []stub.Object {
 	return slices.Concat(
-		command.Map(bundle.Workflows, func(w *spec.Workflow) stub.Object { return stub.Object{Metadata: w.Metadata, Spec: &w.Spec} }),
-		command.Map(startablesOf(bundle), func(s startable) stub.Object { return stub.Object{Metadata: s.metadata, Spec: s.workflow} }),
+		lists.Map(bundle.Workflows, func(w *spec.Workflow) stub.Object { return stub.Object{Metadata: w.Metadata, Spec: &w.Spec} }),
+		lists.Map(startablesOf(bundle), func(s startable) stub.Object { return stub.Object{Metadata: s.metadata, Spec: s.workflow} }),
 	)
 }
 
@@ -177,5 +178,5 @@ func listChoices(lead string, choices []startable) string {
 	if len(choices) == 0 {
 		return ""
 	}
-	return lead + strings.Join(command.Map(choices, startable.String), " or ")
+	return lead + strings.Join(lists.Map(choices, startable.String), " or ")
 }

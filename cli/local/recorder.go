@@ -17,6 +17,7 @@ import (
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/local/results"
 	"github.com/weirflow/weir/cli/watch"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/stub"
 )
@@ -42,7 +43,7 @@ func newRecorder(env *command.Env, cmd *cobra.Command) *recorder {
 
 // open finds out before anything runs whether the results can be written.
 func (r *recorder) open(workflows []*spec.Workflow) (err error) {
-	r.names = command.Map(workflows, func(w *spec.Workflow) string { return stub.ObjectName(w.Metadata) })
+	r.names = lists.Map(workflows, func(w *spec.Workflow) string { return stub.ObjectName(w.Metadata) })
 	if r.dir != "" {
 		r.folders, err = results.Claim(r.dir, r.names)
 		if err != nil {

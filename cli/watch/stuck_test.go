@@ -7,6 +7,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 func TestARemedyNamesANamespaceOnlyWhereOneMatters(t *testing.T) {
@@ -16,7 +17,7 @@ func TestARemedyNamesANamespaceOnlyWhereOneMatters(t *testing.T) {
 		{"team", "default", "weir stop w -n default"},
 	} {
 		watcher := &Watcher{Env: &command.Env{Config: api.Config{Namespace: c.chosen}}}
-		got := command.Map(watcher.remedies(&api.Why{Namespace: c.workflows, Name: "w", Paused: true}), func(r render.Remedy) string { return r.Command })
+		got := lists.Map(watcher.remedies(&api.Why{Namespace: c.workflows, Name: "w", Paused: true}), func(r render.Remedy) string { return r.Command })
 		if want := []string{"weir operator scheduler resume", c.stop}; !slices.Equal(got, want) {
 			t.Errorf("with -n %q: got %q, want %q", c.chosen, got, want)
 		}
@@ -37,7 +38,7 @@ func TestARemedyEndsOnlyTheWaitThatItNames(t *testing.T) {
 		{api.Why{Waits: []api.Wait{gate, held}, Suspended: true}, []string{unsuspend, one}},
 	} {
 		c.why.Name = "w"
-		got := command.Map((&Watcher{Env: &command.Env{}}).remedies(&c.why), func(r render.Remedy) string { return r.Command })
+		got := lists.Map((&Watcher{Env: &command.Env{}}).remedies(&c.why), func(r render.Remedy) string { return r.Command })
 		if want := slices.Concat(c.want, []string{"weir stop w"}); !slices.Equal(got, want) {
 			t.Errorf("%+v: got %q, want %q", c.why, got, want)
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirflow/weir/cli/command"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
@@ -245,7 +245,7 @@ func (w *walker) targeted(step *Step, row *structs.Step) []*program.Call {
 // containers lists a template's commands in the order in which they start.
 func containers(t *spec.Template, render func(string) string) (all []Container) {
 	for _, c := range t.Containers() {
-		shown := Container{Image: render(c.Image), Env: map[string]string{}, Command: command.Map(c.Command, render), Args: command.Map(c.Args, render)}
+		shown := Container{Image: render(c.Image), Env: map[string]string{}, Command: lists.Map(c.Command, render), Args: lists.Map(c.Args, render)}
 		for _, v := range c.Env {
 			if v.ValueFrom == nil {
 				shown.Env[render(v.Name)] = render(v.Value)
