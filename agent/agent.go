@@ -111,8 +111,7 @@ func (a *Agent) loadTLS() (err error) {
 	if a.config.TLSDir == "" {
 		return nil
 	}
-	a.keys, err = certs.Load(a.config.TLSDir, a.config.Server)
-	if err != nil {
+	if a.keys, err = certs.Load(a.config.TLSDir, a.config.Server); err != nil {
 		return err
 	}
 	if a.keys.OfServer() && !a.config.Server {

@@ -42,15 +42,13 @@ func (a *Agent) startClient() (err error) {
 	if a.server != nil {
 		c.Servers = transport.AsNode(c.ID, a.server.Methods())
 	} else {
-		a.remote, err = a.newRemote()
-		if err != nil {
+		if a.remote, err = a.newRemote(); err != nil {
 			return err
 		}
 		c.Servers = a.remote
 		a.closers = append(a.closers, a.remote.Close)
 	}
-	a.client, err = client.Start(c)
-	if err != nil {
+	if a.client, err = client.Start(c); err != nil {
 		return err
 	}
 	if a.server != nil {

@@ -23,8 +23,7 @@ func (a *Agent) chooseOwnerCheck() error {
 	dir := a.config.DataDir
 	if dir == "" {
 		var err error
-		dir, err = os.MkdirTemp("", "weir-")
-		if err != nil {
+		if dir, err = os.MkdirTemp("", "weir-"); err != nil {
 			return fmt.Errorf("making a folder for the private token: %w", err)
 		}
 		a.closers = append(a.closers, func() error { return os.RemoveAll(dir) })

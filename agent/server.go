@@ -24,8 +24,7 @@ func (a *Agent) startServer() error {
 		NeedsToken: a.config.ACL, DisconnectAfter: a.config.DisconnectAfter, LostAfter: a.config.LostAfter,
 		Labels: view.Labels, Retention: a.config.Retention, Local: a.config.Local,
 	}
-	c.Advertise, err = advertiseAddress("-advertise-rpc", a.config.AdvertiseRPC, boundAt(port))
-	if err != nil {
+	if c.Advertise, err = advertiseAddress("-advertise-rpc", a.config.AdvertiseRPC, boundAt(port)); err != nil {
 		return err
 	}
 	if a.config.gossips() {
@@ -33,13 +32,11 @@ func (a *Agent) startServer() error {
 		if a.config.Dev {
 			c.Gossip.Expect = 1
 		}
-		c.Gossip.Bind, c.Gossip.Advertise, err = a.config.gossipAddresses()
-		if err != nil {
+		if c.Gossip.Bind, c.Gossip.Advertise, err = a.config.gossipAddresses(); err != nil {
 			return err
 		}
 	}
-	a.server, err = server.Start(c)
-	if err != nil {
+	if a.server, err = server.Start(c); err != nil {
 		return err
 	}
 	a.closers = append(a.closers, a.server.Shutdown)

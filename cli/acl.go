@@ -46,8 +46,7 @@ Run it as the agent's own user or as root, and with TLS on a server, against tha
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		var options api.BootstrapOptions
 		if *keyFile != "" {
-			options.GossipKey, err = certs.ReadGossipKey(*keyFile)
-			if err != nil {
+			if options.GossipKey, err = certs.ReadGossipKey(*keyFile); err != nil {
 				return err
 			}
 		}

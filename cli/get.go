@@ -32,8 +32,7 @@ func (a *app) getCommand(archived bool) *cobra.Command {
 			}
 			var text []string
 			if out.Format == "" {
-				text, err = a.describe(cmd.Context(), w, fold())
-				if err != nil {
+				if text, err = a.describe(cmd.Context(), w, fold()); err != nil {
 					return err
 				}
 			}

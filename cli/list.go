@@ -30,8 +30,7 @@ func (a *app) listCommand(archived bool) *cobra.Command {
 	flags.StringVarP(&options.Selector, "selector", "l", "", "keep the workflows whose labels pass `TESTS`: k=v,k!=v,k,!k")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		options.Phases, err = choosePhases(*statuses, running, completed)
-		if err != nil {
+		if options.Phases, err = choosePhases(*statuses, running, completed); err != nil {
 			return err
 		}
 		return listing[api.WorkflowSummary]{

@@ -56,8 +56,7 @@ func (a *app) operatorAPI() *cobra.Command {
 			implied = http.MethodPost
 		}
 		if path, ok := strings.CutPrefix(*data, "@"); ok {
-			body, err = files.ReadFile(a.Env, path)
-			if err != nil {
+			if body, err = files.ReadFile(a.Env, path); err != nil {
 				return fmt.Errorf("%s: %w", path, err)
 			}
 		}

@@ -20,8 +20,7 @@ import (
 func (a *app) remote(cmd *cobra.Command) *cobra.Command {
 	namespace := command.AddNamespace(cmd)
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
-		a.Client, err = api.New(a.Config)
-		if err != nil {
+		if a.Client, err = api.New(a.Config); err != nil {
 			return command.Usagef("WEIR_ADDR or WEIR_CACERT: %w", err)
 		}
 		if *namespace != "" {

@@ -118,8 +118,7 @@ func DecodePlan(entry []byte, keys encryption.Keyring) (*structs.Plan, error) {
 		Deletes: head.Deletes, Bumps: head.Bumps, Drops: head.Drops, Restores: head.Restores,
 	}
 	for i, table := range head.Tables {
-		plan.Puts[i], err = decodeRow(decoder, structs.Table(table))
-		if err != nil {
+		if plan.Puts[i], err = decodeRow(decoder, structs.Table(table)); err != nil {
 			return nil, err
 		}
 	}

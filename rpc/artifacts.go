@@ -80,8 +80,7 @@ func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest
 	case order.Held != nil:
 		reader = order.Held.Node
 	case order.Address().Repository:
-		order.Credentials, err = f.view.Credentials(header.Namespace, order.Location)
-		if err != nil {
+		if order.Credentials, err = f.view.Credentials(header.Namespace, order.Location); err != nil {
 			return nil, msg.Errorf(msg.CodeConflict, "the artifact %s cannot be read: %v", order.Name, err)
 		}
 		reader, _ = f.view.ConnectedNode(reader)

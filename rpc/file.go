@@ -78,8 +78,7 @@ func parse[E msg.Event](ctx context.Context, e *endpoints, r *msg.FileRequest, r
 	if err := refusalOf(f.Bundle); err != nil {
 		return event, nil, err
 	}
-	event, err = eventOf(f)
-	if err != nil {
+	if event, err = eventOf(f); err != nil {
 		// A deposed leader may lack the newest templates, so only a confirmed leader may refuse the file.
 		_, deposed := e.Leader.Confirm(ctx)
 		err = cmp.Or(deposed, err)
@@ -149,8 +148,7 @@ func (f file) submissions() ([]msg.SubmitEvent, error) {
 	others, err := f.objects(namespace)
 	others.CreateOnly = f.request == nil || !f.request.Apply
 	// Check rights now: the errors below could reveal the namespace's templates and Secrets.
-	err = cmp.Or(err, f.caller.needs(structs.RightSubmit, namespace), f.caller.mayApply(others))
-	if err != nil {
+	if err = cmp.Or(err, f.caller.needs(structs.RightSubmit, namespace), f.caller.mayApply(others)); err != nil {
 		return nil, err
 	}
 	templates := library.Library{State: f.view.Reader, Namespace: namespace, Given: slices.Concat(others.Objects, f.sourceTemplates), Defaults: f.defaults}

@@ -30,8 +30,7 @@ func (e *endpoints) query(ctx context.Context, options msg.QueryOptions, watchOf
 	if !options.Stale {
 		// One confirmation is enough: every later view is committed, and at least as new as the confirmed one.
 		var err error
-		deposed, err = e.Leader.Confirm(ctx)
-		if err != nil {
+		if deposed, err = e.Leader.Confirm(ctx); err != nil {
 			return nil, msg.QueryMeta{}, err
 		}
 	} else if e.Peers.HasNoState() {

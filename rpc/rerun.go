@@ -154,8 +154,7 @@ func (e *endpoints) resubmission(ctx context.Context, view *state.View, source *
 	if err := f.checkUnchanged(stored); err != nil {
 		return event, err
 	}
-	event.Copy, err = archive.Copy(unpacked, source, limits.PlanRows)
-	if err != nil {
+	if event.Copy, err = archive.Copy(unpacked, source, limits.PlanRows); err != nil {
 		return event, tooLarge(err)
 	}
 	event.Copy.NewParameters = len(r.Parameters) > 0

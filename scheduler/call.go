@@ -94,8 +94,7 @@ func (tx *txn) chooseTemplate(s *structs.Step, call *program.Call) (skipped stri
 	if skipped, err := tx.eval().When(s, call); skipped != "" || err != nil {
 		return skipped, err
 	}
-	s.Template, err = tx.eval().TemplateKey(s, call)
-	if err != nil {
+	if s.Template, err = tx.eval().TemplateKey(s, call); err != nil {
 		return "", err
 	}
 	template := tx.eval().Template(s)

@@ -13,8 +13,7 @@ import (
 
 // claimsOf returns the claims that a task mounts, and its pin if any of them is bound.
 func (tx *txn) claimsOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin, err error) {
-	claims, err = tx.eval().Claims(s)
-	if err != nil {
+	if claims, err = tx.eval().Claims(s); err != nil {
 		return nil, nil, err
 	}
 	for _, claim := range claims {

@@ -48,8 +48,7 @@ func (tx *txn) resolveLocks(s *structs.Step) ([]structs.Lock, error) {
 	}
 	s.Locks = nil
 	for i := range locks {
-		locks[i], err = tx.catalog.FindLock(locks[i])
-		if err != nil {
+		if locks[i], err = tx.catalog.FindLock(locks[i]); err != nil {
 			return nil, err
 		}
 		if holder := tx.enclosingHolder(s, &locks[i]); holder != nil {

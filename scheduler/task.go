@@ -49,8 +49,7 @@ func (tx *txn) queueTask(s *structs.Step) error {
 
 // queueForNode queues a task, pinned to the node of its claims if they have one.
 func (tx *txn) queueForNode(s *structs.Step, demand *structs.Demand) (err error) {
-	_, demand.Pin, err = tx.claimsOf(s)
-	if err != nil {
+	if _, demand.Pin, err = tx.claimsOf(s); err != nil {
 		return err
 	}
 	s.Message = tx.unmetMessage(demand)

@@ -144,8 +144,7 @@ func (c *call) list(s selection, onlyArchived bool) error {
 
 // searchPage reads one page of a search, and encodes the wanted fields of its workflows.
 func (c *call) searchPage(request msg.SearchRequest, f fields) (page *msg.SearchReply, items []json.RawMessage, err error) {
-	page, err = ask(c, transport.WorkflowSearch, &request)
-	if err != nil {
+	if page, err = ask(c, transport.WorkflowSearch, &request); err != nil {
 		return nil, nil, err
 	}
 	for _, d := range page.Items {

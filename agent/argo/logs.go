@@ -67,8 +67,7 @@ func (c *call) logWriter() *logWriter {
 		w.prefix = "[" + name + "] "
 	}
 	var err error
-	w.grep, err = regexp.Compile(c.Query.Get("grep"))
-	if err != nil {
+	if w.grep, err = regexp.Compile(c.Query.Get("grep")); err != nil {
 		c.Reject("grep", "a regular expression")
 	}
 	w.since = c.parseTime("logOptions.sinceTime", c.Query.Get("logOptions.sinceTime")).Std()

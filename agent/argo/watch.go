@@ -161,8 +161,7 @@ func (w *watcher) watchAll() error {
 		w.out = out
 		for {
 			begun := time.Now().Add(-listCost * time.Duration(len(list)))
-			seen, err = w.sendChanges(seen, list)
-			if err != nil {
+			if seen, err = w.sendChanges(seen, list); err != nil {
 				return err
 			}
 			until, end := w.beginThrottle(begun)
@@ -172,8 +171,7 @@ func (w *watcher) watchAll() error {
 				return err
 			}
 			request.Index = index
-			list, index, err = w.listAll(request)
-			if err != nil {
+			if list, index, err = w.listAll(request); err != nil {
 				return err
 			}
 		}

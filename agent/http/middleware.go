@@ -26,8 +26,7 @@ func (c *Config) middleware(serve func(*wire.Exchange) error, refuse func(*wire.
 		defer x.Finish()
 		defer c.countRequest(x)
 		var err error
-		x.Query, err = url.ParseQuery(r.URL.RawQuery)
-		if err != nil {
+		if x.Query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 			x.Faultf("the query cannot be read: %v", err)
 		}
 		defer func() {

@@ -59,8 +59,7 @@ func arrange(panel *msg.Panel) (p *plot, err error) {
 		if shape.Inside == nil {
 			continue
 		}
-		p.insides[i], err = arrange(shape.Inside)
-		if err != nil {
+		if p.insides[i], err = arrange(shape.Inside); err != nil {
 			return nil, err
 		}
 		p.boxes[i] = rectangle{width: max(boxWidth, p.insides[i].width) + 2*padding, height: titleHeight + p.insides[i].height + 2*padding}

@@ -26,8 +26,7 @@ const (
 
 // load opens the storage, brings the state up to date from it, and reads who this server is.
 func (s *Server) load() (err error) {
-	s.storage, err = raftstore.Open(s.config.DataDir, quiet.Raft(s.ctx, s.log.Named("raft")))
-	if err != nil {
+	if s.storage, err = raftstore.Open(s.config.DataDir, quiet.Raft(s.ctx, s.log.Named("raft"))); err != nil {
 		return err
 	}
 	if err := s.storage.Load(s.fsm); err != nil {
@@ -69,8 +68,7 @@ func (s *Server) startRaft() (err error) {
 		return err
 	}
 	s.storage.OnSnapshot = func(took time.Duration) { s.metrics.Snapshot.Observe(took.Seconds()) }
-	s.raft, err = s.cluster.StartRaft(s.raftConfig(), s.fsm, s.storage)
-	if err != nil {
+	if s.raft, err = s.cluster.StartRaft(s.raftConfig(), s.fsm, s.storage); err != nil {
 		return err
 	}
 	// Shortening the heartbeat timeout makes a follower look for its leader at once. So a sole voter elects

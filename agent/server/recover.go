@@ -44,14 +44,12 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	var keys encryption.Keyring
 	tlsDir = cmp.Or(tlsDir, storage.KeysDir())
 	if tlsDir != "" {
-		keys, err = certs.LoadKeyring(tlsDir)
-		if err != nil {
+		if keys, err = certs.LoadKeyring(tlsDir); err != nil {
 			return found, fmt.Errorf("reading the keys of the server's data: %w; name their folder with --tls-dir", err)
 		}
 	}
 	store := state.NewStore()
-	found.LastEntry, err = storage.LoadAll(fsm.New(store, keys))
-	if err != nil {
+	if found.LastEntry, err = storage.LoadAll(fsm.New(store, keys)); err != nil {
 		return found, err
 	}
 	view := store.View()

@@ -105,8 +105,7 @@ func (ts *tasks) fetchFirst(ctx context.Context, request msg.StepLogsRequest, la
 	case ts.prefix == "":
 		request.Part.Tail = *last
 	default:
-		request.Part.Offset, surplus, err = ts.seekLast(ctx, request, *last)
-		if err != nil {
+		if request.Part.Offset, surplus, err = ts.seekLast(ctx, request, *last); err != nil {
 			return nil, err
 		}
 	}

@@ -19,8 +19,7 @@ func StepDetail(r *msg.StepReply) (api.StepDetail, error) {
 	var compiled *program.Program
 	if d.Spec != nil {
 		var err error
-		compiled, err = program.Load(d.Spec.Source())
-		if err != nil {
+		if compiled, err = program.Load(d.Spec.Source()); err != nil {
 			return api.StepDetail{}, err
 		}
 	}

@@ -135,8 +135,7 @@ func (x *Exchange) SendArtifact(request msg.StepArtifactRequest) error {
 			return nil
 		}
 		request.Offset += int64(len(reply.Part.Data))
-		reply, err = Ask(x, transport.WorkflowArtifact, new(request))
-		if err != nil {
+		if reply, err = Ask(x, transport.WorkflowArtifact, new(request)); err != nil {
 			x.Abort(err)
 		}
 	}

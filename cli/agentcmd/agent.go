@@ -62,8 +62,7 @@ A repeatable flag other than -config also takes a list with commas.`,
 		if err != nil {
 			return err
 		}
-		config.Retention, err = retention()
-		if err != nil {
+		if config.Retention, err = retention(); err != nil {
 			return err
 		}
 		if err := config.Check(); err != nil {

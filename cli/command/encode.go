@@ -33,8 +33,7 @@ func Documents(objects ...any) ([]byte, error) {
 	texts := make([][]byte, len(objects))
 	for i, object := range objects {
 		var err error
-		texts[i], err = ToJSON(object, "")
-		if err != nil {
+		if texts[i], err = ToJSON(object, ""); err != nil {
 			return nil, err
 		}
 	}

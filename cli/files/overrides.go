@@ -49,13 +49,11 @@ func LoadWorkflows(env *command.Env, paths []string, o *Overrides, sources ...ma
 	if options.Name != "" && options.GenerateName != "" {
 		return nil, command.Usagef("--name and --generate-name exclude each other")
 	}
-	options.Labels, err = parseLabels(o.labels)
-	if err != nil {
+	if options.Labels, err = parseLabels(o.labels); err != nil {
 		return nil, err
 	}
 	if o.ParameterFile != "" {
-		options.Parameters, err = readParameters(env, o.ParameterFile)
-		if err != nil {
+		if options.Parameters, err = readParameters(env, o.ParameterFile); err != nil {
 			return nil, err
 		}
 	}

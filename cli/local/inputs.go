@@ -42,8 +42,7 @@ func addInputs(env *command.Env, cmd *cobra.Command) *inputs {
 
 // loadBundle returns the objects as they are to be submitted, with at least one workflow.
 func (f *inputs) loadBundle(paths []string) (_ *manifest.Bundle, err error) {
-	f.stubs, err = readStubs(f.Env, f.stubFiles, f.stubFlags)
-	if err != nil {
+	if f.stubs, err = readStubs(f.Env, f.stubFiles, f.stubFlags); err != nil {
 		return nil, err
 	}
 	sources, err := f.readSources(paths, append([]string{f.overrides.ParameterFile}, f.stubFiles...))
@@ -51,8 +50,7 @@ func (f *inputs) loadBundle(paths []string) (_ *manifest.Bundle, err error) {
 		return nil, err
 	}
 	f.overrides.Options.Stubs = f.stubs
-	sources, err = f.addWorkflow(sources)
-	if err != nil {
+	if sources, err = f.addWorkflow(sources); err != nil {
 		return nil, err
 	}
 	bundle, err := files.LoadWorkflows(f.Env, nil, f.overrides, sources...)
@@ -72,8 +70,7 @@ func (f *inputs) loadBundle(paths []string) (_ *manifest.Bundle, err error) {
 
 // readSources reads each file once, however many arguments lead to it. It skips those in taken, which other flags have named.
 func (f *inputs) readSources(paths, taken []string) (sources []manifest.Source, err error) {
-	paths, err = files.ExpandFolders(paths)
-	if err != nil {
+	if paths, err = files.ExpandFolders(paths); err != nil {
 		return nil, err
 	}
 	var seen []os.FileInfo

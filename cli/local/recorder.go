@@ -45,8 +45,7 @@ func newRecorder(env *command.Env, cmd *cobra.Command) *recorder {
 func (r *recorder) open(workflows []*spec.Workflow) (err error) {
 	r.names = lists.Map(workflows, func(w *spec.Workflow) string { return stub.ObjectName(w.Metadata) })
 	if r.dir != "" {
-		r.folders, err = results.Claim(r.dir, r.names)
-		if err != nil {
+		if r.folders, err = results.Claim(r.dir, r.names); err != nil {
 			return fmt.Errorf("--output-dir: %w", err)
 		}
 	}
@@ -71,8 +70,7 @@ func (r *recorder) record(ctx context.Context, w *api.Workflow, stubs stub.Set) 
 	if err != nil || !writes && r.out.Format == "" {
 		return err
 	}
-	run.Workflow, _, err = watch.NewFollower(r.Env, w).Read(ctx, api.WorkflowOptions{})
-	if err != nil {
+	if run.Workflow, _, err = watch.NewFollower(r.Env, w).Read(ctx, api.WorkflowOptions{}); err != nil {
 		return err
 	}
 	if writes {

@@ -115,8 +115,7 @@ func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.
 	if file != "" {
 		r.watcher.ShellVariables += " " + agentcmd.TokenFrom(file)
 	}
-	r.Client, err = api.New(api.Config{Addresses: []string{running.HTTPAddr()}, Token: token, Namespace: r.Config.Namespace})
-	if err != nil {
+	if r.Client, err = api.New(api.Config{Addresses: []string{running.HTTPAddr()}, Token: token, Namespace: r.Config.Namespace}); err != nil {
 		return err
 	}
 	// With stubs, no step may reach a template with an image. If one does after all, the node refuses it.

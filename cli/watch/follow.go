@@ -99,8 +99,7 @@ func (f *Follower) changes(ctx context.Context, fold int, interval time.Duration
 			return state, meta, err
 		}
 		began := time.Now()
-		state.steps, err = f.Outline(ctx, fold)
-		if err != nil {
+		if state.steps, err = f.Outline(ctx, fold); err != nil {
 			return state, api.Meta{}, err
 		}
 		cost = time.Since(began)

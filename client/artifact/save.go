@@ -65,8 +65,7 @@ type packer struct {
 func newPacker(tarball io.Reader) (*packer, error) {
 	p := &packer{Reader: tar.NewReader(tarball), tally: tally{sizeName: storedSize}}
 	var err error
-	p.top, err = p.nextEntry()
-	if err != nil {
+	if p.top, err = p.nextEntry(); err != nil {
 		return nil, err
 	}
 	if p.top == nil {
@@ -116,8 +115,7 @@ func (p *packer) eachEntry(visit func(*tar.Header) error) (err error) {
 				return err
 			}
 		}
-		h, err = p.nextEntry()
-		if err != nil {
+		if h, err = p.nextEntry(); err != nil {
 			return err
 		}
 	}

@@ -32,8 +32,7 @@ func withStage(parent *os.Root, name string, use func(*stage) error) (err error)
 	if info, err := parent.Lstat(name); err == nil && info.IsDir() {
 		rootName, s.dest = name, "."
 	}
-	s.root, err = parent.OpenRoot(rootName)
-	if err != nil {
+	if s.root, err = parent.OpenRoot(rootName); err != nil {
 		return err
 	}
 	defer s.root.Close()
@@ -169,8 +168,7 @@ func (s *stage) deliver(from string, p permissions) error {
 // UnpackAt puts a plain tarball at dest, whose parent exists: its only top entry, or else a folder of them all.
 // It merges into a folder that is already there. It changes nothing unless it could read the whole tarball.
 func UnpackAt(tarball io.Reader, dest string) (err error) {
-	dest, err = filepath.Abs(dest)
-	if err != nil {
+	if dest, err = filepath.Abs(dest); err != nil {
 		return err
 	}
 	parent, err := os.OpenRoot(filepath.Dir(dest))

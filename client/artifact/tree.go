@@ -101,8 +101,7 @@ func (t *tree) addFolder(name string, mode fs.FileMode) error {
 
 // makeRoom opens the folder for a new file or link, and removes any that has its name: as in tar, a later entry replaces an earlier one.
 func (t *tree) makeRoom(name string) (dir *os.Root, base string, err error) {
-	dir, err = t.openFolder(path.Dir(name))
-	if err != nil {
+	if dir, err = t.openFolder(path.Dir(name)); err != nil {
 		return nil, "", err
 	}
 	base = path.Base(name)

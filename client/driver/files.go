@@ -95,12 +95,10 @@ func RealPath(path string) string {
 
 // Duplicate returns copies of the output streams, as a child process would get, which stay open when the originals are closed.
 func (s Stdio) Duplicate() (stdout, stderr *os.File, err error) {
-	stdout, err = duplicate(s.Out)
-	if err != nil {
+	if stdout, err = duplicate(s.Out); err != nil {
 		return nil, nil, err
 	}
-	stderr, err = duplicate(s.Err)
-	if err != nil {
+	if stderr, err = duplicate(s.Err); err != nil {
 		return nil, nil, errors.Join(err, stdout.Close())
 	}
 	return stdout, stderr, nil

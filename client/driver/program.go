@@ -175,8 +175,7 @@ func (p *Program) Probe(ctx context.Context, command []string) error {
 	defer context.AfterFunc(ctx, probe.Kill)()
 	defer context.AfterFunc(p.ended, probe.Kill)()
 	// The probe must die with this supervisor, because the ledger does not tell a later one of it.
-	err = probe.Tether()
-	if err != nil {
+	if err = probe.Tether(); err != nil {
 		probe.Kill()
 	}
 	code := probe.Wait()

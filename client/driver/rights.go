@@ -72,8 +72,7 @@ func grant(kind Kind, job *Job) (r Rights, err error) {
 	var added []string
 	if asked.Capabilities != nil {
 		added = asked.Capabilities.Add
-		r.Dropped, err = process.DroppedCapabilities(asked.Capabilities.Drop, added)
-		if err != nil {
+		if r.Dropped, err = process.DroppedCapabilities(asked.Capabilities.Drop, added); err != nil {
 			return r, err
 		}
 	}

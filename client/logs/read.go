@@ -63,8 +63,7 @@ func Read(dir string, offset int64) (*msg.LogsReply, error) {
 func Copy(to io.Writer, dir string) (err error) {
 	out := bufio.NewWriter(to)
 	for reply := (&msg.LogsReply{More: true}); reply.More; {
-		reply, err = Read(dir, reply.Next)
-		if err != nil {
+		if reply, err = Read(dir, reply.Next); err != nil {
 			return err
 		}
 		// Flush returns the error of any write.

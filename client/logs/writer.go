@@ -125,8 +125,7 @@ func (w *Writer) write(lines []byte) (err error) {
 		if err := os.Mkdir(w.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		w.file, err = os.OpenFile(filePath(w.dir, w.number), os.O_WRONLY|os.O_CREATE, 0o600)
-		if err != nil {
+		if w.file, err = os.OpenFile(filePath(w.dir, w.number), os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
 			return err
 		}
 	}

@@ -47,8 +47,7 @@ func (s *supervisor) serveLogs(caller *socket.Wire, request *msg.LogsRequest) (*
 func (s *supervisor) readLogs(ctx context.Context, request *msg.LogsRequest) (_ *msg.LogsReply, err error) {
 	dir, offset := s.dir.Log(request.Allocation), request.Offset
 	if request.Tail > 0 {
-		offset, err = logs.Tail(dir, request.Tail)
-		if err != nil {
+		if offset, err = logs.Tail(dir, request.Tail); err != nil {
 			return nil, err
 		}
 	}

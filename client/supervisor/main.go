@@ -136,12 +136,10 @@ func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net
 		tasks:         map[structs.AllocationID]*liveTask{},
 		turns:         map[structs.AllocationID]*driver.Turn{},
 	}
-	s.runner, err = task.NewRunner(dir, s.store, launches, logger)
-	if err != nil {
+	if s.runner, err = task.NewRunner(dir, s.store, launches, logger); err != nil {
 		return nil, nil, err
 	}
-	s.ledger, err = ledger.Open(dir.Journal(), !options.Ephemeral)
-	if err != nil {
+	if s.ledger, err = ledger.Open(dir.Journal(), !options.Ephemeral); err != nil {
 		return nil, nil, err
 	}
 	s.removeAbandonedFiles()

@@ -61,8 +61,7 @@ func (s *supervisor) linkPredecessors(slots []int) (links []*predecessor, err er
 func (p *predecessor) survey() (err error) {
 	p.conn.Send(&proto.Orders{Survey: true})
 	for news := new(proto.News); !news.Surveyed; {
-		news, err = p.conn.Receive()
-		if err != nil {
+		if news, err = p.conn.Receive(); err != nil {
 			return err
 		}
 		p.running = news.Running

@@ -34,12 +34,10 @@ type pipe struct{ read, write *os.File }
 
 func newCapture(log *logs.Source, wantsResult bool) (_ *capture, err error) {
 	c := &capture{log: log, wantsResult: wantsResult}
-	c.stdout.read, c.stdout.write, err = os.Pipe()
-	if err != nil {
+	if c.stdout.read, c.stdout.write, err = os.Pipe(); err != nil {
 		return nil, err
 	}
-	c.stderr.read, c.stderr.write, err = os.Pipe()
-	if err != nil {
+	if c.stderr.read, c.stderr.write, err = os.Pipe(); err != nil {
 		return nil, errors.Join(err, c.stdout.read.Close(), c.stdout.write.Close())
 	}
 	return c, nil

@@ -137,8 +137,7 @@ func (t *Task) execute() (*structs.TaskEnd, error) {
 func (t *Task) prepare() (err error) {
 	all := containersOf(t.spec)
 	if t.driver.Driver == nil {
-		t.driver, err = t.settings.Drivers.Pick(all)
-		if err != nil {
+		if t.driver, err = t.settings.Drivers.Pick(all); err != nil {
 			return err
 		}
 	}
@@ -156,8 +155,7 @@ func (t *Task) prepare() (err error) {
 	if err := t.loadInputs(); err != nil {
 		return err
 	}
-	t.progress, err = t.placeProgress()
-	if err != nil {
+	if t.progress, err = t.placeProgress(); err != nil {
 		return driver.FileError("preparing the task's files", err)
 	}
 	return nil

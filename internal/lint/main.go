@@ -6,6 +6,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"log"
 	"os"
@@ -40,8 +41,8 @@ func main() {
 
 func check(file *ast.File, report func(at token.Pos, fault string)) {
 	checkHeader := func(init ast.Stmt) {
-		if assignment, ok := init.(*ast.AssignStmt); init != nil && (!ok || assignment.Tok != token.DEFINE) {
-			report(init.Pos(), "a header may only declare names; make this a statement of its own")
+		if init != nil && !onlyFeedsTest(init) {
+			report(init.Pos(), "a header may only declare names or get an error to test; make this a statement of its own")
 		}
 	}
 	for node := range ast.Preorder(file) {
@@ -59,4 +60,10 @@ func check(file *ast.File, report func(at token.Pos, fault string)) {
 			}
 		}
 	}
+}
+
+// onlyFeedsTest allows a declaration, and Go's usual `x, err = f()`.
+func onlyFeedsTest(init ast.Stmt) bool {
+	a, ok := init.(*ast.AssignStmt)
+	return ok && (a.Tok == token.DEFINE || len(a.Rhs) == 1 && types.ExprString(a.Lhs[len(a.Lhs)-1]) == "err")
 }

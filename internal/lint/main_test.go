@@ -11,6 +11,8 @@ func TestOnlyConditionsThatActAreReported(t *testing.T) {
 		"if err := f(); err != nil {}":         0,
 		"switch n := f(); { case n > 0: g() }": 0,
 		"switch n { case 0:\n default: g() }":  0,
+		"if n, err = f(); err != nil {}":       0,
+		"if n, err = 0, f(); err != nil {}":    1,
 		"if n++; n > 1 {}":                     1,
 		"if a {} else if n = f(); n > 1 {}":    1,
 		"switch f(); n { default: g() }":       1,

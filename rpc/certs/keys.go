@@ -64,16 +64,14 @@ func load(dir string, server bool) (*Keys, error) {
 		return nil, err
 	}
 	k := &Keys{ca: x509.NewCertPool()}
-	k.Dir, err = filepath.Abs(dir)
-	if err != nil {
+	if k.Dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
 	parsed := k.ca.AppendCertsFromPEM(caPEM)
 	if !parsed {
 		return nil, errors.New(CAFile + " holds no certificate")
 	}
-	k.own, err = tls.LoadX509KeyPair(filepath.Join(dir, CertFile), filepath.Join(dir, KeyFile))
-	if err != nil {
+	if k.own, err = tls.LoadX509KeyPair(filepath.Join(dir, CertFile), filepath.Join(dir, KeyFile)); err != nil {
 		return nil, fmt.Errorf("reading %s and %s: %w", CertFile, KeyFile, err)
 	}
 	if err := k.verify(); err != nil {
@@ -85,8 +83,7 @@ func load(dir string, server bool) (*Keys, error) {
 	if !k.OfServer() {
 		return nil, fmt.Errorf("%s is not a server's: it lacks the name %s", CertFile, ServerName)
 	}
-	k.Gossip, err = ReadGossipKey(filepath.Join(dir, GossipFile))
-	if err != nil {
+	if k.Gossip, err = ReadGossipKey(filepath.Join(dir, GossipFile)); err != nil {
 		return nil, err
 	}
 	k.Data, err = LoadKeyring(dir)

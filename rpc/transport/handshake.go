@@ -143,8 +143,7 @@ func accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error, nodes *Quot
 	if err != nil {
 		return nil, hello, err
 	}
-	hello, err = readHello(conn)
-	if err != nil {
+	if hello, err = readHello(conn); err != nil {
 		return nil, hello, err
 	}
 	if secured, ok := conn.(*tls.Conn); ok && hello.Protocol != ProtocolNode && !certs.IsServer(secured.ConnectionState()) {

@@ -165,8 +165,7 @@ func (c *Context) Remember(s *structs.Step) (*structs.ConfigMap, error) {
 	}
 	text := lang.Marshal(entry)
 	old, err := c.cacheConfigMap(s.Cache.Name)
-	err = cmp.Or(err, limits.ConfigMapBytes.Check("the entry", len(s.Cache.Key)+len(text)))
-	if err != nil {
+	if err = cmp.Or(err, limits.ConfigMapBytes.Check("the entry", len(s.Cache.Key)+len(text))); err != nil {
 		return nil, err
 	}
 	cache := *old

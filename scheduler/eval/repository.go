@@ -193,8 +193,7 @@ func (d defaultStore) assign(a *structs.Artifact, key string) (err error) {
 	if a.Key == "" {
 		return errors.New("the key is empty")
 	}
-	a.Location, err = d.location.Join(a.Key)
-	if err != nil {
+	if a.Location, err = d.location.Join(a.Key); err != nil {
 		err = errors.New("the URL of the archiveLocation is not valid")
 	}
 	return cmp.Or(checkKey(a.Key), err)

@@ -52,8 +52,7 @@ func (c *Context) parts(a structs.Artifact) ([]structs.ArtifactPart, error) {
 		return nil, errors.New("artifactGC has deleted it")
 	case !a.Located() || (a.Held != nil && a.Held.Kept):
 		var err error
-		parts, err = c.keyedParts(path.Join(a.Key, a.SubPath), a.Packing)
-		if err != nil {
+		if parts, err = c.keyedParts(path.Join(a.Key, a.SubPath), a.Packing); err != nil {
 			return nil, err
 		}
 	}

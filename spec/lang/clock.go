@@ -55,8 +55,7 @@ func dateInUTC(date func(*Evaluator, []any) (any, error)) func(*Evaluator, []any
 		}
 		if len(args) == 3 {
 			var err error
-			zone, err = loadZone(fmt.Sprint(args[2]))
-			if err != nil {
+			if zone, err = loadZone(fmt.Sprint(args[2])); err != nil {
 				return nil, err
 			}
 			args = args[:2]

@@ -139,8 +139,7 @@ func jsonTree(value any) (any, error) {
 		copied := make([]any, len(list))
 		for i, element := range list {
 			var err error
-			copied[i], err = jsonTree(element)
-			if err != nil {
+			if copied[i], err = jsonTree(element); err != nil {
 				return nil, err
 			}
 		}

@@ -105,8 +105,7 @@ func (p *dependsParser) list(operator string, next func() (term, error)) (term, 
 	list := term{terms: []term{t}, all: operator == "&&"}
 	for p.peek(operator) {
 		p.skip(operator)
-		t, err = next()
-		if err != nil {
+		if t, err = next(); err != nil {
 			return term{}, err
 		}
 		list.terms = append(list.terms, t)

@@ -101,8 +101,7 @@ func (e *Evaluator) call(f *function, args []any) (result any, err error) {
 	if err := e.chargeCall(f.name, args); err != nil {
 		return nil, err
 	}
-	result, err = f.run(e, args)
-	if err != nil {
+	if result, err = f.run(e, args); err != nil {
 		return nil, err
 	}
 	return result, chargeCopy(&e.budget, result)

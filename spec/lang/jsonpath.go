@@ -37,8 +37,7 @@ func (e *Evaluator) jsonpath(document, path string) (result any, err error) {
 	if err := chargeRead(q.budget, root); err != nil {
 		return nil, err
 	}
-	result, err = selector.Evaluate(root, root)
-	if err != nil {
+	if result, err = selector.Evaluate(root, root); err != nil {
 		e.missing = fmt.Errorf("jsonpath: nothing is at %s (%s)", excerpt(path), excerpt(err.Error()))
 		return nil, nil // a value that ?? can replace
 	}

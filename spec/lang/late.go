@@ -50,8 +50,7 @@ func (e *Evaluator) Complete(late string, s Scope) (Rendered, error) {
 		piece := Rendered{Text: unescaper.Replace(part)}
 		if i%2 == 1 {
 			var err error
-			piece, err = e.Render(piece.Text, s)
-			if err != nil {
+			if piece, err = e.Render(piece.Text, s); err != nil {
 				return Rendered{}, err
 			}
 		}

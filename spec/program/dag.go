@@ -22,8 +22,7 @@ func (t *Template) compileDAG() error {
 		names := slices.Clone(task.Dependencies)
 		if task.Depends != "" {
 			var err error
-			call.Depends, err = lang.ParseDepends(task.Depends)
-			if err != nil {
+			if call.Depends, err = lang.ParseDepends(task.Depends); err != nil {
 				return fmt.Errorf("task %s: %w", task.Name, err)
 			}
 			for _, operand := range call.Depends.Operands() {

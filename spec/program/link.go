@@ -37,15 +37,13 @@ func Link(w, defaults *spec.WorkflowSpec, library spec.Library) (linked []byte, 
 		p, err = Compile(w)
 		return nil, p, err
 	}
-	linked, err = json.Marshal(&linkedSpec{*merged, l.borrowed})
-	if err != nil {
+	if linked, err = json.Marshal(&linkedSpec{*merged, l.borrowed}); err != nil {
 		return nil, nil, fmt.Errorf("writing the linked spec: %w", err)
 	}
 	if err := checkSize(len(linked)); err != nil {
 		return nil, nil, err
 	}
-	p, err = Load(linked)
-	if err != nil {
+	if p, err = Load(linked); err != nil {
 		return nil, nil, err
 	}
 	return linked, p, nil

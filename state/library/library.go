@@ -90,8 +90,7 @@ func (l Library) Submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec)
 		event.Metadata.Labels = map[string]string{label: ref.Name}
 		maps.Copy(event.Metadata.Labels, metadata.Labels)
 	}
-	event.JSON, err = json.Marshal(source)
-	if err != nil {
+	if event.JSON, err = json.Marshal(source); err != nil {
 		return event, err
 	}
 	// Aliases can make a small file stand for a huge spec.
@@ -106,8 +105,7 @@ func (l Library) Submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec)
 		return event, err
 	}
 	l.used = &event.Templates
-	event.Linked, event.Program, err = program.Link(source, defaults, l)
-	if err != nil {
+	if event.Linked, event.Program, err = program.Link(source, defaults, l); err != nil {
 		return event, err
 	}
 	// A CronWorkflow or a resubmitted spec was not validated against its template as that is now.

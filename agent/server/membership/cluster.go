@@ -112,8 +112,7 @@ func (c *Cluster) StartRaft(config *raft.Config, machine raft.FSM, storage *raft
 	if err != nil {
 		return nil, err
 	}
-	c.raft, err = raft.NewRaft(config, machine, storage.Logs, storage.Stable, storage.Snapshots, c.transport)
-	if err != nil {
+	if c.raft, err = raft.NewRaft(config, machine, storage.Logs, storage.Stable, storage.Snapshots, c.transport); err != nil {
 		return nil, fmt.Errorf("starting Raft: %w", err)
 	}
 	return c.raft, c.checkSolo()

@@ -79,16 +79,14 @@ func Open(dir string, log hclog.Logger) (*Store, error) {
 		return nil, err
 	}
 	s.bolt = &boltFile{path: filepath.Join(dir, boltName)}
-	s.bolt.db, err = openBolt(s.bolt.path)
-	if err != nil {
+	if s.bolt.db, err = openBolt(s.bolt.path); err != nil {
 		return nil, err
 	}
 	values, err := openValues(s.bolt)
 	if err != nil {
 		return nil, errors.Join(damaged(s.bolt.path, err), s.bolt.db.Close())
 	}
-	s.wal, err = openWAL(dir, s.bolt, values)
-	if err != nil {
+	if s.wal, err = openWAL(dir, s.bolt, values); err != nil {
 		return nil, errors.Join(err, s.bolt.db.Close())
 	}
 	cached, _ := raft.NewLogCache(cachedEntries, s.wal) // It fails only on a size below one.

@@ -66,8 +66,7 @@ func openWAL(dir string, bolt raft.LogStore, values *values) (*walLog, error) {
 	case hasWAL == 0 && (len(records) > 1 || l.boltIndex > 0 || last > 0):
 		return nil, damaged(boltPath, errors.New("it is missing or empty, or has lost its term and vote"))
 	case hasWAL == 0:
-		l.journal, err = journal.Create(path, true, emptyWAL(0))
-		if err != nil {
+		if l.journal, err = journal.Create(path, true, emptyWAL(0)); err != nil {
 			return nil, err
 		}
 		return l, values.SetUint64([]byte(hasWALKey), 1)

@@ -48,8 +48,7 @@ func Open(base backend.Base) (_ backend.Backend, err error) {
 		b.transport.TLSClientConfig.RootCAs = roots
 	}
 	secure := b.Insecure == nil || !*b.Insecure
-	b.encryption, err = parseEncryption(b.EncryptionOptions, secure)
-	if err != nil {
+	if b.encryption, err = parseEncryption(b.EncryptionOptions, secure); err != nil {
 		return nil, err
 	}
 	b.core, err = minio.NewCore(b.Endpoint, &minio.Options{

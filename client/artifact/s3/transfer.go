@@ -174,8 +174,7 @@ func (u *upload) customerKey() encrypt.ServerSide {
 func (u *upload) sendPart() (err error) {
 	b := u.bucket
 	if u.id == "" {
-		u.id, err = b.core.NewMultipartUpload(u.ctx, b.Bucket, u.key, u.options)
-		if err != nil {
+		if u.id, err = b.core.NewMultipartUpload(u.ctx, b.Bucket, u.key, u.options); err != nil {
 			return err
 		}
 	}

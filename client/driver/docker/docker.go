@@ -64,8 +64,7 @@ func New(setup driver.Setup) (driver.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	setup.Dir, err = filepath.Abs(setup.Dir)
-	if err != nil {
+	if setup.Dir, err = filepath.Abs(setup.Dir); err != nil {
 		return nil, err
 	}
 	return &dockerDriver{

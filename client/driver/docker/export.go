@@ -41,8 +41,7 @@ func (s *sandbox) fetch(name string) (client.CopyFromContainerResult, error) {
 func (s *sandbox) copyFrom(place string) (found client.CopyFromContainerResult, _ error) {
 	err := s.withoutSwaps(func() (err error) {
 		// There is no timeout, since an artifact may be of any size.
-		found, err = s.driver.api.CopyFromContainer(context.Background(), s.id, client.CopyFromContainerOptions{SourcePath: place})
-		if err != nil {
+		if found, err = s.driver.api.CopyFromContainer(context.Background(), s.id, client.CopyFromContainerOptions{SourcePath: place}); err != nil {
 			return err
 		}
 		content := bufio.NewReader(found.Content)

@@ -58,8 +58,7 @@ func (d *dockerDriver) ensureImage(ctx context.Context, info *engineInfo, job *d
 		if err != nil {
 			return localImage{}, d.wrapError(fmt.Sprintf("cannot pull the image %q", given), err)
 		}
-		found, err = d.inspectImage(ctx, name.String())
-		if err != nil {
+		if found, err = d.inspectImage(ctx, name.String()); err != nil {
 			return localImage{}, err
 		}
 	}

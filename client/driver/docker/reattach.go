@@ -75,8 +75,7 @@ func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driv
 		return nil, nil, fmt.Errorf("the container %s has a wrong label %s", found.Name, folderLabel)
 	}
 	resumed := *job
-	resumed.Secrets, err = loadSecrets(filepath.Join(d.Dir, folder), found.Config.Labels)
-	if err != nil {
+	if resumed.Secrets, err = loadSecrets(filepath.Join(d.Dir, folder), found.Config.Labels); err != nil {
 		return nil, nil, errors.New("the secrets to mask in its log cannot be read: " + err.Error())
 	}
 	out, err := newOutput(stdio)

@@ -85,8 +85,7 @@ func (s *sandbox) prepare(image localImage) error {
 	wanted.host.LogConfig = s.info.log
 	wanted.config.Labels = s.labels()
 	wanted.config.Labels[markerLabel], wanted.config.Labels[folderLabel] = s.job.Marker, filepath.Base(s.folder)
-	s.writes, err = s.writableFolders()
-	if err != nil {
+	if s.writes, err = s.writableFolders(); err != nil {
 		return err
 	}
 	wanted.config.Labels[writesLabel] = writesValue(s.writes)

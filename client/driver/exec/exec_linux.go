@@ -102,8 +102,7 @@ func (d *execDriver) prepare(job *driver.Job, rights driver.Rights) (*sandbox, e
 	}
 	s := &sandbox{driver: d, job: job, mounts: mounts, binds: binds, rights: rights, dir: driver.Resolve(defaultDir, job.Task.WorkingDir)}
 	s.layout = newLayout(job, s.dir, s.mounts, s.binds)
-	s.root, err = d.roots.take(s.layout)
-	if err != nil {
+	if s.root, err = d.roots.take(s.layout); err != nil {
 		return nil, err
 	}
 	if script := job.Task.Script; script != "" {
@@ -128,8 +127,7 @@ func (s *sandbox) makeView() error {
 	if err != nil {
 		return err
 	}
-	s.view, err = enterView(s.root, s.layout.masked())
-	if err != nil {
+	if s.view, err = enterView(s.root, s.layout.masked()); err != nil {
 		return fmt.Errorf(doing, err)
 	}
 	mounts, err := makeMounts(s.mounts, s.rights.FSGroup)
@@ -180,8 +178,7 @@ func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
 	if s.rights.User != nil {
 		chownPipes(stdio, s.rights.User)
 	}
-	s.tree, err = s.start(s.makeView, s.job, stdio)
-	if err != nil {
+	if s.tree, err = s.start(s.makeView, s.job, stdio); err != nil {
 		return nil, err
 	}
 	startBeside := func(job *driver.Job, stdio driver.Stdio) (*process.Tree, error) {

@@ -158,8 +158,7 @@ func newCanary(path string, size int64) (c canary) {
 		return nil
 	}
 	defer file.Close()
-	c, err = unix.Mmap(int(file.Fd()), 0, int(min(size, int64(os.Getpagesize()))), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE)
-	if err != nil {
+	if c, err = unix.Mmap(int(file.Fd()), 0, int(min(size, int64(os.Getpagesize()))), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE); err != nil {
 		return nil
 	}
 	ignoreFault(func() { c[0] = ^c[0] })

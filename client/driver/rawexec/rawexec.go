@@ -96,8 +96,7 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 		Home:   home,
 		Script: filepath.Join(home, "script"),
 	}}
-	s.endTurn, err = d.turns.take(ctx, job, s.sharedPaths())
-	if err != nil {
+	if s.endTurn, err = d.turns.take(ctx, job, s.sharedPaths()); err != nil {
 		return nil, err
 	}
 	if err := s.makeFiles(); err != nil {
@@ -152,8 +151,7 @@ func (s *sandbox) makeFiles() error {
 }
 
 func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
-	s.tree, err = s.start(s.job, stdio)
-	if err != nil {
+	if s.tree, err = s.start(s.job, stdio); err != nil {
 		return nil, err
 	}
 	return driver.NewProgram(s.tree, s.job, s.start), nil

@@ -102,8 +102,7 @@ func (p *Pool) get(ctx context.Context, kind driver.Kind, request Request) (_ dr
 	// A driver removes its owner's containers that it does not know, so each slot must be an owner of its own.
 	setup := driver.Setup{Owner: string(request.Node) + p.slot.Suffix(), TasksDir: p.slot.Tasks(), Dir: p.slot.Driver(kind.Name), Reaper: p.reaper}
 	if kind.UsesEngine() {
-		setup.Engine, err = kind.FindEngine(ctx, func(name string) string { return driver.Getenv(request.Env, name) })
-		if err != nil {
+		if setup.Engine, err = kind.FindEngine(ctx, func(name string) string { return driver.Getenv(request.Env, name) }); err != nil {
 			return driver.Instance{}, err
 		}
 	}

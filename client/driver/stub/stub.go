@@ -52,8 +52,7 @@ func (s *Sequencer) Driver(allocation *structs.Allocation) driver.Driver {
 		s.calls[key]++
 	}
 	o := &outcome{name: parsed.Name, Attempt: parsed.Attempts[min(entry, len(parsed.Attempts)-1)]}
-	o.code, err = stub.ParseExitCode(o.ExitCode)
-	if err != nil {
+	if o.code, err = stub.ParseExitCode(o.ExitCode); err != nil {
 		o.invalid = fmt.Errorf("the stub %s: %w", parsed.Name, err)
 	}
 	return o

@@ -103,8 +103,7 @@ func readJournal(path string) ([]change, error) {
 	var changes []change
 	entries, err := journal.Read(path)
 	if err == nil {
-		changes, err = decodeJournal(entries)
-		if err != nil {
+		if changes, err = decodeJournal(entries); err != nil {
 			err = fmt.Errorf("%s: %w", path, err)
 		}
 	}
