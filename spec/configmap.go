@@ -1,5 +1,7 @@
 package spec
 
+import "maps"
+
 // ConfigMap holds named strings for parameters, environments and lock limits.
 type ConfigMap struct {
 	APIVersion string            `json:"apiVersion,omitempty"`
@@ -19,5 +21,26 @@ func (m *ConfigMap) BinaryValues() map[string]string {
 	for key, value := range m.BinaryData {
 		values[key] = string(value)
 	}
+	return values
+}
+
+// Secret holds values that only the tasks naming it may see.
+type Secret struct {
+	APIVersion string            `json:"apiVersion,omitempty"`
+	Kind       string            `json:"kind,omitempty"`
+	Metadata   ObjectMeta        `json:"metadata,omitzero"`
+	Type       string            `json:"type,omitempty"`
+	Data       map[string][]byte `json:"data,omitempty"`
+	StringData map[string]string `json:"stringData,omitempty"`
+	Immutable  *bool             `json:"immutable,omitempty"`
+}
+
+// Values returns the entries of data and stringData together. Where both have a key, stringData wins.
+func (s *Secret) Values() map[string]string {
+	values := make(map[string]string, len(s.Data)+len(s.StringData))
+	for key, value := range s.Data {
+		values[key] = string(value)
+	}
+	maps.Copy(values, s.StringData)
 	return values
 }

@@ -104,3 +104,87 @@ type OptionalRef struct {
 	Name     string `json:"name,omitempty"`
 	Optional bool   `json:"optional,omitempty"`
 }
+
+// Probe is a repeated check on a container.
+type Probe struct {
+	Exec                          *ExecProbe `json:"exec,omitempty"`
+	HTTPGet                       *HTTPProbe `json:"httpGet,omitempty"`
+	TCPSocket                     *TCPProbe  `json:"tcpSocket,omitempty"`
+	GRPC                          *GRPCProbe `json:"grpc,omitempty"`
+	InitialDelaySeconds           int32      `json:"initialDelaySeconds,omitempty"`
+	PeriodSeconds                 int32      `json:"periodSeconds,omitempty"`
+	TimeoutSeconds                int32      `json:"timeoutSeconds,omitempty"`
+	SuccessThreshold              int32      `json:"successThreshold,omitempty"`
+	FailureThreshold              int32      `json:"failureThreshold,omitempty"`
+	TerminationGracePeriodSeconds *int64     `json:"terminationGracePeriodSeconds,omitempty"`
+}
+
+// ExecProbe passes when its command exits with 0.
+type ExecProbe struct {
+	Command []string `json:"command,omitempty"`
+}
+
+// HTTPProbe passes when a GET succeeds.
+type HTTPProbe struct {
+	Scheme      string      `json:"scheme,omitempty"`
+	Host        string      `json:"host,omitempty"`
+	Port        IntOrString `json:"port,omitempty"`
+	Path        string      `json:"path,omitempty"`
+	HTTPHeaders []Header    `json:"httpHeaders,omitempty"`
+}
+
+// TCPProbe passes when a port accepts a connection.
+type TCPProbe struct {
+	Host string      `json:"host,omitempty"`
+	Port IntOrString `json:"port,omitempty"`
+}
+
+// GRPCProbe passes when a gRPC health check does.
+type GRPCProbe struct {
+	Port    int32   `json:"port,omitempty"`
+	Service *string `json:"service,omitempty"`
+}
+
+// Identity is the part of a security context that pods and containers share.
+type Identity struct {
+	RunAsUser       *int64           `json:"runAsUser,omitempty"`
+	RunAsGroup      *int64           `json:"runAsGroup,omitempty"`
+	RunAsNonRoot    *bool            `json:"runAsNonRoot,omitempty"`
+	SeccompProfile  *SecurityProfile `json:"seccompProfile,omitempty"`
+	AppArmorProfile *SecurityProfile `json:"appArmorProfile,omitempty"`
+	SELinuxOptions  Raw              `json:"seLinuxOptions,omitempty"`
+	WindowsOptions  Raw              `json:"windowsOptions,omitempty"`
+}
+
+// SecurityContext sets one container's user and privileges.
+type SecurityContext struct {
+	Identity
+	Privileged               *bool         `json:"privileged,omitempty"`
+	AllowPrivilegeEscalation *bool         `json:"allowPrivilegeEscalation,omitempty"`
+	ReadOnlyRootFilesystem   *bool         `json:"readOnlyRootFilesystem,omitempty"`
+	Capabilities             *Capabilities `json:"capabilities,omitempty"`
+	ProcMount                string        `json:"procMount,omitempty"`
+}
+
+// PodSecurityContext sets the user and groups of all of a task's containers.
+type PodSecurityContext struct {
+	Identity
+	FSGroup                  *int64  `json:"fsGroup,omitempty"`
+	FSGroupChangePolicy      string  `json:"fsGroupChangePolicy,omitempty"`
+	SupplementalGroups       []int64 `json:"supplementalGroups,omitempty"`
+	SupplementalGroupsPolicy string  `json:"supplementalGroupsPolicy,omitempty"`
+	SELinuxChangePolicy      string  `json:"seLinuxChangePolicy,omitempty"`
+	Sysctls                  Raw     `json:"sysctls,omitempty"`
+}
+
+// Capabilities adds and drops Linux capabilities.
+type Capabilities struct {
+	Add  []string `json:"add,omitempty"`
+	Drop []string `json:"drop,omitempty"`
+}
+
+// SecurityProfile selects a seccomp or AppArmor profile.
+type SecurityProfile struct {
+	Type             string `json:"type,omitempty"`
+	LocalhostProfile string `json:"localhostProfile,omitempty"`
+}

@@ -169,3 +169,110 @@ type DataSource struct {
 type Transformation struct {
 	Expression string `json:"expression,omitempty"`
 }
+
+// RetryStrategy says when a template is run again. Without a limit, it may be retried for ever.
+type RetryStrategy struct {
+	Limit       IntOrString    `json:"limit,omitempty"`
+	RetryPolicy RetryPolicy    `json:"retryPolicy,omitempty"`
+	Expression  string         `json:"expression,omitempty"`
+	Backoff     *Backoff       `json:"backoff,omitempty"`
+	Affinity    *RetryAffinity `json:"affinity,omitempty"`
+}
+
+// RetryPolicy says whether failures, errors or both are retried.
+type RetryPolicy string
+
+// The default is OnFailure, or Always when the strategy has an expression.
+const (
+	RetryAlways           RetryPolicy = "Always"
+	RetryOnFailure        RetryPolicy = "OnFailure"
+	RetryOnError          RetryPolicy = "OnError"
+	RetryOnTransientError RetryPolicy = "OnTransientError"
+)
+
+// Backoff is the wait between attempts.
+type Backoff struct {
+	Duration    string      `json:"duration,omitempty"`
+	Factor      IntOrString `json:"factor,omitempty"`
+	Cap         string      `json:"cap,omitempty"`
+	MaxDuration string      `json:"maxDuration,omitempty"`
+}
+
+// RetryAffinity keeps an attempt off the nodes where earlier ones failed.
+type RetryAffinity struct {
+	NodeAntiAffinity *Empty `json:"nodeAntiAffinity,omitempty"`
+}
+
+// Metrics are the custom metrics of a workflow or a template.
+type Metrics struct {
+	Prometheus []Metric `json:"prometheus,omitempty"`
+}
+
+// Metric is one gauge, counter or histogram.
+type Metric struct {
+	Name      string        `json:"name,omitempty"`
+	Help      string        `json:"help,omitempty"`
+	Labels    []MetricLabel `json:"labels,omitempty"`
+	When      string        `json:"when,omitempty"`
+	Gauge     *Gauge        `json:"gauge,omitempty"`
+	Counter   *Counter      `json:"counter,omitempty"`
+	Histogram *Histogram    `json:"histogram,omitempty"`
+}
+
+// MetricLabel is a Prometheus label, whose value may hold tags.
+type MetricLabel struct {
+	Key   string `json:"key,omitempty"`
+	Value string `json:"value,omitempty"`
+}
+
+// Gauge is set to, raised by or lowered by its value.
+type Gauge struct {
+	Value     string `json:"value,omitempty"`
+	Realtime  *bool  `json:"realtime,omitempty"`
+	Operation string `json:"operation,omitempty"`
+}
+
+// Counter is raised by its value.
+type Counter struct {
+	Value string `json:"value,omitempty"`
+}
+
+// Histogram observes its value.
+type Histogram struct {
+	Value   string    `json:"value,omitempty"`
+	Buckets []float64 `json:"buckets,omitempty"`
+}
+
+// HTTP is a template that makes one request. The body of the response is its result.
+type HTTP struct {
+	Method             string       `json:"method,omitempty"`
+	URL                string       `json:"url,omitempty"`
+	Headers            []HTTPHeader `json:"headers,omitempty"`
+	Body               string       `json:"body,omitempty"`
+	BodyFrom           *HTTPBody    `json:"bodyFrom,omitempty"`
+	TimeoutSeconds     *int64       `json:"timeoutSeconds,omitempty"`
+	SuccessCondition   string       `json:"successCondition,omitempty"`
+	InsecureSkipVerify bool         `json:"insecureSkipVerify,omitempty"`
+}
+
+// Header is an HTTP header with a literal value.
+type Header struct {
+	Name  string `json:"name,omitempty"`
+	Value string `json:"value,omitempty"`
+}
+
+// HTTPHeader is a header whose value may be secret.
+type HTTPHeader struct {
+	Header
+	ValueFrom *HeaderSource `json:"valueFrom,omitempty"`
+}
+
+// HeaderSource names the Secret that holds a header's value.
+type HeaderSource struct {
+	SecretKeyRef *KeyRef `json:"secretKeyRef,omitempty"`
+}
+
+// HTTPBody is a binary request body.
+type HTTPBody struct {
+	Bytes []byte `json:"bytes,omitempty"`
+}

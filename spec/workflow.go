@@ -1,3 +1,8 @@
+// Package spec holds the types of Argo Workflows' v4.1 schema, and of the few Kubernetes objects that workflows refer to. Start
+// at Workflow and Template. Every type survives a round trip through encoding/json.
+//
+// The types say nothing about what Weir runs: package manifest reads and checks users' files, and package lang evaluates the
+// tags and expressions inside them. Nothing here does I/O.
 package spec
 
 import "slices"
@@ -106,4 +111,47 @@ type TTLStrategy struct {
 	SecondsAfterCompletion *int32 `json:"secondsAfterCompletion,omitempty"`
 	SecondsAfterSuccess    *int32 `json:"secondsAfterSuccess,omitempty"`
 	SecondsAfterFailure    *int32 `json:"secondsAfterFailure,omitempty"`
+}
+
+// Borrows reports whether part of the spec is written in a WorkflowTemplate or a ClusterWorkflowTemplate.
+func (s *WorkflowSpec) Borrows() bool {
+	for i := range s.Templates {
+		if s.Effective(&s.Templates[i]).borrows() {
+			return true
+		}
+	}
+	return s.WorkflowTemplateRef != nil || hooksBorrow(s.Hooks)
+}
+
+func (t *Template) borrows() bool {
+	for call := range t.Calls {
+		if call.TemplateRef != nil || hooksBorrow(call.Hooks) || call.Inline != nil && call.Inline.borrows() {
+			return true
+		}
+	}
+	return false
+}
+
+func hooksBorrow(hooks map[string]Hook) bool {
+	for _, hook := range hooks {
+		if hook.TemplateRef != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Library holds the WorkflowTemplates of one namespace, and the ClusterWorkflowTemplates.
+type Library interface {
+	// Template returns an object's spec, which the caller must not change, or nil if there is no such object.
+	Template(cluster bool, name string) (*WorkflowSpec, error)
+	Names(cluster bool) []string
+}
+
+// TemplateKind returns the kind of object that a reference with this clusterScope names.
+func TemplateKind(cluster bool) string {
+	if cluster {
+		return KindClusterWorkflowTemplate
+	}
+	return KindWorkflowTemplate
 }

@@ -25,3 +25,56 @@ func (r Reader) heads(prefix string) iter.Seq[*structs.Waiter] {
 		}
 	}
 }
+
+func (r Reader) Settings() map[string]string {
+	if settings := r.ConfigMap(structs.SystemNamespace, structs.SettingsName); settings != nil {
+		return settings.Data
+	}
+	return nil
+}
+
+// Occupancy counts the admitted workflows of a namespace, or of structs.AllNamespaces.
+func (r Reader) Occupancy(namespace string) int {
+	if row := get[*structs.Occupancy](r, structs.NamespaceKey(namespace)); row != nil {
+		return row.Workflows
+	}
+	return 0
+}
+
+// Parallelism is how many workflows may run at once in a namespace, or in structs.AllNamespaces. Zero is no limit.
+func (r Reader) Parallelism(namespace string) int {
+	settings := r.Settings()
+	text, own := settings[structs.SettingNamespaceParallelism+"."+namespace]
+	switch {
+	case namespace == structs.AllNamespaces:
+		text = settings[structs.SettingParallelism]
+	case !own:
+		text = settings[structs.SettingNamespaceParallelism]
+	}
+	limit, _ := structs.ParseLimit(text) // the settings were checked when they were applied
+	return limit
+}
+
+// Full reports whether a namespace, or structs.AllNamespaces, has reached its own parallelism.
+func (r Reader) Full(namespace string) bool {
+	limit := r.Parallelism(namespace)
+	return limit > 0 && r.Occupancy(namespace) >= limit
+}
+
+// AdmissionHeads yields the first workflow in each namespace's admission queue.
+func (r Reader) AdmissionHeads() iter.Seq[*structs.Waiter] {
+	return r.heads(structs.QueueAdmission.Key())
+}
+
+// NextAdmission returns the first waiting workflow that has room, or nil.
+func (r Reader) NextAdmission() (first *structs.Waiter) {
+	if r.Full(structs.AllNamespaces) {
+		return nil
+	}
+	for head := range r.AdmissionHeads() {
+		if (first == nil || head.Before(first)) && !r.Full(head.Queue.Name) {
+			first = head
+		}
+	}
+	return first
+}
