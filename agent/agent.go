@@ -24,7 +24,6 @@ import (
 // In such a process it does not return.
 func RunHelperIfAsked() { client.RunSupervisorIfAsked() }
 
-// Agent is a running agent.
 type Agent struct {
 	config Config
 	// nodeKey is the secret from which the node's ID derives.

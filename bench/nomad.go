@@ -76,7 +76,6 @@ const nomadJob = `{"Job": {"ID": %q, "Type": "batch", "TaskGroups": [{"Name": "g
 	"Tasks": [{"Name": "t", "Driver": "raw_exec", "Config": {"command": "/bin/true"},
 		"Resources": {"CPU": 10, "MemoryMB": 32}, "LogConfig": {"MaxFiles": 1, "MaxFileSizeMB": 1}}]}]}}`
 
-// nomadAgent is a running `nomad agent`.
 type nomadAgent struct{ httpClient }
 
 // startNomad starts an agent, waits until its node is ready, and warms it up with one task.

@@ -62,7 +62,6 @@ func (c caller) needsSomewhere(right structs.Right) error {
 	return msg.Errorf(msg.CodeForbidden, "the token %s has %s rights in no namespace", c.token.Name, right)
 }
 
-// reads reports whether the caller may read a namespace.
 func (c caller) reads(namespace string) bool { return c.rights.Allow(structs.RightRead, namespace) }
 
 // lists reports whether the caller may read a namespace, and has asked for it in a list's request.

@@ -181,7 +181,6 @@ func (tx *txn) edit(seq structs.Seq) *structs.Step {
 // top edits the hidden step that stands for the workflow.
 func (tx *txn) top() *structs.Step { return tx.edit(structs.TopSeq) }
 
-// add stores a new step.
 func (tx *txn) add(s *structs.Step) {
 	s.Workflow = tx.header.ID
 	tx.edited[s.Seq] = editedStep{tx.edited[s.Seq].before, s}

@@ -72,7 +72,6 @@ func (tx *txn) beginBackoff(s *structs.Step, until structs.Time) {
 	s.Waited = append(slices.Clip(s.Waited), structs.Span{Kind: structs.SpanBackoff, From: max(tx.Now, waitedUntil(s))})
 }
 
-// endBackoff ends a step's backoff, if it is in one.
 func (tx *txn) endBackoff(s *structs.Step) {
 	s.NotBefore = 0
 	if last := len(s.Waited) - 1; last >= 0 && s.Waited[last].To == 0 {

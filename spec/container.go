@@ -60,7 +60,6 @@ type SetRetryStrategy struct {
 	Duration string      `json:"duration,omitempty"`
 }
 
-// ContainerPort is a port that a container listens on.
 type ContainerPort struct {
 	Name          string `json:"name,omitempty"`
 	ContainerPort int32  `json:"containerPort,omitempty"`

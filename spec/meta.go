@@ -25,7 +25,6 @@ const (
 	AnnotationLease            = "weir/lease"
 )
 
-// ObjectMeta names an object.
 type ObjectMeta struct {
 	Name         string            `json:"name,omitempty"`
 	GenerateName string            `json:"generateName,omitempty"`

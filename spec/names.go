@@ -42,7 +42,6 @@ var (
 		"two or more letters, digits, '-' and '.'" + bothEnds}
 )
 
-// ParameterName matches the name of a parameter.
 var ParameterName = regexp.MustCompile(`^[-_a-zA-Z0-9]+$`)
 
 // ParameterNameAdvice ends the message about a name that ParameterName does not match.
@@ -51,7 +50,6 @@ const ParameterNameAdvice = "use letters, digits, '-' and '_'"
 // ValidName checks the name of an object. Some kinds allow fewer characters than it does.
 func ValidName(name string) error { return objectName.check(name) }
 
-// ValidNamespace checks the name of a namespace.
 func ValidNamespace(name string) error { return namespaceName.check(name) }
 
 // ValidLabelKey checks a label's key: a name, after an optional domain and a slash.

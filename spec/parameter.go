@@ -46,7 +46,6 @@ type ValueFrom struct {
 	Default         *Text   `json:"default,omitempty"`
 }
 
-// FindParameter returns the parameter that has a name, or nil.
 func FindParameter(parameters []Parameter, name string) *Parameter {
 	if i := slices.IndexFunc(parameters, func(p Parameter) bool { return p.Name == name }); i >= 0 {
 		return &parameters[i]

@@ -85,7 +85,6 @@ type ProjectedVolume struct {
 	DefaultMode *int32            `json:"defaultMode,omitempty"`
 }
 
-// ProjectedSource is one source of a projected volume.
 type ProjectedSource struct {
 	Secret              *Projection         `json:"secret,omitempty"`
 	ConfigMap           *Projection         `json:"configMap,omitempty"`
@@ -102,7 +101,6 @@ type Projection struct {
 	Optional bool        `json:"optional,omitempty"`
 }
 
-// HostPath is a path on the node.
 type HostPath struct {
 	Path string `json:"path,omitempty"`
 	Type string `json:"type,omitempty"`

@@ -103,7 +103,6 @@ const (
 	FailFastTerminate FailFastStrategy = "Terminate"
 )
 
-// FailFastStrategies lists the valid strategies.
 var FailFastStrategies = []FailFastStrategy{FailFastWait, FailFastStop, FailFastTerminate}
 
 // TTLStrategy says how long a finished workflow is kept.

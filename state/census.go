@@ -6,7 +6,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// StepPhases are the phases that a step can have.
 var StepPhases = [...]structs.Phase{
 	structs.PhasePending, structs.PhaseRunning, structs.PhaseSucceeded, structs.PhaseFailed,
 	structs.PhaseError, structs.PhaseSkipped, structs.PhaseOmitted,

@@ -44,7 +44,6 @@ func (r Reader) GlobalsUntil(g *structs.Global, at structs.Time) iter.Seq[*struc
 	}
 }
 
-// GlobalArtifact returns one of a workflow's output artifacts.
 func (r Reader) GlobalArtifact(id structs.WorkflowID, name string) *structs.Artifact {
 	if global := r.CurrentGlobal(&structs.Global{Workflow: id, Name: name, Artifact: &structs.Artifact{}}); global != nil {
 		return global.Artifact

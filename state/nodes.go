@@ -66,7 +66,6 @@ func (r Reader) ConnectedNode(preferred structs.NodeID) (structs.NodeID, bool) {
 	return preferred, false
 }
 
-// Allocation returns a live allocation.
 func (r Reader) Allocation(node structs.NodeID, id structs.AllocationID) *structs.Allocation {
 	return get[*structs.Allocation](r, structs.AllocationKey(node, id))
 }

@@ -25,7 +25,6 @@ func (r Reader) ConfigMap(namespace, name string) *structs.ConfigMap {
 	return get[*structs.ConfigMap](r, structs.NameKey(namespace, name))
 }
 
-// ConfigMaps yields a namespace's ConfigMaps by name.
 func (r Reader) ConfigMaps(namespace string) iter.Seq[*structs.ConfigMap] {
 	return scan[*structs.ConfigMap](r, structs.NamespaceKey(namespace), "")
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Waiters yields a queue in order.
 func (r Reader) Waiters(queue structs.Queue) iter.Seq[*structs.Waiter] {
 	return scan[*structs.Waiter](r, queue.Key(), "")
 }

@@ -35,7 +35,6 @@ type Held struct {
 	Step     Seq
 }
 
-// LocationOf returns the location that a spec declares.
 func LocationOf(l *spec.ArtifactLocation) Location {
 	return Location{Raw: l.Raw, HTTP: l.HTTP, Git: l.Git, S3: l.S3}
 }

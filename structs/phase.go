@@ -14,7 +14,6 @@ const (
 	PhaseOmitted   Phase = "Omitted"
 )
 
-// Bad reports whether the phase is Failed or Error.
 func (p Phase) Bad() bool { return p == PhaseFailed || p == PhaseError }
 
 // Completed reports whether the work was tried and has ended.

@@ -166,7 +166,6 @@ func (l *Listing) Key() string {
 	return string(newKey().text(l.Namespace).descending(int64(l.Workflow)))
 }
 
-// StepName is the full name of one of the workflow's steps.
 func (w *Workflow) StepName(s *Step) string { return w.Name + s.Path }
 
 // DisplayName is a step's short name, which users see and selectors match.

@@ -83,7 +83,6 @@ var roots = []string{
 	"api", "artifacts", "input-artifacts", "artifacts-by-uid", "input-artifacts-by-uid", "artifact-files", "upload-artifacts", "oauth2",
 }
 
-// Serves reports whether a path is Argo's.
 func Serves(path string) bool {
 	root, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	return slices.Contains(roots, root)

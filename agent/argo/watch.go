@@ -22,7 +22,6 @@ const (
 	minThrottle    = 100 * time.Millisecond
 )
 
-// The types of event.
 const (
 	added    = "ADDED"
 	modified = "MODIFIED"
@@ -141,7 +140,6 @@ func (w *watcher) awaitChange(sent *msg.WorkflowDetail, begun time.Time) error {
 // listCost is about what one item of a list costs the servers. It cannot be measured, since the query's time includes its wait.
 const listCost = 5 * time.Microsecond
 
-// workflowsByUID holds the workflows of one list.
 type workflowsByUID map[string]msg.ListedWorkflow
 
 // watchAll follows the matching workflows by comparing each list of them with the one before. The list

@@ -57,7 +57,6 @@ func (r Route) stateless() Route {
 // Access says in words what a route's caller needs. It enforces nothing: the rules in package rpc do that, and a test compares the two.
 type Access string
 
-// The kinds of access.
 const (
 	NeedsNothing  Access = "no token"
 	NeedsAnyRead  Access = "the right `read` in some namespace"

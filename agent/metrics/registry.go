@@ -33,7 +33,6 @@ type Node interface {
 	Running() int
 }
 
-// Registry holds all the metrics of one agent.
 type Registry struct {
 	config   Config
 	requests *prometheus.CounterVec
@@ -41,7 +40,6 @@ type Registry struct {
 	handler func() http.Handler
 }
 
-// New returns the metrics of an agent.
 func New(c Config) *Registry {
 	r := &Registry{config: c, requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "weir_http_requests_total", Help: "HTTP requests that have been answered.",

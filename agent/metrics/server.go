@@ -31,7 +31,6 @@ type Server struct {
 	LeaderChanges, Faults         prometheus.Counter
 }
 
-// NewServer returns the metrics of the server that has store.
 func NewServer(store *state.Store, vitals func() Vitals) *Server {
 	histogram := func(name, help string, buckets []float64) prometheus.Histogram {
 		return prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})

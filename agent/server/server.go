@@ -30,7 +30,6 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Config describes a server.
 type Config struct {
 	// The server closes the Listener of this Config even if Start fails. Advertise defaults to the Listener's address.
 	membership.Config

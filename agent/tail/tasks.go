@@ -151,7 +151,6 @@ func hasMoreBy(now structs.Time, r *msg.LogsReply) bool {
 	return r.More && (len(r.Lines) == 0 || r.Lines[len(r.Lines)-1].At <= now)
 }
 
-// withPrefix returns the lines that have the prefix.
 func (ts *tasks) withPrefix(lines []msg.LogLine) []msg.LogLine {
 	if ts.prefix == "" {
 		return lines

@@ -28,7 +28,6 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 // contentTypes replaces the machine's own table, which may call a script plain text.
 var contentTypes = map[string]string{".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
-// WorkflowPath is the path of a workflow's page.
 func WorkflowPath(namespace, name string) string {
 	return Root + "workflow/" + url.PathEscape(namespace) + "/" + url.PathEscape(name)
 }

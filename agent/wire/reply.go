@@ -30,7 +30,6 @@ var statuses = map[msg.Code]int{
 	msg.CodeOutcomeUnknown: http.StatusGatewayTimeout,
 }
 
-// StatusOf is the HTTP status of an error's code.
 func StatusOf(code msg.Code) int { return cmp.Or(statuses[code], http.StatusInternalServerError) }
 
 // NewEncoder returns a JSON encoder that leaves <, > and & unescaped. Commands are full of them, and no reply is ever read as HTML.

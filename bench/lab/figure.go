@@ -41,7 +41,6 @@ func (f Figure) Title() string {
 	return f.What
 }
 
-// Result returns the value with its unit.
 func (f Figure) Result() string { return strings.TrimSpace(Number(f.Value) + " " + f.Unit) }
 
 // Met reports whether the figure is within its target, if it has one.

@@ -129,7 +129,6 @@ func Timed(work func()) float64 {
 	return time.Since(begun).Seconds()
 }
 
-// Median returns the middle value.
 func Median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2

@@ -15,8 +15,7 @@ import (
 type Env struct {
 	Stdin          io.Reader
 	Stdout, Stderr *Stream
-	// Version is that of this program.
-	Version string
+	Version        string
 	// Config says how to reach the cluster. It starts as the WEIR_ variables have it.
 	Config api.Config
 	// Client is set before a command that talks to an agent runs.

@@ -12,7 +12,6 @@ import (
 	"github.com/weirflow/weir/api"
 )
 
-// The exit codes.
 const (
 	ExitDone = iota
 	ExitFailed

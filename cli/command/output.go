@@ -11,7 +11,6 @@ import (
 // Format is the value of -o. Empty means text for people.
 type Format string
 
-// The formats.
 const (
 	FormatJSON Format = "json"
 	FormatYAML Format = "yaml"

@@ -27,7 +27,6 @@ type Overrides struct {
 	strategy      spec.FailFastStrategy
 }
 
-// AddOverrides gives cmd the flags.
 func AddOverrides(cmd *cobra.Command) *Overrides {
 	o := &Overrides{}
 	flags := cmd.Flags()

@@ -33,7 +33,6 @@ const freeLoopbackPort = "127.0.0.1:0"
 
 var errInterrupted = errors.New("interrupted")
 
-// runner is one `weir run`.
 type runner struct {
 	*command.Env
 	inputs    *inputs

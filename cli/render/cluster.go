@@ -13,7 +13,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Nodes draws a list of nodes.
 func (s Style) Nodes(list []api.Node) []string {
 	rows := [][]Text{heading("NAME", "STATUS", "TASKS", "CPU", "MEMORY", "DEVICES", "DRIVERS", "VERSION", "ID", "ABILITIES")}
 	for _, n := range list {
@@ -27,7 +26,6 @@ func (s Style) Nodes(list []api.Node) []string {
 	return s.columns(rows)
 }
 
-// Node draws one node.
 func (s Style) Node(n api.Node, now time.Time) []string {
 	var f Fields
 	f.Add("Name", n.Name)
@@ -150,7 +148,6 @@ func (s Style) Peers(list []api.Server) []string {
 	return s.columns(rows)
 }
 
-// Tokens draws a list of tokens.
 func (s Style) Tokens(list []api.Token, now time.Time) []string {
 	rows := [][]Text{heading("NAME", "RIGHTS", "CREATED", "EXPIRES")}
 	for _, t := range list {

@@ -70,7 +70,6 @@ func cronTimes(o *api.Object, now time.Time) (schedule, last, next string) {
 	return schedule, last, next
 }
 
-// ConfigMaps draws a list of ConfigMaps.
 func (s Style) ConfigMaps(list []api.ConfigMap, withNamespace bool) []string {
 	rows := [][]Text{heading("NAMESPACE", "NAME", "KEYS")}
 	for _, m := range list {
@@ -98,7 +97,6 @@ func (s Style) ConfigMap(m *api.ConfigMap) []string {
 	return s.Fields(f)
 }
 
-// Secrets draws a list of Secrets.
 func (s Style) Secrets(list []api.Secret, withNamespace bool) []string {
 	rows := [][]Text{heading("NAMESPACE", "NAME", "KEYS")}
 	for _, m := range list {
@@ -107,7 +105,6 @@ func (s Style) Secrets(list []api.Secret, withNamespace bool) []string {
 	return s.columns(namespaced(rows, withNamespace))
 }
 
-// Secret draws one Secret.
 func (s Style) Secret(m *api.Secret) []string {
 	var f Fields
 	f.Add("Name", m.Metadata.Name)

@@ -35,7 +35,6 @@ type Follower struct {
 	lostAt time.Time
 }
 
-// NewFollower returns a follower of w.
 func NewFollower(env *command.Env, w *api.Workflow) *Follower {
 	return &Follower{client: env.ClientFor(w), name: w.Metadata.Name, uid: w.Metadata.UID, archived: w.Status.Archived, Notify: func(string) {}}
 }

@@ -53,7 +53,6 @@ type View struct {
 	OmitNotes bool
 }
 
-// NewScreen returns the screen to show the view on.
 func (v View) NewScreen() *render.Screen { return render.NewScreen(v.Out, v.Out.Style) }
 
 // Show shows a workflow until it has finished, and returns its last header.

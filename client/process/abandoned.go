@@ -13,7 +13,6 @@ type identity struct {
 	start uint64
 }
 
-// tableRow is a row of the system's process table.
 type tableRow struct {
 	identity
 	parent int

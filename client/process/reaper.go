@@ -22,7 +22,6 @@ import (
 // MarkerVariable is the environment variable that marks all of a task's processes.
 const MarkerVariable = "WEIR_TASK_MARKER"
 
-// Command is a process to start.
 type Command struct {
 	Path string
 	Argv []string

@@ -92,7 +92,6 @@ func (a *Agent) Get(name string) api.Workflow {
 	return JSON[api.Workflow](a.Run(0, "get", name, "-o", "json"))
 }
 
-// Steps returns all of a workflow's steps.
 func (a *Agent) Steps(name string) []api.Step {
 	a.t.Helper()
 	steps, err := ListSteps(a.t.Context(), a.Client, name)

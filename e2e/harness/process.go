@@ -51,7 +51,6 @@ func (s *Shell) Launch(adjust func(*exec.Cmd), args ...string) *Process {
 	return p
 }
 
-// ID returns the process ID.
 func (p *Process) ID() int { return p.cmd.Process.Pid }
 
 // Interrupt presses Ctrl-C, which a terminal sends to the whole process group.
@@ -72,7 +71,6 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
-// Exited reports whether the process has ended.
 func (p *Process) Exited() bool {
 	select {
 	case <-p.exited:

@@ -179,7 +179,6 @@ func (j *Journal) replace(content []byte) (*os.File, error) {
 	return file, nil
 }
 
-// Close syncs and closes the journal.
 func (j *Journal) Close() error {
 	err := j.Sync()
 	if j.file == nil {

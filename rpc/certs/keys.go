@@ -147,7 +147,6 @@ func parseGossipKey(path, text string) ([]byte, error) {
 	return key, nil
 }
 
-// OfServer reports whether the certificate is a server's.
 func (k *Keys) OfServer() bool { return namesServer(k.own.Leaf) }
 
 // Expires is when the agent's certificate expires.

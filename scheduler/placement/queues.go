@@ -29,7 +29,6 @@ type Queues struct {
 	pools   pools
 }
 
-// LoadQueues returns the cache for a state.
 func LoadQueues(r state.Reader) *Queues {
 	qs := &Queues{byName: map[structs.Queue]*queue{}, touched: map[structs.Queue]bool{}}
 	for head := range r.NodeQueueHeads() {

@@ -58,7 +58,6 @@ func NewWorld() *World {
 	return w
 }
 
-// View returns the current state.
 func (w *World) View() *state.View { return w.store.View() }
 
 // NewLeader discards everything that the scheduler keeps in memory, as a change of leader does.

@@ -117,7 +117,6 @@ func (r *rewriter) rewriteAll(nodes []ast.Node) []ast.Node {
 	return nodes
 }
 
-// rewrite returns the node that replaces node.
 func (r *rewriter) rewrite(node ast.Node) ast.Node {
 	if node == nil {
 		return nil

@@ -13,7 +13,6 @@ import (
 // Item is one element of a loop, as valid JSON.
 type Item json.RawMessage
 
-// SequenceItem is the item for a number of withSequence.
 func SequenceItem(format string, n int64) Item { return Item(Marshal(fmt.Sprintf(format, n))) }
 
 // Text is a string without its quotes, and any other value as compact JSON with sorted keys.

@@ -15,7 +15,6 @@ import (
 	"github.com/weirflow/weir/spec/textfile"
 )
 
-// Source is one file.
 type Source struct {
 	Name string
 	Data []byte

@@ -32,7 +32,6 @@ func (b *block) expect(name string, isBlock bool) {
 	b.expected[name] = isBlock
 }
 
-// attribute returns the attribute with the given name, or nil.
 func (b *block) attribute(name string) *value {
 	b.expect(name, false)
 	if a := b.body.Attributes[name]; a != nil {

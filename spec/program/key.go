@@ -57,7 +57,6 @@ func ownerOf(key string) object {
 	return object{scope+"/" == clusterScope, name}
 }
 
-// IsInline reports whether the key is an inline template's.
 func IsInline(key string) bool { return key != "" && key[0] == inlineMark }
 
 // TemplateName returns the name for a template's key, which is empty for an inline template.

@@ -94,7 +94,6 @@ func compile(s *spec.WorkflowSpec, borrowed map[string]*spec.Template) (*Program
 	return p, nil
 }
 
-// Template returns the template with the key, or nil.
 func (p *Program) Template(key string) *Template { return p.templates[key] }
 
 // Call returns the step or task with the name, or nil.

@@ -79,7 +79,6 @@ func (r *Report) Errorf(at Point, format string, args ...any) {
 	r.Add(at, false, fmt.Sprintf(format, args...))
 }
 
-// Warn adds a warning.
 func (r *Report) Warn(at Point, message string) { r.Add(at, true, message) }
 
 // Add adds an error or a warning. The first one beyond the limit is replaced by a note that says so.

@@ -48,7 +48,6 @@ func (l Library) kindAndNamespace(cluster bool) (kind, namespace string) {
 	return spec.KindWorkflowTemplate, l.Namespace
 }
 
-// Template returns a template by name, or nil.
 func (l Library) Template(cluster bool, name string) (*spec.WorkflowSpec, error) {
 	kind, namespace := l.kindAndNamespace(cluster)
 	object := l.State.Object(kind, namespace, name)

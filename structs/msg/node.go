@@ -108,7 +108,6 @@ type ReportRequest struct {
 
 func (r *ReportRequest) NodeID() structs.NodeID { return r.Node }
 
-// ReportEvent is a node's report on one allocation.
 type ReportEvent struct {
 	Node   structs.NodeID
 	Report structs.AllocationReport

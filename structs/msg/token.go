@@ -42,7 +42,6 @@ type TokenEvent struct {
 
 func (TokenEvent) event() {}
 
-// RevokeEvent removes the token that has a name.
 type RevokeEvent struct{ Name string }
 
 func (RevokeEvent) event() {}

@@ -35,7 +35,6 @@ const (
 	warningInterval = 10 * time.Second
 )
 
-// Config describes one server.
 type Config struct {
 	// ID is the server's name in Raft. If it is empty, one is generated and kept with the log. Name and Version are for people.
 	ID, Name, Version string

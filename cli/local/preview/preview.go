@@ -20,7 +20,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Workflow is the preview of one workflow.
 type Workflow struct {
 	Name       string            `json:"name"`
 	Parameters map[string]string `json:"parameters,omitempty"`

@@ -31,7 +31,6 @@ import (
 
 type repository struct{ backend.Base }
 
-// Open returns the backend of a git artifact.
 func Open(base backend.Base) (backend.Backend, error) { return &repository{base}, nil }
 
 func checkoutsIn(dir string) string { return filepath.Join(dir, "git") }

@@ -30,7 +30,6 @@ const (
 	outageRetry   = 2 * time.Second
 )
 
-// Kind declares the docker driver.
 var Kind = driver.Kind{
 	Name:       "docker",
 	Runs:       structs.Images,

@@ -14,7 +14,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Kind declares the exec driver.
 var Kind = driver.Kind{
 	Name:        "exec",
 	Runs:        structs.HostPrograms,

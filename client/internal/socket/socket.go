@@ -35,7 +35,6 @@ func Listen(path string) (*net.UnixListener, error) {
 	})
 }
 
-// Dial connects to the socket at path.
 func Dial(path string) (*Wire, error) {
 	conn, err := withAddress(path, func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
 	if err != nil {

@@ -57,7 +57,6 @@ func encode[T header | change](value T) (entry []byte) {
 	return entry
 }
 
-// encodeJournal returns the entries of a journal that holds the changes.
 func encodeJournal(changes []change) [][]byte {
 	entries := [][]byte{encode(header{Format: formatVersion, Changes: len(changes)})}
 	for _, c := range changes {

@@ -90,7 +90,6 @@ func (c *Conn) SendWithin(timeout time.Duration, orders *Orders) {
 	c.Send(orders)
 }
 
-// Receive waits for news.
 func (c *Conn) Receive() (*News, error) {
 	news := new(News)
 	return news, c.wire.Receive(news)

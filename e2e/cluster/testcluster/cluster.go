@@ -155,7 +155,6 @@ func (c *Cluster) ClientFor(retryFor time.Duration, members ...*Member) *api.Cli
 // Members returns the servers, and then the clients.
 func (c *Cluster) Members() []*Member { return slices.Concat(c.Servers, c.Clients) }
 
-// Member returns the agent that has the name.
 func (c *Cluster) Member(name string) *Member {
 	members := c.Members()
 	return members[slices.IndexFunc(members, func(m *Member) bool { return m.Name == name })]

@@ -6,7 +6,6 @@ import "math/rand/v2"
 // Source gives the same sequence of numbers for the same seed.
 type Source struct{ *rand.Rand }
 
-// New returns the source for a seed.
 func New(seed uint64) Source { return Source{rand.New(rand.NewPCG(seed, 0x5eed))} }
 
 // Percent is a probability from 0 to 100.

@@ -54,7 +54,6 @@ func (s *simulation) deliver(write msg.Write) {
 	}
 }
 
-// injectFaults injects the faults of one tick.
 func (s *simulation) injectFaults() {
 	if len(s.delayed) > 0 && s.Chance(50) {
 		i := s.IntN(len(s.delayed))

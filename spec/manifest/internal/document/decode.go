@@ -289,7 +289,6 @@ func appendQuoted(out []byte, s string) []byte {
 // Fields are the fields of a struct by their JSON keys, those of embedded structs included.
 type Fields map[string]Field
 
-// Field is a field of one of package spec's types.
 type Field struct {
 	reflect.StructField
 	Owner string // the name of the type that declares it

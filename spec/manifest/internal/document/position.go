@@ -62,7 +62,6 @@ func (p Position) Members(yield func(string, Position) bool) {
 	}
 }
 
-// Entries yields the positions of a list's entries.
 func (p Position) Entries(yield func(Position) bool) {
 	for i := 0; p.IsList() && i < len(p.node.items); i++ {
 		if !yield(p.child(i)) {
@@ -186,13 +185,10 @@ func (p Position) point() point {
 	return p.node.at
 }
 
-// Line returns the position's line.
 func (p Position) Line() int { return p.point().Line }
 
-// Column returns the position's column.
 func (p Position) Column() int { return p.point().Column }
 
-// SameFile reports whether two positions are in one file.
 func (p Position) SameFile(other Position) bool { return p.file == other.file }
 
 // Suggest returns the end of a message that offers the name nearest to a wrong one, or "".

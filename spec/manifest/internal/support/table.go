@@ -349,7 +349,6 @@ var table = []section{
 
 type field struct{ owner, key string }
 
-// rows is the table, indexed by field.
 var rows = func() map[field]*row {
 	index := map[field]*row{}
 	for _, s := range table {

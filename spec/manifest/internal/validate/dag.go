@@ -64,7 +64,6 @@ func (all *callSet) find(name string, at position) *call {
 	return c
 }
 
-// addDependencies adds a task's dependencies to the graph.
 func (all *callSet) addDependencies(task *spec.DAGTask, c *call) {
 	edge := func(name string, at position) *call {
 		dependency := all.find(name, at)

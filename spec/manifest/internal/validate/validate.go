@@ -24,7 +24,6 @@ const (
 	maxObjectName   = 253
 )
 
-// Workflow checks a workflow.
 func Workflow(w *spec.Workflow, at position, library *Library) {
 	checkMetadata(&w.Metadata, at.Field("metadata"), maxWorkflowName, true)
 	checkSpec(newSource(&w.Spec, at.Field("spec"), w.Metadata.Namespace), library, false)
@@ -41,7 +40,6 @@ func Defaults(s *spec.WorkflowSpec, at position) {
 	checkSpec(newSource(s, at, ""), &Library{Partial: true}, true)
 }
 
-// ConfigMap checks a ConfigMap.
 func ConfigMap(m *spec.ConfigMap, at position) {
 	checkMetadata(&m.Metadata, at.Field("metadata"), maxObjectName, false)
 	size := checkEntryKeys(at, "data", "binaryData") + valueBytes(m.Data) + valueBytes(m.BinaryData)
@@ -53,7 +51,6 @@ func ConfigMap(m *spec.ConfigMap, at position) {
 	}
 }
 
-// Secret checks a Secret.
 func Secret(s *spec.Secret, at position) {
 	checkMetadata(&s.Metadata, at.Field("metadata"), maxObjectName, false)
 	size := checkEntryKeys(at, "data", "stringData") + valueBytes(s.Values())
@@ -67,7 +64,6 @@ func Secret(s *spec.Secret, at position) {
 	}
 }
 
-// Claim checks a PersistentVolumeClaim.
 func Claim(c *spec.PersistentVolumeClaim, at position) {
 	checkMetadata(&c.Metadata, at.Field("metadata"), maxObjectName, false)
 	checkClaimSpec(&c.Spec, at.Field("spec"))
@@ -138,7 +134,6 @@ func checkWeirAnnotations(annotations map[string]string, at position) {
 	checkDuration(at, lease, annotations[lease], spec.ParseLease)
 }
 
-// CronWorkflow checks a CronWorkflow.
 func CronWorkflow(c *spec.CronWorkflow, at position, library *Library) {
 	checkMetadata(&c.Metadata, at.Field("metadata"), maxCronName, false)
 	s, at := &c.Spec, at.Field("spec")
