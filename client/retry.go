@@ -47,8 +47,7 @@ func (r *retrier) log(err error) {
 		r.since = time.Now()
 	}
 	code := msg.CodeOf(err)
-	transient := code == msg.CodeUnavailable || code == msg.CodeOverloaded || code == msg.CodeOutcomeUnknown
-	if slices.Contains(r.logged, code) || (transient && time.Since(r.since) < quietFor) {
+	if slices.Contains(r.logged, code) || (code.Transient() && time.Since(r.since) < quietFor) {
 		return
 	}
 	r.logged = append(r.logged, code)

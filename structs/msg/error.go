@@ -26,6 +26,9 @@ const (
 	CodeInternal       Code = "internal"
 )
 
+// Transient reports whether the same request, under the same request ID, may work later.
+func (c Code) Transient() bool { return c == CodeUnavailable || c == CodeOverloaded || c == CodeOutcomeUnknown }
+
 // Error is a refusal or a failure with a code.
 type Error struct {
 	Code    Code

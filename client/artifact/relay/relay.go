@@ -136,7 +136,7 @@ func (r *receiver) run(ctx context.Context, resumable bool) error {
 		switch code := msg.CodeOf(err); {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case code != msg.CodeUnavailable && code != msg.CodeOverloaded && code != msg.CodeOutcomeUnknown:
+		case !code.Transient():
 			return err // It is whole, or no retry would help.
 		case !resumable && r.Request.Offset > 0:
 			return ErrInterrupted
