@@ -111,7 +111,7 @@ func (tx *txn) lostDataError(claim *structs.Claim, cause string) error {
 			who += " and others"
 		}
 	}
-	return fmt.Errorf("the volume claim %s %s, and what %s left there is gone. %s", claim.Name, cause, who, tx.eval().RestartAll())
+	return fmt.Errorf("the volume claim %s %s, and what %s left there is gone. %s", claim.Name, cause, who, tx.eval().RestartAdvice())
 }
 
 func indexOfUse(uses []structs.ClaimUse, name string) int {

@@ -135,7 +135,7 @@ func (tx *txn) staleReaders(top *structs.Step) func(*structs.Step) eval.Finding 
 	return func(s *structs.Step) (finding eval.Finding) {
 		atStart, atEnd := tx.eval().GlobalsRead(s)
 		began := s.StartedAt
-		if s.Kind.Counts() {
+		if s.Kind.CountsAsTask() {
 			began = max(began, s.RanAt) // A task is rendered when it gets its node.
 		}
 		switch {

@@ -276,7 +276,7 @@ func (tx *txn) erase(s *structs.Step) bool {
 		}
 		s = tx.read(s.Seq)
 	}
-	if s.Kind.Counts() && !s.Hidden {
+	if s.Kind.CountsAsTask() && !s.Hidden {
 		tx.header.Tasks--
 		if s.Phase == structs.PhaseSucceeded {
 			tx.header.TasksDone--

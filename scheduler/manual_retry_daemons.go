@@ -151,7 +151,7 @@ func (tx *txn) markDaemonUser(scope, s *structs.Step) walkAction {
 	if erased || s.Mark == structs.MarkRestart || (s.Boundary == scope.Seq && s.Kind != structs.KindLoop && tx.runsDaemon(s)) {
 		return skipChildren
 	}
-	finding := tx.eval().Uses(s, scope.Seq, scope.Reset.Daemons)
+	finding := tx.eval().CheckDaemonUse(s, scope.Seq, scope.Reset.Daemons)
 	tx.applyFinding(finding, scope.Seq, s)
 	// A nested template can have seen the address only through its inputs, unless it is inline.
 	if finding.Mark == structs.MarkRestart || (s.Kind.IsBoundary() && finding.Renewed == nil && !program.IsInline(s.Template)) {

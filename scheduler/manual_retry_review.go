@@ -14,7 +14,7 @@ import (
 
 // recordFingerprint notes what a step that ends was given. A task that got a node has its fingerprint already.
 func (tx *txn) recordFingerprint(s *structs.Step) {
-	givenNothing := s.Kind == structs.KindTop || s.Kind == structs.KindStepGroup || s.Phase == structs.PhaseOmitted || (s.Kind.Counts() && s.Cut)
+	givenNothing := s.Kind == structs.KindTop || s.Kind == structs.KindStepGroup || s.Phase == structs.PhaseOmitted || (s.Kind.CountsAsTask() && s.Cut)
 	if !givenNothing && s.Allocation == 0 && !tx.ignoresSpec() {
 		s.Fingerprint = tx.eval().Fingerprint(s)
 	}

@@ -11,7 +11,7 @@ func (tx *txn) finishFromCache(s *structs.Step) bool {
 	if template.Memoize == nil || tx.isAttempt(s) {
 		return false
 	}
-	if err := tx.eval().Recall(s); err != nil {
+	if err := tx.eval().ReadCache(s); err != nil {
 		tx.finishWithError(s, err)
 		return true
 	}
@@ -32,7 +32,7 @@ func (tx *txn) saveToCache(s *structs.Step) {
 	if s.Cache == nil || s.Cache.Hit || s.Ready || tx.ignoresSpec() {
 		return
 	}
-	if cache, err := tx.eval().Remember(s); err != nil {
+	if cache, err := tx.eval().CacheWithOutputs(s); err != nil {
 		addNote(s, "its outputs were not memoized: "+err.Error())
 	} else {
 		tx.Draft.Put(cache)

@@ -41,7 +41,7 @@ func (tx *txn) newAttempt(s *structs.Step) (*structs.Step, error) {
 	if err := tx.makeReady(attempt); err != nil || number == 0 {
 		return attempt, err
 	}
-	end, err := tx.eval().LastChance(s)
+	end, err := tx.eval().RetryDeadline(s)
 	shortenDeadline(attempt, end, eval.MaxDurationExceeded)
 	return attempt, err
 }

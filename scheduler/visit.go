@@ -153,7 +153,7 @@ func (tx *txn) finish(s *structs.Step, phase structs.Phase, message string) {
 	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageClosing, phase, planning.Clip(message), tx.Now
 	tx.release(s)
 	tx.endReset(s)
-	if s.Kind.Counts() && phase == structs.PhaseSucceeded {
+	if s.Kind.CountsAsTask() && phase == structs.PhaseSucceeded {
 		tx.header.TasksDone++
 	}
 	tx.recordFingerprint(s)
@@ -218,7 +218,7 @@ func (tx *txn) leaveParent(s *structs.Step) *structs.Step {
 
 // countTask adds a step to the total of the workflow's progress, or with -1 takes it away, if its kind counts there.
 func (tx *txn) countTask(s *structs.Step, n int) {
-	if s.Kind.Counts() {
+	if s.Kind.CountsAsTask() {
 		tx.header.Tasks += n
 	}
 }

@@ -104,12 +104,12 @@ func (r Reader) Outline(id structs.WorkflowID, fold int, open ...structs.Seq) (s
 		switch {
 		case len(steps) <= 2*outlineSteps && slices.Contains(open, step.Seq):
 			children = r.NotableChildren(step, max(fold, openedShown))
-			if step.Span() > max(fold, openedShown) {
+			if step.ChildCount() > max(fold, openedShown) {
 				folded[step.Seq] = true
 			}
-		case len(steps) > outlineSteps && step.Span() > 0:
+		case len(steps) > outlineSteps && step.ChildCount() > 0:
 			folded[step.Seq] = true
-		case step.Span() > fold:
+		case step.ChildCount() > fold:
 			folded[step.Seq] = true
 			children = r.foldedChildren(step)
 		default:

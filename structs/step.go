@@ -38,8 +38,8 @@ var kindNames = [...]string{
 // String gives Argo's node type.
 func (k StepKind) String() string { return kindNames[k] }
 
-// Counts reports whether steps of the kind count towards a workflow's progress.
-func (k StepKind) Counts() bool { return k == KindPod || k == KindSuspend }
+// CountsAsTask reports whether steps of the kind count towards a workflow's progress.
+func (k StepKind) CountsAsTask() bool { return k == KindPod || k == KindSuspend }
 
 // IsBoundary reports whether steps of the kind run a steps or a DAG template.
 func (k StepKind) IsBoundary() bool { return k == KindSteps || k == KindDAG }
@@ -206,8 +206,8 @@ func (s *Step) CountedIn(step func(Seq) *Step) Seq {
 	return s.Parent
 }
 
-// Span is how many children the step has or will have; for a retry, the attempts so far. It has nothing to do with Spans.
-func (s *Step) Span() int {
+// ChildCount is how many children the step has or will have; for a retry, the attempts so far. It has nothing to do with Spans.
+func (s *Step) ChildCount() int {
 	if s.Kind == KindRetry {
 		return s.Attempts()
 	}

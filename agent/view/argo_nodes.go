@@ -25,7 +25,7 @@ func argoNodes(d *msg.WorkflowDetail, compiled *program.Program, ids map[structs
 	all := make(map[string]api.NodeStatus, len(ids))
 	for _, s := range slices.Backward(d.Steps) {
 		own := progress[s.Seq].Plus(s.OwnProgress(), 1)
-		if s.Kind.Counts() && !s.Hidden {
+		if s.Kind.CountsAsTask() && !s.Hidden {
 			own.Total++
 			if s.Phase == structs.PhaseSucceeded {
 				own.Done++

@@ -99,9 +99,9 @@ func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 	if s.Allocation != 0 {
 		step.Allocation = s.Allocation.String()
 	}
-	if s.Span() > 0 {
+	if s.ChildCount() > 0 {
 		step.Counts = &api.Counts{
-			Total: s.Span(), Active: s.Open - s.Held - s.Queued, Queued: s.Queued,
+			Total: s.ChildCount(), Active: s.Open - s.Held - s.Queued, Queued: s.Queued,
 			Succeeded: s.Succeeded, Failed: s.Failed + s.Errored, Folded: folded,
 		}
 	}

@@ -40,9 +40,9 @@ func (c *Context) Compare(s *structs.Step, newParameters bool) Finding {
 	switch {
 	case s.Fingerprint != 0 && s.Fingerprint != given.fingerprint():
 		return mustRestart
-	case s.Fingerprint == 0 && (s.Kind.Counts() || s.Cache != nil) && (given.readsParameters || !sameInputs):
+	case s.Fingerprint == 0 && (s.Kind.CountsAsTask() || s.Cache != nil) && (given.readsParameters || !sameInputs):
 		return mustRestart
-	case s.Kind.Counts() || s.Kind == structs.KindSkipped || (s.Cache != nil && s.Cache.Hit):
+	case s.Kind.CountsAsTask() || s.Kind == structs.KindSkipped || (s.Cache != nil && s.Cache.Hit):
 		return Finding{}
 	}
 	if s.Fingerprint != 0 && c.artifactsBasis(current) != 0 {
@@ -202,9 +202,9 @@ type restartedDaemons struct {
 
 func hasLostAddress(p structs.Parameter) bool { return p.Basis == structs.BasisLost }
 
-// Uses checks whether a finished step below scope was given the address of one of the scope's daemons, which are about to restart.
+// CheckDaemonUse checks whether a finished step below scope was given the address of one of the scope's daemons, which are about to restart.
 // It does not check the step's children. It renews only those inputs that hold such an address, so that checking the children finds it.
-func (c *Context) Uses(s *structs.Step, scope structs.Seq, daemons []string) Finding {
+func (c *Context) CheckDaemonUse(s *structs.Step, scope structs.Seq, daemons []string) Finding {
 	c.restarting = restartedDaemons{scope, daemons}
 	defer func() { c.restarting = restartedDaemons{} }()
 	switch {

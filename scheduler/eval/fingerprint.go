@@ -52,7 +52,7 @@ func (c *Context) hashGiven(s *structs.Step) *fingerprintHash {
 	artifacts := c.artifactsBasis(s)
 	h.addBasis(artifacts)
 	// The inputs of a Steps, DAG or retry step count through the children that use them.
-	if !s.Kind.Counts() {
+	if !s.Kind.CountsAsTask() {
 		return h
 	}
 	h.addParameters(s.Inputs...)

@@ -44,8 +44,8 @@ type cachedParameter struct {
 	Value      []byte `json:"value"`
 }
 
-// Recall looks a memoized step up in its cache, and on a hit gives it the outputs that were saved.
-func (c *Context) Recall(s *structs.Step) error {
+// ReadCache looks a memoized step up in its cache, and on a hit gives it the outputs that were saved.
+func (c *Context) ReadCache(s *structs.Step) error {
 	f := fields{scope: c.bodyScope(s)}
 	source := c.Template(s).Memoize
 	if source.Cache == nil || source.Cache.ConfigMap == nil {
@@ -151,8 +151,8 @@ func (c *Context) cacheConfigMap(name string) (*structs.ConfigMap, error) {
 	return row, nil
 }
 
-// Remember returns a copy of a memoized step's cache with the step's outputs added. If it is full, the oldest entries are evicted.
-func (c *Context) Remember(s *structs.Step) (*structs.ConfigMap, error) {
+// CacheWithOutputs returns a copy of a memoized step's cache with the step's outputs added. If it is full, the oldest entries are evicted.
+func (c *Context) CacheWithOutputs(s *structs.Step) (*structs.ConfigMap, error) {
 	if name := c.firstToBeDeleted(s.OutputArtifacts); name != "" {
 		return nil, fmt.Errorf("artifactGC will delete %s, and a hit could not tell", name)
 	}

@@ -10,8 +10,8 @@ import (
 // A manual retry keeps successful steps even if their artifacts are gone, since running them again may do harm.
 // A task that needs such an artifact ends as Error, and its message has the command that makes the artifact again.
 
-// RestartAll returns advice that helps whichever artifact is gone.
-func (c *Context) RestartAll() string {
+// RestartAdvice returns advice that helps whichever artifact is gone.
+func (c *Context) RestartAdvice() string {
 	return "To run all steps again: " + c.restartCommand(c.step(structs.EntrySeq))
 }
 
@@ -46,7 +46,7 @@ func (c *Context) withRemedy(gone error, a structs.Artifact, user *structs.Step)
 	}
 	producer, _ := c.origin(a)
 	if producer == nil {
-		return fmt.Errorf("%w. %s", gone, c.RestartAll())
+		return fmt.Errorf("%w. %s", gone, c.RestartAdvice())
 	}
 	advice := "To run that again: " + c.restartCommand(producer)
 	// The command restarts only one step. If several artifacts are gone, artifactGC may delete what one retry has made before the next.
@@ -54,7 +54,7 @@ func (c *Context) withRemedy(gone error, a structs.Artifact, user *structs.Step)
 		_, err := c.inputParts(other)
 		return err != nil && other.Origin != 0 && other.Origin != a.Origin
 	}) {
-		advice = c.RestartAll()
+		advice = c.RestartAdvice()
 	}
 	return fmt.Errorf("%w. It came from the step %s. %s", gone, c.Header.DisplayName(producer), advice)
 }

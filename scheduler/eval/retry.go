@@ -65,8 +65,8 @@ const maxImmediateRetries = 10
 // MaxDurationExceeded is Argo's message for a retry that ran out of time.
 const MaxDurationExceeded = "Max duration limit exceeded"
 
-// LastChance returns when backoff.maxDuration ends a retry step's later attempts, or zero.
-func (c *Context) LastChance(s *structs.Step) (structs.Time, error) {
+// RetryDeadline returns when backoff.maxDuration ends a retry step's later attempts, or zero.
+func (c *Context) RetryDeadline(s *structs.Step) (structs.Time, error) {
 	f := fields{scope: c.bodyScope(s)}
 	end := f.retryDeadline(s)
 	return end, f.err

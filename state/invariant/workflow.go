@@ -79,7 +79,7 @@ func (w *workflowChecker) checkHeader(steps []*structs.Step) {
 	var own structs.Progress
 	for _, s := range steps {
 		own = own.Plus(s.OwnProgress(), 1)
-		if s.Kind.Counts() && !s.Hidden {
+		if s.Kind.CountsAsTask() && !s.Hidden {
 			tasks++
 			if s.Phase == structs.PhaseSucceeded {
 				done++
