@@ -27,7 +27,9 @@ const (
 )
 
 // Transient reports whether the same request, under the same request ID, may work later.
-func (c Code) Transient() bool { return c == CodeUnavailable || c == CodeOverloaded || c == CodeOutcomeUnknown }
+func (c Code) Transient() bool {
+	return c == CodeUnavailable || c == CodeOverloaded || c == CodeOutcomeUnknown
+}
 
 // Error is a refusal or a failure with a code.
 type Error struct {
