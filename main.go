@@ -10,6 +10,6 @@ import (
 )
 
 func main() {
-	agent.RunHelperIfAsked()
+	agent.RunSupervisorIfAsked()
 	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

@@ -20,9 +20,9 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 )
 
-// RunHelperIfAsked must be the first call of main: the supervisor of tasks is this same binary.
+// RunSupervisorIfAsked must be the first call of main: the supervisor of tasks is this same binary.
 // In such a process it does not return.
-func RunHelperIfAsked() { client.RunSupervisorIfAsked() }
+func RunSupervisorIfAsked() { client.RunSupervisorIfAsked() }
 
 type Agent struct {
 	config Config

@@ -19,7 +19,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	RunHelperIfAsked()
+	RunSupervisorIfAsked()
 	os.Exit(m.Run())
 }
 

@@ -42,11 +42,11 @@ type Config struct {
 	Join            []string
 	// A silent node counts as disconnected, and later as lost. A server that is down for DeadServerAfter may be removed.
 	DisconnectAfter, LostAfter, DeadServerAfter time.Duration
-	// Retention says how long finished workflows are kept. A zero bound is no bound,
+	// Retention says how long finished workflows are kept. A zero bound means unlimited,
 	// but the zero value as a whole stands for structs.DefaultRetention.
 	Retention structs.Retention
 
-	// Servers are RPC addresses, for a client that is no server.
+	// Servers are RPC addresses, for a client that is not also a server.
 	Servers []string
 	// These describe the node.
 	Drivers   []string

@@ -17,13 +17,13 @@ const (
 	freePort = "0"
 )
 
-// Network is where an agent listens. A client that is no server has only the HTTP port.
+// Network is where an agent listens. A client that is not also a server has only the HTTP port.
 type Network struct {
 	// Bind is the IP of the addresses below that are not given; by default 127.0.0.1.
 	Bind string
 	// These are IP:port, where port 0 picks a free one. Dev takes a free port for RPC, and gossips only if SerfAddr is given.
 	HTTPAddr, RPCAddr, SerfAddr string
-	// These are where other agents reach the ports, if not at their own addresses. That of RPC may be a name.
+	// These are where other agents reach the ports, if not at their own addresses. AdvertiseRPC may be a host name.
 	AdvertiseRPC, AdvertiseSerf string
 }
 

@@ -11,7 +11,7 @@ import (
 
 // TestMain gives the examples a real agent, which they find as any program would.
 func TestMain(m *testing.M) {
-	weir.RunHelperIfAsked()
+	weir.RunSupervisorIfAsked()
 	a, err := weir.Start(context.Background(), weir.Config{Dev: true, Drivers: []string{"raw_exec"}, Network: weir.Network{HTTPAddr: "127.0.0.1:0"}})
 	if err != nil {
 		log.Fatal(err)

@@ -158,7 +158,7 @@ type NodeStatus struct {
 	MemoizationStatus     *MemoizationStatus   `json:"memoizationStatus,omitempty"`
 	NodeFlag              *NodeFlag            `json:"nodeFlag,omitempty"`
 	SynchronizationStatus *NodeSynchronization `json:"synchronizationStatus,omitempty"`
-	// Note is Weir's addition: something worth knowing that is no failure, such as an ignored image.
+	// Note is Weir's addition: a remark that is not a failure, such as an ignored image.
 	Note string `json:"note,omitempty"`
 }
 

@@ -69,12 +69,12 @@ func (c caller) lists(r *msg.ListRequest, namespace string) bool {
 	return c.reads(namespace) && (r.Namespace == structs.AllNamespaces || r.Namespace == namespace)
 }
 
-// guarded wraps a handler so that it runs only if the rule admits the caller. The handler gets the caller from callerOf.
-func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], admit rule[Request], handle handler[Request, Reply]) handler[Request, Reply] {
+// guarded wraps a handler so that it runs only if the rule allows the caller. The handler gets the caller from callerOf.
+func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], access rule[Request], handle handler[Request, Reply]) handler[Request, Reply] {
 	return func(ctx context.Context, request *Request) (*Reply, error) {
 		reads, stale := classifyRequest(request)
 		c := e.identify(ctx, transport.OriginOf(ctx))
-		if refusal := admit(c, request); refusal != nil {
+		if refusal := access(c, request); refusal != nil {
 			// A deposed leader may not know a new token, so only a confirmed leader may refuse one.
 			if c.User != nil && c.User.Token != "" && !stale {
 				if _, err := e.Leader.Confirm(ctx); err != nil {
@@ -87,7 +87,7 @@ func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, 
 		reply, err := handle(context.WithValue(ctx, callerKey{}, c), request)
 		if reads && c.User != nil && ctx.Err() == nil && !msg.IsElsewhere(err) {
 			// Check again: while the query waited, its token may have been revoked, or the cluster's first token made.
-			err = cmp.Or(admit(e.identify(ctx, c.Origin), request), err)
+			err = cmp.Or(access(e.identify(ctx, c.Origin), request), err)
 		}
 		return reply, err
 	}
@@ -153,7 +153,7 @@ func (e *endpoints) identify(ctx context.Context, origin transport.Origin) calle
 }
 
 // rule returns nil if the caller may make the request, and otherwise the refusal. No method can be served without one.
-// The rules are named for whom they admit. Those that serve one noun only are in that noun's file.
+// The rules are named for whom they allow. Those that serve one noun only are in that noun's file.
 type rule[Request any] func(caller, *Request) error
 
 func readers[R msg.Namespaced](c caller, r R) error {
@@ -176,7 +176,7 @@ func listers[R msg.Namespaced](c caller, r R) error {
 	return readers(c, r)
 }
 
-// anyReader is for what belongs to no namespace. It admits every token but one for metrics alone.
+// anyReader is for what belongs to no namespace. It allows every token but one for metrics alone.
 func anyReader[R any](c caller, _ R) error { return c.needsSomewhere(structs.RightRead) }
 
 // anySubmitter is for files, whose handlers check the namespace of each object.
@@ -185,10 +185,10 @@ func anySubmitter[R any](c caller, _ R) error { return c.needsSomewhere(structs.
 // anybody leaves the decision to the handler.
 func anybody[R any](caller, R) error { return nil }
 
-// operators admits the admins of the whole cluster.
+// operators allows the admins of the whole cluster.
 func operators[R any](c caller, _ R) error { return c.needs(structs.RightAdmin, structs.AllNamespaces) }
 
-// agents admits servers and nodes, but no user.
+// agents allows servers and nodes, but no user.
 func agents[R any](c caller, _ R) error {
 	if c.User != nil {
 		return errWrongCaller

@@ -26,7 +26,7 @@ func (e *endpoints) serveCluster() {
 	serveHere(e, transport.ServerFounding, servers, e.founding)
 }
 
-// leaderAskers admits any reader. A server that cannot check tokens also tells anybody that it knows no leader, since /v1/health does too.
+// leaderAskers allows any reader. A server that cannot check tokens also tells anybody that it knows no leader, since /v1/health does too.
 func (e *endpoints) leaderAskers(c caller, request *msg.QueryOptions) error {
 	if c.unconfirmed && e.Leader.Contact().Address == "" {
 		return nil

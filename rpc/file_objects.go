@@ -103,7 +103,7 @@ func (c *objectCollector) add(kind string, m spec.ObjectMeta, content any) {
 	c.bytes += len(text)
 }
 
-// mayApply returns nil if the caller may store each of a file's objects. Creating needs the right submit, and updating needs admin.
+// mayApply returns nil if the caller may store each of a file's objects. Creating needs RightSubmit, and updating RightAdmin.
 func (c caller) mayApply(objects msg.ApplyEvent) (err error) {
 	right := structs.RightAdmin
 	if objects.CreateOnly {

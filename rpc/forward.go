@@ -33,8 +33,8 @@ type handler[Request, Reply any] func(context.Context, *Request) (*Reply, error)
 
 // serve registers a method that the leader answers. Another server forwards the call, and waits out an
 // election if it must. A stale query is answered by whichever server gets it.
-func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], admit rule[Request], handle handler[Request, Reply]) {
-	answerHere := guarded(e, method, admit, handle)
+func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], access rule[Request], handle handler[Request, Reply]) {
+	answerHere := guarded(e, method, access, handle)
 	method.Handle(e.mux, func(ctx context.Context, request *Request) (reply *Reply, err error) {
 		if _, stale := classifyRequest(request); stale {
 			return answerHere(ctx, request)
@@ -65,8 +65,8 @@ func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Re
 }
 
 // serveHere registers a method that each server answers for itself.
-func serveHere[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], admit rule[Request], handle handler[Request, Reply]) {
-	method.Handle(e.mux, guarded(e, method, admit, handle))
+func serveHere[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], access rule[Request], handle handler[Request, Reply]) {
+	method.Handle(e.mux, guarded(e, method, access, handle))
 }
 
 // classifyRequest reports whether a request only reads, and whether it accepts a stale answer.

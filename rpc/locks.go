@@ -20,7 +20,7 @@ func (e *endpoints) serveLocks() {
 	serve(e, transport.LockDelete, lockAdmins, e.deleteLock)
 }
 
-// lockAdmins admits the admins of the lock's namespace. That is the first part of a full name, or else the request's namespace.
+// lockAdmins allows the admins of the lock's namespace. That is the first part of a full name, or else the request's namespace.
 func lockAdmins[R interface{ Ref() structs.WorkflowRef }](c caller, r R) error {
 	if namespace, kind, _ := structs.SplitLockName(r.Ref().Name); kind.Valid() {
 		return c.needs(structs.RightAdmin, namespace)

@@ -24,7 +24,7 @@ func (e *endpoints) serveNodes() {
 	serve(e, transport.NodePurge, operators, e.purge)
 }
 
-// theNode admits the node that a request names, and servers. So no node can read another's tasks and their secrets.
+// theNode allows the node that a request names, and servers. So no node can read another's tasks and their secrets.
 func theNode[R msg.OfNode](c caller, r R) error {
 	if node := r.NodeID(); c.User != nil || c.Node != "" && c.Node != node {
 		return msg.Errorf(msg.CodeForbidden, "only the node %.80s may speak for it", node)

@@ -28,7 +28,7 @@ func (e *endpoints) serveTokens() {
 	serve(e, transport.TokenList, operators, e.listTokens)
 }
 
-// rightHolders admits the callers that have the request's right over the whole cluster, or any reader if it names none.
+// rightHolders allows the callers that have the request's right over the whole cluster, or any reader if it names none.
 func rightHolders(c caller, r *msg.AccessRequest) error {
 	if r.Right != "" {
 		return c.needs(r.Right, structs.AllNamespaces)

@@ -9,7 +9,7 @@ import (
 // workflow's parallelism and is closed while the workflow is suspended. A running step holds a slot of its gate.
 
 // admit opens a step once its backoff is over and every limit lets it in. It is the only way in for a step that runs a
-// template, on first runs and on retries. headOf, unless zero, is a gate whose queue the step need not join: it is its turn there.
+// template, on first runs and on retries. headOf, unless zero, is a gate at which the step's turn has come, so it does not queue there again.
 //
 // A step takes its boundary's slot first, then its locks, and the workflow's slot last. Only tasks hold a workflow's slot,
 // and they wait for nothing but a node, so that slot is never part of a deadlock.
@@ -73,7 +73,7 @@ func (tx *txn) passGate(s *structs.Step, gate, headOf structs.Seq) bool {
 	return false
 }
 
-// serveGate admits the steps that wait for a gate's free slots. It does nothing for a step that is no gate.
+// serveGate admits the steps that wait for a gate's free slots. It does nothing for a step that is not a gate.
 func (tx *txn) serveGate(gate *structs.Step) {
 	for (gate.Parallelism > 0 || gate.Kind == structs.KindTop) && gate.HasRoom(tx.header) {
 		waiter := state.First(tx.Draft.Waiters(tx.gateQueue(gate.Seq)))

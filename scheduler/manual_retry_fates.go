@@ -112,7 +112,7 @@ func (tx *txn) boundaryFates(s *structs.Step) []structs.Fate {
 	return fates
 }
 
-// spreadFates has the children run again that are marked or have failed, and erases all that follow them.
+// spreadFates decides that marked and failed children run again, and that all that follow them are erased.
 func (tx *txn) spreadFates(s *structs.Step, children []*structs.Step, tolerated []bool) []structs.Fate {
 	template, fates := tx.eval().Template(s), make([]structs.Fate, s.Width)
 	changes := func(position int) bool { return fates[position] != structs.FateKeep }

@@ -136,10 +136,10 @@ var noStep structs.Step
 func countedBytes(s *structs.Step) int { return state.Weight(s) >> 10 << 10 }
 
 // Spent reports whether the plan is full, counting the cursors that the pending steps would need. A step's loop then stops,
-// and has the step visited later. Functions that "report whether that is done" return false in that case.
+// and calls visitLater. Functions that "report whether that is done" return false in that case.
 func (tx *txn) Spent() bool { return tx.SpentWith(len(tx.pending)) }
 
-// visitLater has a step visited in this plan if there is room, and otherwise in a later one.
+// visitLater schedules a visit of a step: in this plan if there is room, and otherwise in a later one.
 // A step that already has a cursor waits for its turn, or each small event would fill a plan with that step's backlog.
 func (tx *txn) visitLater(seq structs.Seq) {
 	at, found := slices.BinarySearch(tx.pending, seq)

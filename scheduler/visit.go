@@ -189,7 +189,7 @@ func (tx *txn) release(s *structs.Step) {
 	s.Locks, s.Holdings, s.Deadlines = nil, structs.Holdings{}, structs.Deadlines{}
 }
 
-// settle has a step's parent count its phase.
+// settle adds a step's phase to its parent's counters.
 func (tx *txn) settle(s *structs.Step) {
 	s.Stage = structs.StageSettled
 	if s.Kind == structs.KindTop {

@@ -40,7 +40,7 @@ func (r Reader) Occupancy(namespace string) int {
 	return 0
 }
 
-// Parallelism is how many workflows may run at once in a namespace, or in structs.AllNamespaces. Zero is no limit.
+// Parallelism is how many workflows may run at once in a namespace, or in structs.AllNamespaces. Zero means unlimited.
 func (r Reader) Parallelism(namespace string) int {
 	settings := r.Settings()
 	text, own := settings[structs.SettingNamespaceParallelism+"."+namespace]

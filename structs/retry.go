@@ -124,7 +124,7 @@ const (
 	FateKeep Fate = iota
 	// FateErase removes the step and all below it, so that it runs as if for the first time.
 	FateErase
-	// FateReopen has the step admitted again, to reset its own children.
+	// FateReopen sends the step through admission again, and it then resets its own children.
 	FateReopen
 	// FateClose keeps a step's outcome, and runs its marked hooks again. For the entrypoint that includes the workflow's exit handler.
 	FateClose

@@ -85,14 +85,14 @@ func (t *ownerTransport) filter() {
 				}
 			}
 		case conn := <-t.NetTransport.StreamCh():
-			t.admit(conn)
+			t.acceptIfOwner(conn)
 		case <-t.closed:
 			return
 		}
 	}
 }
 
-func (t *ownerTransport) admit(conn net.Conn) {
+func (t *ownerTransport) acceptIfOwner(conn net.Conn) {
 	if err := sockowner.CheckDialer(conn); err != nil {
 		// Only the first refusal is a warning, since whoever is refused keeps trying.
 		level := hclog.Debug

@@ -73,12 +73,12 @@ type Server struct {
 func Serve(listener net.Listener, c Config) *Server {
 	base, cancel := context.WithCancelCause(context.Background())
 	quota := cmp.Or(c.connections, transport.ConnectionQuota(limits.HTTPConnections, transport.HTTPFilesPercent))
-	limiter := &connectionLimiter{quota: quota, surplus: map[net.Conn]*time.Timer{}, admitted: map[net.Conn]bool{}}
+	limiter := &connectionLimiter{quota: quota, surplus: map[net.Conn]*time.Timer{}, counted: map[net.Conn]bool{}}
 	s := &Server{cancel: cancel, stopped: make(chan struct{}), http: &http.Server{
 		Handler:     newHandler(c),
 		BaseContext: func(net.Listener) context.Context { return base },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return limiter.admit(c.Owner.attach(ctx, conn), conn)
+			return limiter.accept(c.Owner.attach(ctx, conn), conn)
 		},
 		ConnState:         limiter.release,
 		ReadHeaderTimeout: limits.HeaderTimeout,
@@ -186,21 +186,21 @@ type connectionLimiter struct {
 	quota *transport.Quota
 
 	mu sync.Mutex
-	// surplus has the timer that closes each connection beyond the limit. admitted are those that count against the quota.
-	surplus  map[net.Conn]*time.Timer
-	admitted map[net.Conn]bool
+	// surplus has the timer that closes each connection beyond the limit. counted are those charged to the quota.
+	surplus map[net.Conn]*time.Timer
+	counted map[net.Conn]bool
 }
 
 type refusalKey struct{}
 
-// admit is the server's ConnContext. It marks the context of a connection that is beyond the limit.
-func (l *connectionLimiter) admit(ctx context.Context, conn net.Conn) context.Context {
+// accept is the server's ConnContext. It marks the context of a connection that is beyond the limit.
+func (l *connectionLimiter) accept(ctx context.Context, conn net.Conn) context.Context {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	refusal := l.quota.Take(1)
 	switch {
 	case refusal == nil:
-		l.admitted[conn] = true
+		l.counted[conn] = true
 		return ctx
 	case len(l.surplus) < maxSurplus:
 		l.surplus[conn] = time.AfterFunc(surplusTimeout, func() { conn.Close() })
@@ -217,12 +217,12 @@ func (l *connectionLimiter) release(conn net.Conn, state http.ConnState) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.admitted[conn] {
+	if l.counted[conn] {
 		l.quota.GiveBack(1)
 	} else if closer := l.surplus[conn]; closer != nil {
 		closer.Stop()
 	}
-	delete(l.admitted, conn)
+	delete(l.counted, conn)
 	delete(l.surplus, conn)
 }
 

@@ -39,7 +39,7 @@ func (s *Server) load() (err error) {
 	if err := s.storage.RecordKeys(s.config.keys()); err != nil {
 		return err
 	}
-	handlers := membership.Handlers{Status: s.Status, AdmitNode: s.admitNode, Serve: s.serveSession}
+	handlers := membership.Handlers{Status: s.Status, CheckNode: s.checkNode, Serve: s.serveSession}
 	s.cluster, err = membership.New(s.ctx, s.config.Config, s.storage.Stable, handlers)
 	return err
 }

@@ -128,8 +128,8 @@ func (s *Server) start() error {
 	return nil
 }
 
-// admitNode refuses a node that has no key, or belongs to another cluster.
-func (s *Server) admitNode(hello transport.Hello) error {
+// checkNode refuses a node that has no key, or belongs to another cluster.
+func (s *Server) checkNode(hello transport.Hello) error {
 	if hello.Key == "" {
 		return errors.New("a node must show its key")
 	}

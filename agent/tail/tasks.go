@@ -158,7 +158,7 @@ func (ts *tasks) withPrefix(lines []msg.LogLine) []msg.LogLine {
 	return slices.DeleteFunc(slices.Clone(lines), func(line msg.LogLine) bool { return !strings.HasPrefix(line.Text, ts.prefix) })
 }
 
-// catchUp sends all the lines of a task that has ended. Of a new one that runs, it sends those so far and queues it for following.
+// catchUp sends all the lines of a task that has ended. For a new one that is running, it sends those so far and queues it for following.
 func (ts *tasks) catchUp(ctx context.Context, t *task, ended bool) error {
 	switch {
 	case t != nil && ended:

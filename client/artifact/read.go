@@ -22,8 +22,8 @@ const (
 	layoutTTL = 30 * time.Second
 )
 
-// Read returns one chunk of an artifact's stored form, for a user's download or for another node. All but the last chunk are full.
-// The artifact must be on this node or in a repository.
+// Read returns one chunk of an artifact as it is stored (its stored form), for a user's download or for another node.
+// All but the last chunk are full. The artifact must be on this node or in a repository.
 func (s *Store) Read(ctx context.Context, request *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
 	if request.Offset < 0 {
 		return nil, msg.Errorf(msg.CodeInvalid, "the artifact offset %d is negative", request.Offset)

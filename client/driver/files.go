@@ -125,10 +125,10 @@ const MaxSpares = 128
 
 var stamp = time.Unix(1_000_000_000, 0)
 
-// Stamp gives a folder a modification time long past, which any change to its entries will replace.
+// Stamp gives a folder a modification time long past, so that IsUntouched can tell whether it is fit for reuse.
 func Stamp(dir string) error { return os.Chtimes(dir, stamp, stamp) }
 
-// IsUntouched reports whether a folder has this mode, and the same entries as when it was stamped.
+// IsUntouched reports whether a folder has this mode and is still stamped. Any change to its entries replaces the stamp.
 func IsUntouched(dir string, mode fs.FileMode) bool {
 	info, err := os.Lstat(dir)
 	return err == nil && info.ModTime().Equal(stamp) && info.Mode()&^fs.ModeSetgid == fs.ModeDir|mode

@@ -88,7 +88,7 @@ func OpenDirectRoot(dir string) (*os.Root, error) {
 // MaxLinks is Linux's bound on a chain of links.
 const MaxLinks = 40
 
-// FollowLinks resolves the links in an absolute path. readLink returns "" for a path that is no link.
+// FollowLinks resolves the links in an absolute path. readLink returns "" for a path that is not a link.
 func FollowLinks(place string, readLink func(string) (string, error)) (string, error) {
 	done, rest := "/", strings.Split(place, "/")
 	for links := 0; len(rest) > 0; {

@@ -29,7 +29,7 @@ func applyLimits(capacity structs.Resources) { confineToCgroups(os.DirFS("/"), c
 func confineToCgroups(root fs.FS, capacity structs.Resources) {
 	const mounted = "sys/fs/cgroup"
 	number := func(text string) int64 {
-		n, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64) // "max" and a missing file give 0, which is no limit.
+		n, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64) // "max" and a missing file give 0, which means unlimited.
 		return n
 	}
 	read := func(name ...string) string {

@@ -63,7 +63,7 @@ func resolveAllowed(paths []string) (allowed []string) {
 	for _, given := range paths {
 		var followed []string
 		path, err := driver.FollowLinks(filepath.Clean(given), func(path string) (string, error) {
-			target, _ := os.Readlink(path) // A missing path is no link either.
+			target, _ := os.Readlink(path) // A missing path is not a link either.
 			if target != "" {
 				followed = append(followed, path)
 			}

@@ -65,7 +65,7 @@ func (t *Task) offloadArguments(job *driver.Job) error {
 		return nil
 	}
 	words := slices.Concat(spec.Command, spec.Args)
-	arguments := words[min(len(spec.Command), 1):] // The program itself is no argument.
+	arguments := words[min(len(spec.Command), 1):] // The program itself is not an argument.
 	for i, argument := range arguments {
 		if !structs.IsLongArgument(argument) {
 			continue

@@ -37,10 +37,10 @@ type Runner struct {
 	stubs   stubdriver.Sequencer
 }
 
-// Settings are what an agent has said of how to run tasks. A task keeps those of the agent that ordered it.
+// Settings are an agent's options for running tasks. A task keeps those of the agent that ordered it.
 type Settings struct {
 	Drivers *registry.Choice
-	// These are as in proto.Hello.
+	// proto.Hello explains these fields.
 	Env, Hidden []string
 	Address     string
 	Consent     proto.Consent

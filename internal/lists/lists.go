@@ -1,4 +1,4 @@
-// Package lists has the function on slices that the standard library lacks.
+// Package lists has Map, which the standard library's slices package lacks.
 package lists
 
 // Map converts each item of a list. Its result is never nil, so in JSON an empty list is not null.

@@ -126,16 +126,16 @@ func sendHello(conn net.Conn, keys *certs.Keys, hello Hello) (net.Conn, error) {
 	return conn, nil
 }
 
-// Accept does a server's part of the handshake. admit may refuse the dialer, who is told why.
-func Accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error) (net.Conn, Hello, error) {
-	return accept(raw, keys, admit, nodeConnections())
+// Accept does a server's part of the handshake. check may refuse the dialer, who is told why.
+func Accept(raw net.Conn, keys *certs.Keys, check func(Hello) error) (net.Conn, Hello, error) {
+	return accept(raw, keys, check, nodeConnections())
 }
 
 // nodeConnections is shared by the whole process, like the open files that it protects.
 // Servers are not counted, so that many nodes cannot keep them out.
 var nodeConnections = sync.OnceValue(func() *Quota { return ConnectionQuota(limits.NodeConnections, nodeFilesPercent) })
 
-func accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error, nodes *Quota) (_ net.Conn, hello Hello, err error) {
+func accept(raw net.Conn, keys *certs.Keys, check func(Hello) error, nodes *Quota) (_ net.Conn, hello Hello, err error) {
 	if err := raw.SetDeadline(time.Now().Add(limits.HandshakeTimeout)); err != nil {
 		return nil, hello, err
 	}
@@ -150,7 +150,7 @@ func accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error, nodes *Quot
 		refusal = errors.New("only a server's certificate may speak as a server")
 	}
 	if refusal == nil {
-		refusal = admit(hello)
+		refusal = check(hello)
 	}
 	if refusal == nil && hello.Protocol == ProtocolNode {
 		refusal = nodes.Take(1)

@@ -121,7 +121,7 @@ func (c *Context) reevaluateCall(s *structs.Step) bool {
 }
 
 // chooseAgain evaluates a call's loop, condition and template again. It returns why the call is skipped, if it is,
-// and whether the call would run something else than the step did.
+// and whether the call would run something other than what the step ran.
 func (c *Context) chooseAgain(s *structs.Step, call *program.Call) (skipped string, changed bool, err error) {
 	if c.isWholeLoop(s, call) {
 		loop, err := c.Loop(s, call)

@@ -68,7 +68,7 @@ func (d *DryRun) render(s *scope, text string) string {
 func (d *DryRun) renderTag(s *scope, tag string) string {
 	_, isSimple := lang.WholeTag(tag)
 	value, err := d.Lang.Render(tag, dryScope{scope: s, allowsPartial: isSimple})
-	// As in Context.Loop, it is no error if a loop's condition fails before it has an item, or if the list of a skipped loop does.
+	// As in Context.Loop, it is not an error if a loop's condition fails before it has an item, or if the list of a skipped loop does.
 	if err != nil && !s.wholeLoop && !s.hidesCalls {
 		d.OnProblem(err)
 	}

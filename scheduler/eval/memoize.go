@@ -85,7 +85,7 @@ func (c *Context) ReadCache(s *structs.Step) error {
 	return nil
 }
 
-// decodeCacheEntry returns false for text that is no entry. That counts as a miss, and the text is later replaced.
+// decodeCacheEntry returns false for text that is not an entry. That counts as a miss, and the text is later replaced.
 func (c *Context) decodeCacheEntry(text string) (entry cacheEntry, ok bool) {
 	c.charge(len(text))
 	err := json.Unmarshal([]byte(text), &entry)

@@ -8,7 +8,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// errNoEntry marks a ConfigMap, Secret or key that does not exist. That is no failure if the reference is optional or has a default.
+// errNoEntry marks a ConfigMap, Secret or key that does not exist. That is allowed if the reference is optional or has a default.
 var errNoEntry = errors.New("not found")
 
 // Argo reads parameters only from ConfigMaps that opt in with this type.

@@ -89,7 +89,7 @@ func (s *scope) outputText(declared *spec.Parameter, files []structs.OutputValue
 	}
 }
 
-// KeepResult stores the result of a step's task. Of an incomplete result it stores only the flaw, which it also returns as an error.
+// KeepResult stores the result of a step's task. For an incomplete result it stores only the flaw, which it also returns as an error.
 // The flaw does not fail this step, but any that uses the result.
 func (c *Context) KeepResult(s *structs.Step, end *structs.TaskEnd) error {
 	if flaw := end.ResultFlaw(); flaw != 0 {

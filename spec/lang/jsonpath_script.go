@@ -51,7 +51,7 @@ var (
 	scriptOperator = regexp.MustCompile(`^(?:\|\||&&|[=!<>]=|=~|\*\*|[-+*/%<>]|\s(?:not in|in)\b)`)
 	// notOperator is what only looks like one: a wildcard, or a hyphen in a name.
 	notOperator = regexp.MustCompile(`^(?:\.\*|-[\pL_])`)
-	// beforeExponent is a number up to its exponent's sign, which is no operator either.
+	// beforeExponent is a number up to its exponent's sign, which is not an operator either.
 	beforeExponent = regexp.MustCompile(`^[-+]?[\d.]+[eE]$`)
 	scriptLiteral  = regexp.MustCompile(`^(?:true|false|null|nil|'[^']*'|"[^"]*")$`)
 	scriptWord     = regexp.MustCompile(`^[\pL\pN_.]+$`)

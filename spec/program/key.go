@@ -7,8 +7,8 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// A key identifies a template in a Program. The key of the workflow's own template is its name. That of a borrowed one is
-// namespaced/OBJECT/NAME or cluster/OBJECT/NAME. That of an inline template is #OUTER.CALL, where OUTER is the key of the
+// A key identifies a template in a Program. The key of the workflow's own template is its name. A borrowed one's is
+// namespaced/OBJECT/NAME or cluster/OBJECT/NAME. An inline template's is #OUTER.CALL, where OUTER is the key of the
 // template around it and CALL is the name of its step or task.
 const (
 	inlineMark      = '#'

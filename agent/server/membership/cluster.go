@@ -55,8 +55,8 @@ type Config struct {
 type Handlers struct {
 	// Status returns what this server would answer if another asked for its status.
 	Status func() *msg.ServerStatus
-	// AdmitNode returns an error if a node may not connect.
-	AdmitNode func(transport.Hello) error
+	// CheckNode returns an error if a node may not connect.
+	CheckNode func(transport.Hello) error
 	// Serve handles a connection that carries calls, and returns when the connection ends.
 	Serve func(net.Conn, transport.Hello)
 }

@@ -65,8 +65,8 @@ func (i *identity) join(cluster string) error {
 	return nil
 }
 
-// admit checks a server that has dialled this one. If this one has no cluster, it joins that of the first to speak Raft to it.
-func (i *identity) admit(hello transport.Hello) error {
+// checkServer checks a server that has dialled this one. If this one has no cluster, it joins that of the first to speak Raft to it.
+func (i *identity) checkServer(hello transport.Hello) error {
 	switch hello.Protocol {
 	case transport.ProtocolServer:
 		return i.checkCluster(hello.Cluster)

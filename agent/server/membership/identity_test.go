@@ -24,7 +24,7 @@ func TestAServerJoinsTheFirstClusterThatDialsItAndNoOther(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		err = i.admit(transport.Hello{Protocol: transport.ProtocolRaft, Target: step.target, Cluster: step.cluster})
+		err = i.checkServer(transport.Hello{Protocol: transport.ProtocolRaft, Target: step.target, Cluster: step.cluster})
 		if !strings.Contains(fmt.Sprint(err), step.want) {
 			t.Errorf("%+v gave %v", step, err)
 		}

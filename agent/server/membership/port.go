@@ -76,9 +76,9 @@ func (p *port) handle(raw net.Conn, handshakes <-chan struct{}) {
 			return transport.OtherUserError(err)
 		}
 		if hello.Protocol == transport.ProtocolNode {
-			return p.cluster.handlers.AdmitNode(hello)
+			return p.cluster.handlers.CheckNode(hello)
 		}
-		return p.cluster.identity.admit(hello)
+		return p.cluster.identity.checkServer(hello)
 	})
 	<-handshakes
 	switch {

@@ -75,7 +75,7 @@ type Container struct {
 	Source  string            `json:"source,omitempty"`
 }
 
-// The types of a Step that are no template's body.
+// A Step has one of these types, or else the name of its template's body.
 const (
 	typeLoop = "loop"
 	typeStub = "stub"

@@ -82,7 +82,7 @@ func (w *walker) loop(row *structs.Step, call *program.Call) *Step {
 	return step
 }
 
-// loopSource renders the withParam or the withSequence that decides a loop's length. That of withItems is always known.
+// loopSource renders the withParam or the withSequence that decides a loop's length. The length of withItems is always known.
 func (w *walker) loopSource(row *structs.Step, call *program.Call) string {
 	s := call.WithSequence
 	if s == nil {

@@ -25,7 +25,7 @@ const (
 	stepsFolder   = "steps"
 )
 
-// Folder writes one workflow's results. It goes on after a failure, so that one bad artifact costs nothing else.
+// Folder writes one workflow's results for --output-dir. It goes on after a failure, so that one bad artifact does not lose the rest.
 type Folder struct {
 	dir string
 	run *Run
@@ -200,7 +200,7 @@ func unpack(open func(api.StoredArtifact) (io.ReadCloser, error), stored api.Sto
 	return errors.Join(err, file.Close())
 }
 
-// Close returns what could not be written.
+// Close closes the logs, and returns the errors of the writes that failed.
 func (f *Folder) Close() error {
 	f.closeLogs()
 	return errors.Join(f.faults...)

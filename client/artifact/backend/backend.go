@@ -39,7 +39,7 @@ type Backend interface {
 // Content is an object that is being read.
 type Content struct {
 	io.ReadCloser
-	// Entries is set if this is no stored form but a plain tarball of a folder's entries, made for this one read.
+	// Entries is set if this is not the stored form but a plain tarball of a folder's entries, made for this one read.
 	Entries bool
 }
 

@@ -127,7 +127,7 @@ func (o *outcome) Start(stdio driver.Stdio) (driver.Process, error) {
 	go func() {
 		defer close(p.printed)
 		if o.Log != "" {
-			_, _ = io.WriteString(stderr, strings.TrimSuffix(o.Log, "\n")+"\n") // A reader that has gone is no failure.
+			_, _ = io.WriteString(stderr, strings.TrimSuffix(o.Log, "\n")+"\n") // It does not matter if the reader has gone.
 		}
 		if o.Result != "" {
 			_, _ = io.WriteString(stdout, strings.TrimSuffix(o.Result, "\n")+"\n")
