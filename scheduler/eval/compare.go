@@ -8,6 +8,9 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// A manual retry keeps a successful step only if running it now would give it the same inputs. This file evaluates finished steps
+// again to find that out: Compare for new parameters, GlobalsRead for outputs that are reset, and CheckDaemonUse for restarted daemons.
+
 // Finding says whether a rerun may keep a finished step. It comes from working out again what the step would be given.
 type Finding struct {
 	// Mark is MarkRestart if the step must run again. It is MarkReopen if only the step's items, targets or outputs have changed.
