@@ -67,8 +67,10 @@ linters:
             - { pkg: github.com/weirflow/weir/fsm, desc: every change goes through the leader's loop }
         a-dry-run-only-evaluates:
           files: ["**/preview/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/weirflow/weir/scheduler/eval]
           deny:
-            - { pkg: github.com/weirflow/weir/scheduler$, desc: a dry run needs only scheduler/eval }
+            - { pkg: github.com/weirflow/weir/scheduler, desc: a dry run needs only scheduler/eval }
             - { pkg: github.com/weirflow/weir/fsm, desc: a dry run needs only scheduler/eval }
         rpc:
           files: ["**/rpc/**", "!$test"]

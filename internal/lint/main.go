@@ -6,11 +6,11 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"go/types"
 	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 func main() {
@@ -40,19 +40,19 @@ func main() {
 }
 
 func check(file *ast.File, report func(at token.Pos, fault string)) {
-	checkHeader := func(init ast.Stmt) {
-		if init != nil && !onlyFeedsTest(init) {
+	checkHeader := func(init ast.Stmt, condition ast.Node) {
+		if init != nil && !isAllowedHeader(init, condition) {
 			report(init.Pos(), "a header may only declare names or get an error to test; make this a statement of its own")
 		}
 	}
 	for node := range ast.Preorder(file) {
 		switch node := node.(type) {
 		case *ast.IfStmt:
-			checkHeader(node.Init)
+			checkHeader(node.Init, node.Cond)
 		case *ast.TypeSwitchStmt:
-			checkHeader(node.Init)
+			checkHeader(node.Init, node.Body)
 		case *ast.SwitchStmt:
-			checkHeader(node.Init)
+			checkHeader(node.Init, node.Body)
 			for _, arm := range node.Body.List {
 				if node.Tag == nil && len(arm.(*ast.CaseClause).Body) == 0 {
 					report(arm.Pos(), "an empty case hides what its condition is for; return or continue early instead")
@@ -62,8 +62,17 @@ func check(file *ast.File, report func(at token.Pos, fault string)) {
 	}
 }
 
-// onlyFeedsTest allows a declaration, and Go's usual `x, err = f()`.
-func onlyFeedsTest(init ast.Stmt) bool {
+// isAllowedHeader allows a declaration, and Go's usual `x, err = f()` if the condition tests that error.
+func isAllowedHeader(init ast.Stmt, condition ast.Node) bool {
 	a, ok := init.(*ast.AssignStmt)
-	return ok && (a.Tok == token.DEFINE || len(a.Rhs) == 1 && types.ExprString(a.Lhs[len(a.Lhs)-1]) == "err")
+	if !ok || a.Tok == token.DEFINE {
+		return ok
+	}
+	getsError := len(a.Rhs) == 1 && isErr(a.Lhs[len(a.Lhs)-1])
+	return getsError && slices.ContainsFunc(slices.Collect(ast.Preorder(condition)), isErr)
+}
+
+func isErr(node ast.Node) bool {
+	name, ok := node.(*ast.Ident)
+	return ok && name.Name == "err"
 }

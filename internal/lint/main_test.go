@@ -13,6 +13,7 @@ func TestOnlyConditionsThatActAreReported(t *testing.T) {
 		"switch n { case 0:\n default: g() }":  0,
 		"if n, err = f(); err != nil {}":       0,
 		"if n, err = 0, f(); err != nil {}":    1,
+		"if n, err = f(); n > 1 {}":            1,
 		"if n++; n > 1 {}":                     1,
 		"if a {} else if n = f(); n > 1 {}":    1,
 		"switch f(); n { default: g() }":       1,
