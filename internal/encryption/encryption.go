@@ -46,7 +46,7 @@ func derive(secret, salt []byte, purpose string) []byte {
 	return derived
 }
 
-// config holds the key of the message that has this salt.
+// config returns the cipher's settings for one message, whose key is derived from its salt.
 func (k key) config(salt []byte) sio.Config {
 	return sio.Config{MinVersion: sio.Version20, MaxVersion: sio.Version20, Key: derive(k.secret, salt, "weir data key")}
 }

@@ -20,7 +20,7 @@ func Generating() bool {
 }
 
 // CheckGenerated fails the test unless the file at path holds want. Under `make generate` it writes the file instead.
-// A test that calls it is named TestGenerated....
+// The name of a test that calls it must begin with TestGenerated, or `make generate` does not run it.
 func CheckGenerated(t testing.TB, path, want string) {
 	t.Helper()
 	if Generating() {

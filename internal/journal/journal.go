@@ -133,7 +133,7 @@ func (j *Journal) WantsRewrite() bool {
 	return j.failure != nil || j.end > 2*j.rewrittenEnd+slackBytes
 }
 
-// Rewrite atomically replaces the journal's content. The records must make up for everything appended so far.
+// Rewrite atomically replaces the journal's content. The new records must hold all that is still needed of the old ones.
 func (j *Journal) Rewrite(records [][]byte) error {
 	content := encodeFile(records)
 	j.syncMu.Lock()
