@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest/internal/document"
 )
@@ -191,10 +192,7 @@ func (c *checker) report() {
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(ignoredFor)) {
-		var names []string
-		for _, u := range ignoredFor[reason] {
-			names = append(names, u.Field)
-		}
+		names := lists.Map(ignoredFor[reason], func(u Use) string { return u.Field })
 		verb := "are"
 		if len(names) == 1 {
 			verb = "is"

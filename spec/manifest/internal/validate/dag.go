@@ -4,6 +4,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 )
@@ -117,10 +118,7 @@ func (all *callSet) checkGraph() {
 	if all.incomplete || len(cycles) > 0 {
 		return
 	}
-	pairs := make([]pair, len(all.ancestorChecks))
-	for i, a := range all.ancestorChecks {
-		pairs[i] = a.pair
-	}
+	pairs := lists.Map(all.ancestorChecks, func(a ancestorCheck) pair { return a.pair })
 	for i, holds := range all.graph.reaches(order, pairs) {
 		if !holds {
 			all.ancestorChecks[i].report()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/manifest/internal/document"
@@ -44,10 +45,7 @@ func checkOneOf[T ~string](at position, name string, value T, allowed ...T) {
 	if value == "" || slices.Contains(allowed, value) || lang.HasTag(string(value)) {
 		return
 	}
-	names := make([]string, len(allowed))
-	for i, a := range allowed {
-		names[i] = string(a)
-	}
+	names := lists.Map(allowed, func(a T) string { return string(a) })
 	at.Errorf("%s must be %s, not %q", name, document.Join(names, "or"), value)
 }
 
