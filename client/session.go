@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/supervisor/proto"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -62,11 +63,8 @@ func (c *Client) startSession(ctx context.Context, conn *proto.Conn) *session {
 	return s
 }
 
-func (s *session) pids() (pids []int) {
-	for _, described := range *s.supervisors.Load() {
-		pids = append(pids, described.PID)
-	}
-	return pids
+func (s *session) pids() []int {
+	return lists.Map(*s.supervisors.Load(), func(described structs.Supervisor) int { return described.PID })
 }
 
 func (s *session) close() {
