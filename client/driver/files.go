@@ -134,12 +134,12 @@ func IsUntouched(dir string, mode fs.FileMode) bool {
 	return err == nil && info.ModTime().Equal(stamp) && info.Mode()&^fs.ModeSetgid == fs.ModeDir|mode
 }
 
-// WithinAny reports whether a clean absolute path is one of dirs or lies below one.
+// WithinAny reports whether a clean absolute path is one of dirs or lies below one. Unlike Within, it accepts "/" as a dir.
 func WithinAny(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return dir == "/" || Within(path, dir) })
 }
 
-// Within reports whether a clean path is dir or lies below it.
+// Within reports whether a clean path is dir or lies below it. No path counts as lying below "/": use WithinAny if dir may be that.
 func Within(path, dir string) bool {
 	rest, ok := strings.CutPrefix(path, dir)
 	return ok && (rest == "" || rest[0] == '/')

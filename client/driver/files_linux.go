@@ -23,5 +23,5 @@ func IsShared(path string) bool {
 	return err != nil || slices.Contains(SharedFileSystems, uint32(stat.Type))
 }
 
-// reachFlags open a path without needing permission to read it, and without opening a device.
-const reachFlags = unix.O_PATH | unix.O_CLOEXEC
+// lookupFlags open a path without needing permission to read it, and without opening a device.
+const lookupFlags = unix.O_PATH | unix.O_CLOEXEC

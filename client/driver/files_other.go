@@ -2,9 +2,7 @@
 
 package driver
 
-import (
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // IsShared reports whether other machines may write to a path.
 func IsShared(path string) bool {
@@ -12,5 +10,5 @@ func IsShared(path string) bool {
 	return unix.Statfs(path, &stat) != nil || stat.Flags&unix.MNT_LOCAL == 0
 }
 
-// Without O_PATH, a file can be reached only by opening it to read.
-const reachFlags = OutputFlags
+// lookupFlags open a path for reading, because only Linux has O_PATH.
+const lookupFlags = OutputFlags

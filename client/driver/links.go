@@ -26,7 +26,7 @@ func OpenDirectToRead(path string) (*os.File, error) {
 
 // openStepwise opens each name of an absolute path relative to the one before.
 func openStepwise(path string, open func(dir int, name string) (int, error)) (*os.File, error) {
-	at, err := unix.Open("/", reachFlags|unix.O_DIRECTORY, 0)
+	at, err := unix.Open("/", lookupFlags|unix.O_DIRECTORY, 0)
 	steps := strings.FieldsFunc(filepath.Clean(path), func(r rune) bool { return r == '/' })
 	for i := 0; i < len(steps) && err == nil; i++ {
 		parent := at
@@ -41,9 +41,9 @@ func openStepwise(path string, open func(dir int, name string) (int, error)) (*o
 
 func openEntry(dir int, name string) (int, error) {
 	// It asks for a folder first, because only that sets off an automount.
-	fd, err := unix.Openat(dir, name, reachFlags|unix.O_NOFOLLOW|unix.O_DIRECTORY, 0)
+	fd, err := unix.Openat(dir, name, lookupFlags|unix.O_NOFOLLOW|unix.O_DIRECTORY, 0)
 	if errors.Is(err, unix.ENOTDIR) {
-		fd, err = unix.Openat(dir, name, reachFlags|unix.O_NOFOLLOW, 0)
+		fd, err = unix.Openat(dir, name, lookupFlags|unix.O_NOFOLLOW, 0)
 	}
 	if errors.Is(err, unix.ELOOP) {
 		return 0, ErrSwapped

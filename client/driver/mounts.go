@@ -77,7 +77,7 @@ func MountError(path string, err error) error {
 	return fmt.Errorf("cannot mount %s: %w", path, err)
 }
 
-// MountsAndBinds is Mounts for a job's binds too. Of two binds at one path, the later counts.
+// MountsAndBinds checks a job's mounts and binds, and returns each list with outer paths first. Of two binds at one path, the later wins.
 func MountsAndBinds(job *Job) ([]structs.Mount, []Bind, error) {
 	mounts, err := Mounts(job.Task)
 	if err != nil {

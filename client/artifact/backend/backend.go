@@ -19,7 +19,7 @@ import (
 )
 
 // Backend is a store, opened at one artifact's location. It only moves bytes: its caller packs, unpacks and checks them.
-// Only a repository has keys. Any other store has one object at the location, and is given an empty key.
+// Only an artifact repository, such as an S3 bucket, has keys. Any other store has one object at the location, and is given an empty key.
 type Backend interface {
 	// Get begins to read a whole object. Like Stat, it fails with ErrAbsent if there is none.
 	Get(ctx context.Context, key string) (Content, error)

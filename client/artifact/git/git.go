@@ -29,9 +29,9 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-type repository struct{ backend.Base }
+type remote struct{ backend.Base }
 
-func Open(base backend.Base) (backend.Backend, error) { return &repository{base}, nil }
+func Open(base backend.Base) (backend.Backend, error) { return &remote{base}, nil }
 
 func checkoutsIn(dir string) string { return filepath.Join(dir, "git") }
 
@@ -40,12 +40,12 @@ func RemoveCheckouts(dir string) { _ = driver.RemoveAll(checkoutsIn(dir)) }
 
 // Get has the agent make the checkout, because the supervisor cannot wait for a command of its own.
 // The read cannot resume, since no two checkouts are the same byte for byte.
-func (r *repository) Get(ctx context.Context, _ string) (backend.Content, error) {
+func (r *remote) Get(ctx context.Context, _ string) (backend.Content, error) {
 	return backend.Content{ReadCloser: relay.NewReader(ctx, r.Base, false), Entries: true}, nil
 }
 
 // Relay makes a fresh checkout, and writes its entries as a plain tarball.
-func (r *repository) Relay(ctx context.Context, _ transport.Caller, w io.Writer) (err error) {
+func (r *remote) Relay(ctx context.Context, _ transport.Caller, w io.Writer) (err error) {
 	const frameBytes = 128 << 10
 	defer func() {
 		if disk.IsFull(err) {
@@ -192,7 +192,7 @@ func parseRepo(given string) (repo string, web *url.URL, err error) {
 }
 
 // newRunner sets up home with git's configuration, the SSH key and an empty work tree.
-func (r *repository) newRunner(home string) (*runner, error) {
+func (r *remote) newRunner(home string) (*runner, error) {
 	source := r.Request.Git
 	repo, web, err := parseRepo(source.Repo)
 	if err != nil {
