@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/client/driver/docker"
 	"github.com/weirflow/weir/client/driver/exec"
 	"github.com/weirflow/weir/client/driver/rawexec"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -54,10 +55,7 @@ func Names() (names []string) {
 
 // Check refuses a name that no driver has.
 func Check(names []string) error {
-	var known []string
-	for _, kind := range kinds {
-		known = append(known, kind.Name)
-	}
+	known := lists.Map(kinds, func(kind driver.Kind) string { return kind.Name })
 	for _, name := range names {
 		if !slices.Contains(known, name) {
 			last := len(known) - 1
