@@ -76,7 +76,7 @@ func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, ms
 		return nil, msg.QueryMeta{}, err
 	}
 	if reply.Header == nil {
-		return nil, reply.QueryMeta, s.notFoundError(ctx, r.Name, "workflow %.300s not found in namespace %s", r.Name, r.Namespace)
+		return nil, reply.QueryMeta, s.unlessArchived(ctx, r.Name, msg.RefOf("workflow", r.Namespace, r.Name).NotFound())
 	}
 	if s.Name == structs.Latest {
 		// Open it again by its name, so that the stream stays with this workflow. Its index may be lower than that of the alias.
@@ -88,8 +88,8 @@ func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, ms
 	return s, reply.QueryMeta, s.checkStep()
 }
 
-// notFoundError formats the error for a missing workflow, unless the archive has one with that name or UID.
-func (s *Stream) notFoundError(ctx context.Context, name, format string, args ...any) error {
+// unlessArchived returns notFound, unless the archive has a workflow with that name or UID. The error then points to the archive.
+func (s *Stream) unlessArchived(ctx context.Context, name string, notFound error) error {
 	reply, err := transport.WorkflowGet.Call(ctx, s.servers, &msg.WorkflowRequest{
 		WorkflowRef:  structs.WorkflowRef{Namespace: s.Namespace, Name: name, Archived: true},
 		QueryOptions: msg.QueryOptions{Stale: s.Stale}, Brief: true,
@@ -97,7 +97,7 @@ func (s *Stream) notFoundError(ctx context.Context, name, format string, args ..
 	if err == nil && reply.Workflow != nil {
 		return msg.Errorf(msg.CodeNotFound, "workflow %s has moved to the archive, which keeps no logs", reply.Workflow.Header.Name)
 	}
-	return msg.Errorf(msg.CodeNotFound, format, args...)
+	return notFound
 }
 
 func (s *Stream) query(ctx context.Context) (*msg.StepsReply, error) {
@@ -174,7 +174,7 @@ func (s *Stream) sendAndQuery(ctx context.Context, tasks *tasks) error {
 			return err
 		}
 		if reply.Header == nil || reply.Header.ID != s.header.ID {
-			return s.notFoundError(ctx, s.header.UID, "the workflow %q was deleted", s.header.Name)
+			return s.unlessArchived(ctx, s.header.UID, msg.Errorf(msg.CodeNotFound, "the workflow %q was deleted", s.header.Name))
 		}
 		s.apply(reply)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
@@ -196,9 +197,6 @@ func (c *Cluster) Founding() (*msg.FoundingReply, error) {
 	return &msg.FoundingReply{ID: c.config.ID, Cluster: c.identity.clusterID(), Alive: idsOf(c.roster.Alive())}, nil
 }
 
-func idsOf(members []gossip.Member) (ids []string) {
-	for _, m := range members {
-		ids = append(ids, m.ID)
-	}
-	return ids
+func idsOf(members []gossip.Member) []string {
+	return lists.Map(members, func(m gossip.Member) string { return m.ID })
 }
