@@ -31,7 +31,7 @@ func (s *Server) vitals() metrics.Vitals {
 func (s *Server) Status() *msg.ServerStatus {
 	contact, cluster := s.Contact(), s.store.View().Cluster()
 	status := &msg.ServerStatus{
-		ID: string(s.cluster.ID()), Lineage: cluster.Lineage, Leader: contact.Address, Serving: s.Route().Serving,
+		ID: string(s.cluster.ID()), Lineage: cluster.Lineage, Leader: contact.Address, Serving: s.router.current().serves(),
 		LastIndex: s.raft.LastIndex(), LastContact: contact.Age, Format: fsm.FormatVersion, Tokenless: !cluster.Tokens,
 		Data: msg.ServerData{Format: cluster.DataFormat(), Migrating: cluster.Migrating != 0, Encrypted: s.storage.EncryptedWith() != ""},
 	}
