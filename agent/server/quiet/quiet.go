@@ -1,4 +1,4 @@
-// Package quiet keeps a server's log readable. Raft lowers the level of routine messages, and Throttle limits repeated ones.
+// Package quiet keeps a server's log readable. The function Raft lowers the level of routine messages, and Throttle limits repeated ones.
 package quiet
 
 import (
@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Raft returns a logger for Raft or autopilot. It logs their routine at the debug level, and everything once ctx is cancelled,
-// since a shutdown makes their connections fail.
+// Raft returns a logger for Raft or autopilot. It logs their routine messages at the debug level.
+// Once ctx is cancelled it logs all of them at that level, since a shutdown makes their connections fail.
 func Raft(ctx context.Context, log hclog.Logger) hclog.Logger { return raftLogger{log, ctx} }
 
 type raftLogger struct {
@@ -61,7 +61,7 @@ func (l raftLogger) logLowered(level hclog.Level, message string, args []any) {
 // Throttle keeps a lasting problem from flooding the log. The zero value is ready.
 type Throttle struct{ last atomic.Pointer[time.Time] }
 
-// Do calls log, unless it has called one within the last gap.
+// Do calls log, unless less than gap has passed since it last did so.
 func (t *Throttle) Do(gap time.Duration, log func()) {
 	last := t.last.Load()
 	if last != nil && time.Since(*last) < gap {

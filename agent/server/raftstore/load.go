@@ -58,7 +58,7 @@ func (s *Store) loadSnapshot(machine raft.FSM) error {
 	if err == nil {
 		err = machine.Restore(content)
 	} else if _, unreadable := errors.AsType[*os.PathError](err); !unreadable {
-		// Raft's error for a wrong checksum has no type, so it is told from a failure to read the file.
+		// Raft's error for a wrong checksum has no type, so any error other than a failure to read the file is taken for it.
 		return damaged(path, fmt.Errorf("it does not match the checksum in %s", metaFile))
 	}
 	if err != nil {
