@@ -66,7 +66,7 @@ func (tx *txn) failFastHalt(boundary, failed *structs.Step, ownStep bool) *struc
 
 func isSet(flag *bool) bool { return flag != nil && *flag }
 
-// reachesTarget reports whether a task's unhandled failure is sure to reach a target, through the tasks that it gets omitted.
+// reachesTarget reports whether a task's unhandled failure is sure to reach a target, by way of tasks that are omitted because of it.
 func (tx *txn) reachesTarget(dag *structs.Step, failed *program.Call) bool {
 	template := tx.eval().Template(dag)
 	selection, _ := tx.eval().Selection(dag)

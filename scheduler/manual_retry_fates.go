@@ -70,7 +70,7 @@ func (tx *txn) forecastFate(s *structs.Step, asReset forecast) structs.Fate {
 		copied.Reset = &structs.Reset{Failed: parent.Phase.Bad()}
 		copied.Reset.Fates = tx.boundaryFates(copied)
 		asReset[parent.Seq] = copied
-		// This counts as one read. Each plan must do it again, so its full cost could leave a wide DAG no allowance to get on with.
+		// This counts as one read. Each plan must do it again, so its full cost could use up the allowance before a wide DAG makes progress.
 		tx.Work = work + planning.ReadWork
 	}
 	return tx.fateOf(asReset[parent.Seq], s)

@@ -12,7 +12,7 @@ import (
 // This file marks the steps whose inputs change, and those that used a restarted daemon or a withdrawn global output.
 // boundaryFates then extends the retry to the steps that depend on a marked one.
 
-// recordFingerprint notes what a step that ends was given. A task that got a node has its fingerprint already.
+// recordFingerprint stores the fingerprint of what a step was given, when the step ends. A task that got a node has its fingerprint already.
 func (tx *txn) recordFingerprint(s *structs.Step) {
 	givenNothing := s.Kind == structs.KindTop || s.Kind == structs.KindStepGroup || s.Phase == structs.PhaseOmitted || (s.Kind.CountsAsTask() && s.Cut)
 	if !givenNothing && s.Allocation == 0 && !tx.ignoresSpec() {

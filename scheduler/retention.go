@@ -109,7 +109,7 @@ func retentionRows(header *structs.Workflow) (rows []structs.Row) {
 	return append(rows, header.Retained())
 }
 
-// tidyFinishedWorkflow is the visit of a top step that has settled. It has the claims and artifacts deleted that are due,
+// tidyFinishedWorkflow is the visit of a top step that has settled. It deletes the claims and artifacts that are due,
 // and then removes the rows of a deleted workflow or packs those of an archived one.
 func (tx *txn) tidyFinishedWorkflow(top *structs.Step) {
 	h := tx.header

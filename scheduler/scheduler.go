@@ -52,7 +52,7 @@ func New() *Scheduler {
 type Result struct {
 	// Plan is nil if nothing changed.
 	Plan *structs.Plan
-	// Outcomes answer the first of the writes, once the plan is committed. The rest must be offered again.
+	// Outcomes answer a prefix of the writes, once the plan is committed. The other writes must be offered again.
 	Outcomes []msg.Outcome
 	// More asks for another pass at once.
 	More bool
@@ -65,7 +65,7 @@ type Result struct {
 	Ignored []string
 }
 
-// Waits says how long the steps had waited that a plan grants locks to, or places on nodes.
+// Waits has the time spent queued by each step that a plan grants locks to, or places on a node.
 type Waits struct{ ForLocks, ForNodes []time.Duration }
 
 // Fault is a bug in the scheduler that one workflow ran into.

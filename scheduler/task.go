@@ -59,7 +59,7 @@ func (tx *txn) queueForNode(s *structs.Step, demand *structs.Demand) (err error)
 	return nil
 }
 
-// requeue puts a step back with the rank that it has just left, in the queue of the tasks that need these abilities.
+// requeue puts a dequeued step in the queue of the tasks that need these abilities. The step keeps its old rank.
 func (tx *txn) requeue(s *structs.Step, place structs.Waiter, needs structs.Abilities) {
 	demand := place.Queue.Demand()
 	demand.Needs = needs

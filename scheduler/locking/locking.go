@@ -84,7 +84,7 @@ func firstInQueue(draft *state.Draft, lock *structs.Lock) (first *structs.Waiter
 	return nil, passedOver
 }
 
-// firstOfHolders returns the first waiter that only reserved permits hold up, and whose workflow already holds a lock.
+// firstOfHolders returns the first waiter that is blocked only by reserved permits, and whose workflow already holds a lock.
 // It may take those permits, since the waiters for which they are reserved may be waiting for its workflow.
 func firstOfHolders(draft *state.Draft) (first *structs.Waiter) {
 	seen := map[structs.WorkflowID]bool{}

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// allowances is how many times a plan's row bound its steps may take, since a pass has several allowances of that size.
+	// allowances is the multiple of the row bound that a plan may change in steps, since a pass has several allowances.
 	allowances = 2
 	// overshoot is how many more steps a plan may change. A pass checks its allowance only after each piece of work,
 	// and one piece may open or close a step, all steps above it and their hooks.

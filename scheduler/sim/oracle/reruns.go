@@ -36,7 +36,6 @@ func (o *Oracle) historyOf(id structs.WorkflowID) *history {
 
 // checkReruns checks what retries, memoized resubmissions and resumes may and must do.
 func (o *Oracle) checkReruns() {
-
 	for _, s := range puts[*structs.Step](o.Plan) {
 		o.checkWrittenStep(o.After.Workflow(s.Workflow), s)
 	}
