@@ -48,7 +48,8 @@ func (tx *txn) resolveLocks(s *structs.Step) ([]structs.Lock, error) {
 	}
 	s.Locks = nil
 	for i := range locks {
-		if locks[i], err = tx.catalog.FindLock(locks[i]); err != nil {
+		locks[i], err = tx.catalog.FindLock(locks[i])
+		if err != nil {
 			return nil, err
 		}
 		if holder := tx.enclosingHolder(s, &locks[i]); holder != nil {

@@ -49,7 +49,8 @@ func (tx *txn) queueTask(s *structs.Step) error {
 
 // queueForNode queues a task, pinned to the node of its claims if they have one.
 func (tx *txn) queueForNode(s *structs.Step, demand *structs.Demand) (err error) {
-	if _, demand.Pin, err = tx.claimsOf(s); err != nil {
+	_, demand.Pin, err = tx.claimsOf(s)
+	if err != nil {
 		return err
 	}
 	s.Message = tx.unmetMessage(demand)
