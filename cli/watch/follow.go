@@ -31,8 +31,6 @@ type Follower struct {
 	archived bool
 	// Notify gets a message when contact with the agent is lost, and when it is back. By default it does nothing.
 	Notify func(message string)
-	// lostAt is when the present outage began, if there is one.
-	lostAt time.Time
 }
 
 func NewFollower(env *command.Env, w *api.Workflow) *Follower {
@@ -138,14 +136,9 @@ func (f *Follower) Logs(ctx context.Context, options api.LogOptions, seen func(a
 		if err == nil || !options.Follow {
 			return err
 		}
-		// A log may be silent for hours, so a health check has to tell when the outage is over.
-		for ; err != nil; err = f.client.Health(ctx) {
-			if err := f.waitOutOutage(ctx, err); err != nil {
-				return err
-			}
+		if err := f.waitOutOutage(ctx, err); err != nil {
+			return err
 		}
-		f.Notify(backInContact)
-		f.lostAt = time.Time{}
 		positions.rewind()
 		options.Tail = nil
 	}
@@ -164,19 +157,24 @@ func (f *Follower) readLogs(ctx context.Context, options api.LogOptions, positio
 	return nil
 }
 
-// waitOutOutage pauses and returns nil if err is an outage that may yet end. Otherwise it returns err.
+// waitOutOutage returns nil once the agent answers again. It fails if err is not an outage, or if the outage lasts too long.
+// A log may be silent for hours, so a health check has to tell when the outage is over.
 func (f *Follower) waitOutOutage(ctx context.Context, err error) error {
 	if !errors.Is(err, api.ErrUnavailable) {
 		return err
 	}
-	if f.lostAt.IsZero() {
-		f.lostAt = time.Now()
-		f.Notify(lostContact)
+	lostAt := time.Now()
+	f.Notify(lostContact)
+	for errors.Is(err, api.ErrUnavailable) && time.Since(lostAt) <= outageTimeout {
+		if err := pause.For(ctx, reconnectPause); err != nil {
+			return err
+		}
+		err = f.client.Health(ctx)
 	}
-	if time.Since(f.lostAt) > outageTimeout {
-		return err
+	if err == nil {
+		f.Notify(backInContact)
 	}
-	return pause.For(ctx, reconnectPause)
+	return err
 }
 
 // GapMessage returns a message if a part of the log is missing at this line, or else "".
