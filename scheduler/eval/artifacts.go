@@ -16,7 +16,7 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// This file works out which artifacts a step is given and passes on. transfers.go turns those into orders for a node.
+// This file works out which artifacts a step is given and passes on. transfers.go turns those into instructions for a node.
 
 // setInputArtifacts gives a step its input artifacts: the caller's argument, or else the input's own location.
 // called is the step that has the arguments: s itself, or the retry step if s is an attempt.

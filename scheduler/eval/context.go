@@ -33,7 +33,7 @@ type Context struct {
 	dryRun *DryRun
 	// picked collects the artifacts that a from or a fromExpression reads, while one is evaluated.
 	picked *[]structs.Artifact
-	// restarting is set while Uses checks a step.
+	// restarting is set while CheckDaemonUse checks a step.
 	restarting restartedDaemons
 	// globals collects the global outputs that are read, while GlobalsRead checks a step.
 	globals *[]*structs.Global

@@ -16,7 +16,7 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// A memoized step saves its outputs in a ConfigMap (Remember), and a later step with the same key takes them and does not run (Recall).
+// A memoized step saves its outputs in a ConfigMap (CacheWithOutputs), and a later step with the same key takes them and does not run (ReadCache).
 
 var cacheKey = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]*$`)
 

@@ -14,7 +14,7 @@ import (
 
 // This file tells a node where to load a task's input artifacts from, and where to save its outputs and its log.
 
-// loads returns the orders by which a node loads a task's input artifacts.
+// loads tells a node how to load a task's input artifacts.
 func (f *fields) loads() (loads []structs.ArtifactInput) {
 	for _, a := range f.body.InputArtifacts {
 		field := "input artifact " + a.Name
@@ -130,7 +130,7 @@ func readAs(a structs.Artifact, packing structs.Packing) structs.Artifact {
 	return a
 }
 
-// saves returns the orders by which a node saves a task's output artifacts.
+// saves tells a node how to save a task's output artifacts.
 func (f *fields) saves() (saves []structs.ArtifactOutput) {
 	for _, declared := range f.Template(f.body).Outputs.Artifacts {
 		field := "output artifact " + declared.Name
@@ -151,7 +151,7 @@ func (f *fields) saves() (saves []structs.ArtifactOutput) {
 	return saves
 }
 
-// logSave returns the order to save a task's log, or nil if logs are not archived.
+// logSave tells a node how to save a task's log. It returns nil if logs are not archived.
 func (f *fields) logSave() *structs.ArtifactOutput {
 	if !f.archivesLogs() {
 		return nil
