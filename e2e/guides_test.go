@@ -36,9 +36,7 @@ func TestTheGuides(t *testing.T) {
 				needDriver(t, "exec")
 			}
 			g := newGuide(t, harness.Dev(t).Shell)
-			if err := os.CopyFS(filepath.Join(g.Dir, "examples"), os.DirFS(harness.Path("examples"))); err != nil {
-				t.Fatal(err)
-			}
+			harness.Must(t, os.CopyFS(filepath.Join(g.Dir, "examples"), os.DirFS(harness.Path("examples"))))
 			g.follow(blocks)
 		})
 	}
@@ -89,9 +87,7 @@ func manualPages(t *testing.T, patterns ...string) (pages []string) {
 		}
 		for _, path := range paths {
 			page, err := filepath.Rel(harness.Path("docs"), path)
-			if err != nil {
-				t.Fatal(err)
-			}
+			harness.Must(t, err)
 			pages = append(pages, page)
 		}
 	}
@@ -183,9 +179,7 @@ func (g *guide) showFile(block string) {
 		return
 	}
 	example, err := os.ReadFile(harness.Path(name))
-	if err != nil {
-		g.t.Fatal(err)
-	}
+	harness.Must(g.t, err)
 	for part := range strings.SplitSeq(text, "...\n") {
 		if !strings.Contains(oneLine(string(example)), oneLine(part)) {
 			g.t.Errorf("the page shows this, which %s lacks:\n%s", name, part)

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/weirflow/weir/e2e/harness"
 )
 
 func half(data []byte) []byte { return data[:len(data)/2] }
@@ -43,22 +45,22 @@ func TestDamagedDataIsRefusedWithItsNameAndARemedy(t *testing.T) {
 	} {
 		path := s.only(filepath.Join("server/server", test.file))
 		sound, err := os.ReadFile(path)
-		must(t, err)
-		must(t, os.WriteFile(path, test.damage(sound), 0o600))
+		harness.Must(t, err)
+		harness.Must(t, os.WriteFile(path, test.damage(sound), 0o600))
 		s.Run(1, slices.Concat([]string{"agent", "-http-addr", "127.0.0.1:0"}, s.serverFlags())...).
 			Says(filepath.Base(path), "move the folder", "snapshot restore").Lacks("panic", "goroutine")
-		must(t, os.WriteFile(path, sound, 0o600))
+		harness.Must(t, os.WriteFile(path, sound, 0o600))
 	}
 
 	// The refusals have left the other files intact, and a refused backup leaves the state intact.
 	server := s.startServer()
 	backup, err := os.ReadFile(formatOne(backupFile))
-	must(t, err)
+	harness.Must(t, err)
 	flipped := slices.Clone(backup)
 	flipped[len(flipped)/2] ^= 1
 	before := server.show(t, "/v1/nodes")
 	for _, damaged := range [][]byte{half(backup), flipped} {
-		must(t, os.WriteFile(s.path("bad.backup"), damaged, 0o600))
+		harness.Must(t, os.WriteFile(s.path("bad.backup"), damaged, 0o600))
 		server.Run(1, "operator", "snapshot", "restore", "bad.backup").Says("nothing was changed", "it is damaged", "an earlier backup")
 	}
 	server.expect(t, listing{"/v1/nodes": before})

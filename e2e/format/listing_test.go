@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"testing"
+
+	"github.com/weirflow/weir/e2e/harness"
 )
 
 // listing is what the API showed, by route.
@@ -14,7 +16,7 @@ type listing map[string]json.RawMessage
 func (s server) show(t *testing.T, route string) []byte {
 	t.Helper()
 	response, err := s.api.Do(t.Context(), http.MethodGet, route, nil, nil)
-	must(t, err)
+	harness.Must(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil || response.StatusCode != http.StatusOK {
@@ -28,8 +30,8 @@ func (s server) expect(t *testing.T, listed listing) {
 	t.Helper()
 	for route, body := range listed {
 		var want, got any
-		must(t, json.Unmarshal(body, &want))
-		must(t, json.Unmarshal(s.show(t, route), &got))
+		harness.Must(t, json.Unmarshal(body, &want))
+		harness.Must(t, json.Unmarshal(s.show(t, route), &got))
 		for _, difference := range differences(route+" ", want, got) {
 			t.Error(difference)
 		}
@@ -69,8 +71,8 @@ func TestAListingMayOnlyGainKeys(t *testing.T) {
 		`{"a": [{}, []]}`:                            2,
 	} {
 		var listed, shown any
-		must(t, json.Unmarshal([]byte(`{"a": [1, {"b": "c"}]}`), &listed))
-		must(t, json.Unmarshal([]byte(later), &shown))
+		harness.Must(t, json.Unmarshal([]byte(`{"a": [1, {"b": "c"}]}`), &listed))
+		harness.Must(t, json.Unmarshal([]byte(later), &shown))
 		if got := differences("", listed, shown); len(got) != want {
 			t.Errorf("%s differs in %q", later, got)
 		}

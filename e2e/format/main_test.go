@@ -34,13 +34,6 @@ const (
 	serverAddress = "SERVER_ADDRESS"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // workspace is a folder for a server and a client. Tasks reach the test through commands on the PATH, so the stored state holds no path.
 type workspace struct {
 	*harness.Shell
@@ -57,7 +50,7 @@ func newWorkspace(t *testing.T) *workspace {
 		"at-gate":   `read -r _ < "$DIR/gate"`,
 		"is-mended": `test -e "$DIR/mended"`,
 	} {
-		must(t, os.Chmod(s.path(s.File("bin/"+name, "#!/bin/sh\n"+script+"\n")), 0o755))
+		harness.Must(t, os.Chmod(s.path(s.File("bin/"+name, "#!/bin/sh\n"+script+"\n")), 0o755))
 	}
 	return s
 }
@@ -84,7 +77,7 @@ func (s *workspace) startServer() server {
 	agent := s.Agent(s.serverFlags()...)
 	agent.AwaitReady()
 	client, err := api.New(api.Config{Addresses: []string{agent.Address}, Token: secret})
-	must(s.t, err)
+	harness.Must(s.t, err)
 	return server{agent, client}
 }
 
@@ -104,26 +97,26 @@ func (s *workspace) unpack(archive string) {
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		must(s.t, err)
+		harness.Must(s.t, err)
 		if header.Typeflag == tar.TypeDir {
-			must(s.t, os.MkdirAll(s.path(header.Name), 0o700))
+			harness.Must(s.t, os.MkdirAll(s.path(header.Name), 0o700))
 			continue
 		}
 		data, err := io.ReadAll(files)
-		must(s.t, err)
+		harness.Must(s.t, err)
 		if header.Name == "client/cluster" {
 			data = []byte(strings.ReplaceAll(string(data), serverAddress, s.rpc))
 		}
-		must(s.t, os.WriteFile(s.path(header.Name), data, 0o600))
+		harness.Must(s.t, os.WriteFile(s.path(header.Name), data, 0o600))
 	}
 }
 
 func gunzip(t *testing.T, path string) io.Reader {
 	file, err := os.Open(path)
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(func() { _ = file.Close() })
 	plain, err := gzip.NewReader(file)
-	must(t, err)
+	harness.Must(t, err)
 	return plain
 }
 

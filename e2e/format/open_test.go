@@ -50,7 +50,7 @@ func openEachWay(t *testing.T, format int) {
 		},
 		"the log alone": func(s *workspace, _ listing) server {
 			s.unpack(fixture(format, serverFile))
-			must(s.t, os.RemoveAll(s.only("server/server/snapshots/*")))
+			harness.Must(s.t, os.RemoveAll(s.only("server/server/snapshots/*")))
 			return s.startServer()
 		},
 		"the backup": func(s *workspace, listed listing) server {
@@ -67,7 +67,7 @@ func openEachWay(t *testing.T, format int) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var listed listing
-			must(t, json.NewDecoder(gunzip(t, fixture(format, listingFile))).Decode(&listed))
+			harness.Must(t, json.NewDecoder(gunzip(t, fixture(format, listingFile))).Decode(&listed))
 			s := newWorkspace(t)
 			server := open(s, listed)
 			server.expect(t, listed)
@@ -112,7 +112,7 @@ func TestFormatOneHasEveryTable(t *testing.T) {
 			continue
 		}
 		plan, err := fsm.DecodePlan(entry.Data, nil)
-		must(t, err)
+		harness.Must(t, err)
 		for _, row := range plan.Puts {
 			inLog[row.Table()] = true
 		}
@@ -121,9 +121,9 @@ func TestFormatOneHasEveryTable(t *testing.T) {
 		}
 	}
 	backup, err := os.ReadFile(formatOne(backupFile))
-	must(t, err)
+	harness.Must(t, err)
 	store, err := fsm.OpenBackup(backup, nil)
-	must(t, err)
+	harness.Must(t, err)
 	for row := range store.View().Rows() {
 		inBackup[row.Table()] = true
 	}
@@ -140,16 +140,16 @@ func TestFormatOneHasEveryTable(t *testing.T) {
 // Until the format has risen, an older server may be sent this one's snapshot.
 func TestAStateOfFormatOneIsWrittenAsFormatOneWroteIt(t *testing.T) {
 	backup, err := os.ReadFile(formatOne(backupFile))
-	must(t, err)
+	harness.Must(t, err)
 	keys := encryption.NewKeyring([]byte("a secret"))
 	store, err := fsm.OpenBackup(backup, keys)
-	must(t, err)
+	harness.Must(t, err)
 	again, err := fsm.Backup(store.View(), keys)
-	must(t, err)
+	harness.Must(t, err)
 	unpacked, err := gzip.NewReader(bytes.NewReader(again))
-	must(t, err)
+	harness.Must(t, err)
 	got, err := io.ReadAll(unpacked)
-	must(t, err)
+	harness.Must(t, err)
 	if want, _ := io.ReadAll(gunzip(t, formatOne(backupFile))); !bytes.Equal(got, want) {
 		t.Errorf("%d bytes were written as %d others", len(want), len(got))
 	}
@@ -157,13 +157,13 @@ func TestAStateOfFormatOneIsWrittenAsFormatOneWroteIt(t *testing.T) {
 
 func boltEntries(s *workspace) (entries []raft.Log) {
 	db, err := raftboltdb.NewBoltStore(s.only("server/server/raft.db"))
-	must(s.t, err)
+	harness.Must(s.t, err)
 	defer db.Close()
 	last, err := db.LastIndex()
-	must(s.t, err)
+	harness.Must(s.t, err)
 	entries = make([]raft.Log, last)
 	for i := range entries {
-		must(s.t, db.GetLog(uint64(i+1), &entries[i]))
+		harness.Must(s.t, db.GetLog(uint64(i+1), &entries[i]))
 	}
 	return entries
 }
@@ -175,7 +175,7 @@ func journalEntries(s *workspace) (entries []raft.Log) {
 	}
 	for _, record := range records[1:] {
 		var some []raft.Log
-		must(s.t, codec.NewDecoderBytes(record, &codec.MsgpackHandle{}).Decode(&some))
+		harness.Must(s.t, codec.NewDecoderBytes(record, &codec.MsgpackHandle{}).Decode(&some))
 		entries = append(entries, some...)
 	}
 	return entries

@@ -79,25 +79,25 @@ func TestWrite(t *testing.T) {
 	server.Process.Kill()
 
 	text, err := json.MarshalIndent(listed, "", " ")
-	must(t, err)
+	harness.Must(t, err)
 	backup, err := os.ReadFile(s.path(backupFile))
-	must(t, err)
+	harness.Must(t, err)
 	files := map[string][]byte{serverFile: compress(t, s.pack("server")), clientFile: compress(t, s.pack("client")), listingFile: compress(t, text), backupFile: backup}
 	for name, data := range files {
 		s.expectNothingOfThisMachine(name, data)
 	}
-	must(t, os.MkdirAll(folder, 0o755))
+	harness.Must(t, os.MkdirAll(folder, 0o755))
 	for name, data := range files {
-		must(t, os.WriteFile(filepath.Join(folder, name), data, 0o644))
+		harness.Must(t, os.WriteFile(filepath.Join(folder, name), data, 0o644))
 	}
 }
 
 func (s *workspace) startServerWithToken() server {
 	server := s.startServer()
 	anybody, err := api.New(api.Config{Addresses: []string{server.Address}})
-	must(s.t, err)
+	harness.Must(s.t, err)
 	_, err = anybody.BootstrapToken(s.t.Context(), api.BootstrapOptions{Secret: secret})
-	must(s.t, err)
+	harness.Must(s.t, err)
 	return server
 }
 
@@ -120,16 +120,16 @@ func (s server) fill(t *testing.T) {
 
 func (s server) submitMidway(t *testing.T) *api.Workflow {
 	file, err := os.ReadFile(input("midway"))
-	must(t, err)
+	harness.Must(t, err)
 	workflow, err := s.api.Submit(t.Context(), file, api.SubmitOptions{WriteOptions: api.WriteOptions{IdempotencyKey: request}})
-	must(t, err)
+	harness.Must(t, err)
 	return workflow
 }
 
 func (s server) awaitStep(t *testing.T, workflow, name string, phase api.Phase) {
 	harness.Until(t, name+" is "+string(phase), func() bool {
 		steps, _, err := s.api.Steps(t.Context(), workflow, api.StepListOptions{})
-		must(t, err)
+		harness.Must(t, err)
 		return slices.ContainsFunc(steps, func(step api.Step) bool { return step.DisplayName == name && step.Phase == phase })
 	})
 }
@@ -138,7 +138,7 @@ func (s server) awaitStep(t *testing.T, workflow, name string, phase api.Phase) 
 func (s *workspace) pack(name string) []byte {
 	var packed bytes.Buffer
 	out := tar.NewWriter(&packed)
-	must(s.t, fs.WalkDir(os.DirFS(s.Dir), name, func(path string, entry fs.DirEntry, err error) error {
+	harness.Must(s.t, fs.WalkDir(os.DirFS(s.Dir), name, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return errors.Join(err, out.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: path, Mode: 0o700}))
 		}
@@ -155,7 +155,7 @@ func (s *workspace) pack(name string) []byte {
 		}
 		return err
 	}))
-	must(s.t, out.Close())
+	harness.Must(s.t, out.Close())
 	return packed.Bytes()
 }
 
@@ -163,17 +163,17 @@ func compress(t *testing.T, data []byte) []byte {
 	var packed bytes.Buffer
 	out, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression)
 	_, err := out.Write(data)
-	must(t, errors.Join(err, out.Close()))
+	harness.Must(t, errors.Join(err, out.Close()))
 	return packed.Bytes()
 }
 
 func (s *workspace) expectNothingOfThisMachine(name string, compressed []byte) {
 	in, err := gzip.NewReader(bytes.NewReader(compressed))
-	must(s.t, err)
+	harness.Must(s.t, err)
 	data, err := io.ReadAll(in)
-	must(s.t, err)
+	harness.Must(s.t, err)
 	host, err := os.Hostname()
-	must(s.t, err)
+	harness.Must(s.t, err)
 	for _, text := range []string{filepath.Dir(s.Dir), harness.Path(), "weir-e2e-", host} {
 		// A very short name turns up by chance.
 		if at := bytes.Index(data, []byte(text)); at >= 0 && len(text) > 3 {
