@@ -118,8 +118,8 @@ func (e *endpoints) backup(ctx context.Context, options *msg.QueryOptions) (*msg
 }
 
 func (e *endpoints) restore(ctx context.Context, r *msg.RestoreRequest) (*msg.RestoreReply, error) {
-	if err := limits.RequestIDBytes.Check("the request ID", len(r.RequestID)); err != nil {
-		return nil, invalid(err)
+	if err := checkRequestID(r.RequestID); err != nil {
+		return nil, err
 	}
 	index, err := e.Backups.Restore(ctx, structs.Request{ID: r.RequestID, Digest: callerOf(ctx).digest()}, r.Data)
 	return &msg.RestoreReply{Index: index}, err

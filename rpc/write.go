@@ -12,8 +12,8 @@ import (
 
 // write has the leader's loop commit one event. With a request ID, the event takes effect once however often it is sent.
 func (e *endpoints) write(ctx context.Context, requestID string, event msg.Event) (structs.Receipt, error) {
-	if err := limits.RequestIDBytes.Check("the request ID", len(requestID)); err != nil {
-		return structs.Receipt{}, invalid(err)
+	if err := checkRequestID(requestID); err != nil {
+		return structs.Receipt{}, err
 	}
 	write := msg.Write{RequestID: requestID, Event: event}
 	if requestID != "" {
@@ -51,6 +51,10 @@ func withCode(code msg.Code, err error) error {
 		return nil
 	}
 	return msg.Errorf(code, "%v", err)
+}
+
+func checkRequestID(id string) error {
+	return invalid(limits.RequestIDBytes.Check("the request ID", len(id)))
 }
 
 func checkNamespace(namespace string) error { return invalid(spec.ValidNamespace(namespace)) }
