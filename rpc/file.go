@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/state"
@@ -103,10 +104,7 @@ func refusalOf(bundle *manifest.Bundle) error {
 	if len(faults) == 0 {
 		return nil
 	}
-	lines := make([]string, len(faults))
-	for i, fault := range faults {
-		lines[i] = fault.String()
-	}
+	lines := lists.Map(faults, manifest.Fault.String)
 	return &msg.Error{Code: msg.CodeInvalid, Message: strings.Join(lines, "\n"), Faults: msgFaults(faults)}
 }
 

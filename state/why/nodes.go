@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
@@ -47,10 +48,7 @@ func (e *explainer) forDemand(waiter *structs.Waiter, demand *structs.Demand) st
 
 // describeClosed says why nodes that suit a task take no work.
 func describeClosed(nodes []*structs.Node) string {
-	var causes []string
-	for _, node := range nodes {
-		causes = append(causes, whyNoWork(node))
-	}
+	causes := lists.Map(nodes, whyNoWork)
 	if len(nodes) == 1 {
 		return "the only one that matches, " + nodes[0].Name + ", is " + causes[0]
 	}
@@ -155,11 +153,8 @@ func blockingDaemons(r state.Reader, demand *structs.Demand) (daemons []*structs
 
 // daemonsInTheWay returns a clause that names the blockingDaemons, to append to the text of a wait for room.
 func (e *explainer) daemonsInTheWay(demand *structs.Demand) string {
-	var steps []vertex
-	for _, s := range blockingDaemons(e.Reader, demand) {
-		steps = append(steps, stepVertex(s))
-	}
-	if steps == nil {
+	steps := lists.Map(blockingDaemons(e.Reader, demand), stepVertex)
+	if len(steps) == 0 {
 		return ""
 	}
 	return "; daemons take that room until the steps around them end: " + e.nameSome(len(steps), slices.Values(steps))

@@ -3,6 +3,7 @@ package why
 import (
 	"encoding/json"
 
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
@@ -69,10 +70,7 @@ func fillFromParameter(field *msg.Supplied, p *spec.Parameter) {
 		field.Description = string(*p.Description)
 	}
 	if len(p.Enum) > 0 {
-		field.Enum = make([]string, len(p.Enum))
-		for i, choice := range p.Enum {
-			field.Enum[i] = string(choice)
-		}
+		field.Enum = lists.Map(p.Enum, func(choice spec.Text) string { return string(choice) })
 	}
 }
 
