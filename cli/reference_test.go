@@ -21,18 +21,8 @@ import (
 const generatedNote = "<!-- `make generate` writes this page from the commands in cli/. -->"
 
 func TestGeneratedReferencesAreUpToDate(t *testing.T) {
-	for path, want := range map[string]string{"../docs/reference/cli-reference.md": commandReference(), "../docs/reference/agent-config.md": configReference()} {
-		if frozen.Generating() {
-			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if got, err := os.ReadFile(path); err != nil {
-			t.Error(err)
-		} else if string(got) != want {
-			t.Errorf("%s is out of date: run `make generate`", path)
-		}
-	}
+	frozen.CheckGenerated(t, "../docs/reference/cli-reference.md", commandReference())
+	frozen.CheckGenerated(t, "../docs/reference/agent-config.md", configReference())
 }
 
 func TestTheExamplesAreValidCommandLines(t *testing.T) {
