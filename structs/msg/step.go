@@ -165,6 +165,8 @@ type LogsReply struct {
 	Ended bool
 	// Away, if set, says why the log cannot be read. That is temporary unless Ended is set.
 	Away string
+	// Evicted, if set, says when and why the node removed the log to stay within its disk budget. Ended is then set too.
+	Evicted string `codec:",omitempty"`
 }
 
 // LogLine is one line of a task's output, without its newline.
