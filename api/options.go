@@ -121,6 +121,12 @@ func setFlag(v url.Values, key string, on bool) {
 	}
 }
 
+func setTime(v url.Values, key string, t time.Time) {
+	if !t.IsZero() {
+		v.Set(key, t.UTC().Format(time.RFC3339Nano))
+	}
+}
+
 // setList sets a parameter to some values joined by commas, if there are any.
 func setList[T any](v url.Values, key string, values []T) {
 	texts := make([]string, len(values))

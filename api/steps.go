@@ -155,6 +155,11 @@ func (c *Client) WorkflowAllocations(ctx context.Context, workflow string, optio
 	return get[[]Allocation](ctx, c, workflowPath(workflow)+"/allocations", options.values())
 }
 
+// ArchivedAllocations is WorkflowAllocations for the archived workflow that has a UID, or the newest that had a name.
+func (c *Client) ArchivedAllocations(ctx context.Context, workflow string, options ListOptions) ([]Allocation, Meta, error) {
+	return get[[]Allocation](ctx, c, pathIn(true, workflow)+"/allocations", options.values())
+}
+
 // Graph is a picture of a workflow, laid out from top to bottom. It has no boxes until the workflow has a step.
 type Graph struct {
 	Width  float64 `json:"width"`

@@ -30,23 +30,40 @@ type WorkflowListOptions struct {
 	Query
 	Page
 	Phases []Phase
+	// Name is the whole name. The archive may have many workflows of one name.
+	Name string
 	// Prefix is how the name begins.
 	Prefix string
-	// Contains is any part of the name.
+	// Contains is any part of the name. It has no index, so it is slow in a long list.
 	Contains string
+	UID      string
 	// Selector tests labels: k=v, k!=v, k and !k, joined by commas.
 	Selector string
+	// Template is what the workflows were started from: a WorkflowTemplate's NAME, cluster-template/NAME or cron/NAME.
+	Template string
+	// Created and Finished keep the workflows that were created, or that finished, within a period.
+	Created, Finished Period
 	// Archived lists the archive instead.
 	Archived bool
 }
+
+// Period is the time from Since up to, but without, Until. A zero time leaves that end open.
+type Period struct{ Since, Until time.Time }
 
 // Workflows lists a page of workflows, newest first.
 func (c *Client) Workflows(ctx context.Context, options WorkflowListOptions) ([]WorkflowSummary, Meta, error) {
 	query := ListOptions{options.Query, options.Page}.values()
 	setList(query, "phase", options.Phases)
+	setIfAny(query, "name", options.Name)
 	setIfAny(query, "prefix", options.Prefix)
 	setIfAny(query, "contains", options.Contains)
+	setIfAny(query, "uid", options.UID)
 	setIfAny(query, "selector", options.Selector)
+	setIfAny(query, "template", options.Template)
+	setTime(query, "since", options.Created.Since)
+	setTime(query, "until", options.Created.Until)
+	setTime(query, "finishedSince", options.Finished.Since)
+	setTime(query, "finishedUntil", options.Finished.Until)
 	if options.Archived {
 		return get[[]WorkflowSummary](ctx, c, "/v1/archive", query)
 	}
@@ -132,6 +149,11 @@ type Wait struct {
 // Why explains a workflow. The answer can depend on other workflows, so as a blocking query it returns after any write.
 func (c *Client) Why(ctx context.Context, workflow string, q Query) (*Why, Meta, error) {
 	return get[*Why](ctx, c, workflowPath(workflow)+"/why", q.values())
+}
+
+// WhyArchived is Why for the archived workflow that has a UID, or the newest that had a name.
+func (c *Client) WhyArchived(ctx context.Context, workflow string, q Query) (*Why, Meta, error) {
+	return get[*Why](ctx, c, pathIn(true, workflow)+"/why", q.values())
 }
 
 // StopOptions are the options of Stop.

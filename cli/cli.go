@@ -27,6 +27,7 @@ import (
 const overview = `Weir runs Argo Workflows YAML, with no Kubernetes.
 
 Long flags take one dash or two. The FILE - is standard input, and the WORKFLOW @latest is the namespace's newest.
+A command that reads a WORKFLOW takes a name or a UID, and looks in the archive too.
 WEIR_ADDR, WEIR_NAMESPACE, WEIR_TOKEN and WEIR_CACERT say how to reach a cluster.
 Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 no agent answered or the outcome is unknown.`
 

@@ -3,22 +3,47 @@ package cli
 import (
 	"context"
 	"fmt"
+	"regexp"
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/watch"
 )
 
-// find reads a workflow's header. Callers go on with the name in that, since @latest may come to mean another workflow.
+// find reads the header of a workflow outside the archive. Callers go on with the name in that, since @latest may come to mean another workflow.
 func (a *app) find(ctx context.Context, name string) (*api.Workflow, error) {
 	w, _, err := a.Client.Workflow(ctx, name, watch.HeaderOnly)
 	return w, err
 }
 
-// findAnywhere is find that also looks in the archive, where a workflow may have moved as soon as it ended.
+// findAnywhere is find for a command that only reads, and so takes an archived workflow too.
 func (a *app) findAnywhere(ctx context.Context, name string) (*api.Workflow, error) {
-	w, err := a.find(ctx, name)
-	if archived := a.findArchived(ctx, name, err); archived != nil {
-		return archived, nil
+	return a.read(ctx, name, watch.HeaderOnly)
+}
+
+var uidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
+// read reads the workflow with a name or a UID. It looks outside the archive first, unless the options ask for the archive alone.
+func (a *app) read(ctx context.Context, name string, options api.WorkflowOptions) (*api.Workflow, error) {
+	w, _, notFound := a.Client.Workflow(ctx, name, options)
+	if options.Archived || api.CodeOf(notFound) != api.CodeNotFound {
+		return w, notFound
+	}
+	if uidPattern.MatchString(name) {
+		// Outside the archive, only a list takes a UID.
+		listed, _, err := a.Client.Workflows(ctx, api.WorkflowListOptions{UID: name})
+		if err != nil {
+			return nil, err
+		}
+		if len(listed) > 0 && listed[0].UID == name {
+			known := &api.Workflow{Metadata: api.Metadata{Namespace: listed[0].Namespace, Name: listed[0].Name, UID: name}}
+			w, _, err = watch.NewFollower(a.Env, known).Read(ctx, options)
+			return w, err
+		}
+	}
+	options.Archived = true
+	w, _, err := a.Client.Workflow(ctx, name, options)
+	if api.CodeOf(err) == api.CodeNotFound {
+		return nil, notFound // The first refusal tells of an eviction too.
 	}
 	return w, err
 }
@@ -37,12 +62,17 @@ func (a *app) findArchived(ctx context.Context, name string, failure error) *api
 	return w
 }
 
-// pointToArchive replaces "not found" by a hint, if the workflow is in the archive.
-func (a *app) pointToArchive(ctx context.Context, name string, failure error) error {
+// pointToArchive replaces an action's "not found", if its workflow is in the archive, by the command that would serve there.
+func (a *app) pointToArchive(ctx context.Context, verb, name string, failure error) error {
 	w := a.findArchived(ctx, name, failure)
 	if w == nil {
 		return failure
 	}
-	return fmt.Errorf("workflow %s ended as %s and is in the archive; `%s` shows it",
-		w.Metadata.Name, w.Status.Phase, a.watcher.CommandLine(w.Metadata.Namespace, "archive get", w.Metadata.Name))
+	m := w.Metadata
+	advice := fmt.Sprintf("so there is nothing to %s; `%s` shows it", verb, a.watcher.CommandLine(m.Namespace, "get", name))
+	if verb == "delete" {
+		// The UID stays with this workflow, while the name would mean an older one the next time.
+		advice = fmt.Sprintf("so it was not deleted; `%s` removes it for good", a.watcher.CommandLine(m.Namespace, "archive delete", m.UID))
+	}
+	return fmt.Errorf("workflow %s ended as %s and is in the archive, %s", m.Name, w.Status.Phase, advice)
 }

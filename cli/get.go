@@ -26,9 +26,9 @@ func (a *app) getCommand(archived bool) *cobra.Command {
 	out, fold := a.AddOutput(cmd), watch.AddFold(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		return command.Each(a.Env, cmd, names, func(name string) error {
-			w, _, err := a.Client.Workflow(cmd.Context(), name, api.WorkflowOptions{OmitNodes: !out.Structured(), Archived: archived})
+			w, err := a.read(cmd.Context(), name, api.WorkflowOptions{OmitNodes: !out.Structured(), Archived: archived})
 			if err != nil {
-				return a.pointToArchive(cmd.Context(), name, err)
+				return err
 			}
 			var text []string
 			if out.Format == "" {

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -10,11 +12,12 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
-	"github.com/weirflow/weir/internal/lists"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 func (a *app) listCommand(archived bool) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List workflows, newest first", Args: command.Arguments(0, 0)}
+	cmd.Example = "  weir list --status Failed,Error --since 24h\n  weir list --template cron/nightly --limit 10"
 	out, flags := a.AddOutput(cmd), cmd.Flags()
 	options := api.WorkflowListOptions{Archived: archived}
 	all := addAllNamespaces(cmd)
@@ -26,15 +29,27 @@ func (a *app) listCommand(archived bool) *cobra.Command {
 		flags.BoolVar(&running, "running", false, "keep the workflows that have not finished")
 		flags.BoolVar(&completed, "completed", false, "keep the workflows that have finished")
 	}
+	flags.StringVar(&options.Name, "name", "", "keep those named `WORKFLOW`")
 	flags.StringVar(&options.Prefix, "prefix", "", "keep the names that begin with `TEXT`")
 	flags.StringVarP(&options.Selector, "selector", "l", "", "keep the workflows whose labels pass `TESTS`: k=v,k!=v,k,!k")
+	flags.StringVar(&options.Template, "template", "", "keep those started from `SOURCE`: a WorkflowTemplate's NAME, cluster-template/NAME or cron/NAME")
+	flags.Var(command.Instant(&options.Created.Since), "since", "keep those created at `TIME` or later: an age such as 90m or 7d, a date, or a date and time")
+	flags.Var(command.Instant(&options.Created.Until), "until", "keep those created before `TIME`")
+	flags.Var(command.Instant(&options.Finished.Since), "finished-since", "keep those that finished at `TIME` or later")
+	flags.Var(command.Instant(&options.Finished.Until), "finished-until", "keep those that finished before `TIME`")
+	limit := flags.Uint32("limit", 0, "list only the newest `N`; 0 lists all")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		// An unset shell variable must not widen a list that a script goes on to delete.
+		if flags.Changed("name") && options.Name == "" || flags.Changed("template") && options.Template == "" {
+			return command.Usagef("--name and --template cannot be empty")
+		}
 		if options.Phases, err = choosePhases(*statuses, running, completed); err != nil {
 			return err
 		}
 		return listing[api.WorkflowSummary]{
 			things: things,
+			limit:  int(*limit),
 			readPage: func(client *api.Client, page api.Page) ([]api.WorkflowSummary, api.Meta, error) {
 				options.Page = page
 				return client.Workflows(cmd.Context(), options)
@@ -78,32 +93,46 @@ func addAllNamespaces(cmd *cobra.Command) *bool {
 type listing[T any] struct {
 	things      string
 	clusterWide bool
-	readPage    func(*api.Client, api.Page) ([]T, api.Meta, error)
-	name        func(T) string
-	draw        func([]T) []string
+	// limit, unless it is zero, is the most items to print.
+	limit    int
+	readPage func(*api.Client, api.Page) ([]T, api.Meta, error)
+	name     func(T) string
+	draw     func([]T) []string
+	// paragraphs is set if draw makes a paragraph of each item, and not a table.
+	paragraphs bool
 }
 
-// print reads all the pages and prints them. For an empty list it prints no heading, but a message on standard error.
+// print prints each page as it comes, since a list may have a million items. For an empty list it prints no heading, but a message on standard error.
 func (l listing[T]) print(a *app, out *command.Printer, allNamespaces bool) error {
 	client := a.Client
 	if allNamespaces {
 		client = client.InNamespace(api.AllNamespaces)
 	}
-	list, err := command.AllPages(func(page api.Page) ([]T, api.Meta, error) { return l.readPage(client, page) })
-	if err != nil {
-		return err
+	printer, wanted := command.ListPrinter[T]{Printer: out, Name: l.name, Draw: l.draw, Table: !l.paragraphs}, cmp.Or(l.limit, math.MaxInt)
+	for page, more := (api.Page{}), true; more; more = page.After != "" && printer.Count < wanted {
+		// The columns are aligned only within a page, so ask for the longest.
+		page.Limit = min(wanted-printer.Count, limits.PageItems.Max)
+		items, meta, err := l.readPage(client, page)
+		if err != nil {
+			return err
+		}
+		if err := printer.Add(items); err != nil {
+			return err
+		}
+		page.After = meta.Next
 	}
-	return out.Print(list, lists.Map(list, l.name), func() []string {
-		if len(list) > 0 {
-			return l.draw(list)
-		}
-		where := "namespace " + client.Namespace()
-		if l.clusterWide {
-			where = "the cluster"
-		} else if client.Namespace() == api.AllNamespaces {
-			where = "any namespace"
-		}
-		a.Stderr.Print("No " + l.things + " found in " + where + ".")
-		return nil
-	})
+	if printer.Count == 0 && out.Format == "" {
+		a.Stderr.Print("No " + l.things + " found in " + l.place(client) + ".")
+	}
+	return printer.End()
+}
+
+func (l listing[T]) place(client *api.Client) string {
+	switch {
+	case l.clusterWide:
+		return "the cluster"
+	case client.Namespace() == api.AllNamespaces:
+		return "any namespace"
+	}
+	return "namespace " + client.Namespace()
 }

@@ -23,7 +23,7 @@ func (a *app) lockList() *cobra.Command {
 	out, all := a.AddOutput(cmd), addAllNamespaces(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return listing[api.Lock]{
-			things: "held or awaited locks",
+			things: "held or awaited locks", paragraphs: true,
 			readPage: func(client *api.Client, page api.Page) ([]api.Lock, api.Meta, error) {
 				return client.Locks(cmd.Context(), api.ListOptions{Page: page})
 			},

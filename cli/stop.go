@@ -41,5 +41,5 @@ func (a *app) terminateCommand() *cobra.Command {
 }
 
 func (a *app) deleteCommand() *cobra.Command {
-	return a.workflowVerb("delete", "Remove workflows, terminating those that still run", "deleted", (*api.Client).DeleteWorkflow)
+	return a.workflowVerb("delete", "Remove workflows outside the archive, terminating those that still run", "deleted", (*api.Client).DeleteWorkflow)
 }

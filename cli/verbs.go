@@ -116,7 +116,7 @@ func (a *app) changeWorkflows(cmd *cobra.Command, act func(ctx context.Context, 
 		return command.Each(a.Env, cmd, names, func(name string) error {
 			w, done, err := act(cmd.Context(), name)
 			if err != nil {
-				return a.pointToArchive(cmd.Context(), name, err)
+				return a.pointToArchive(cmd.Context(), cmd.Name(), name, err)
 			}
 			return out.PrintOne(w, w.Metadata.Name, a.doneLine(w, done))
 		})

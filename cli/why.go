@@ -8,6 +8,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/cli/watch"
 	"github.com/weirflow/weir/internal/lists"
 )
 
@@ -23,9 +24,13 @@ Of a workflow that has failed it shows the step at fault and that step's last li
 	}
 	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		why, _, err := a.Client.Why(cmd.Context(), args[0], api.Query{})
+		w, err := a.findAnywhere(cmd.Context(), args[0])
 		if err != nil {
-			return a.pointToArchive(cmd.Context(), args[0], err)
+			return err
+		}
+		why, err := watch.NewFollower(a.Env, w).Why(cmd.Context())
+		if err != nil {
+			return err
 		}
 		err = out.Print(why, lists.Map(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
 			return a.watcher.ExplainWaits(a.Stdout.Page(), why)
@@ -33,13 +38,14 @@ Of a workflow that has failed it shows the step at fault and that step's last li
 		if err != nil || out.Format != "" || !why.Phase.Bad() {
 			return err
 		}
-		return a.explainFailure(cmd.Context(), why.Name)
+		return a.explainFailure(cmd.Context(), w)
 	}
 	return a.remote(cmd)
 }
 
-func (a *app) explainFailure(ctx context.Context, name string) error {
-	w, err := a.find(ctx, name)
+func (a *app) explainFailure(ctx context.Context, w *api.Workflow) error {
+	// It may have failed only after its header was read.
+	w, _, err := watch.NewFollower(a.Env, w).Read(ctx, watch.HeaderOnly)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,13 @@ func TestTheArchiveKeepsAWorkflowReadableAndRetryable(t *testing.T) {
 	a.Run(0, "system", "gc")
 
 	a.Run(0, "list").Is("")
-	a.Run(1, "get", name).Says("weir archive get " + name)
+	for _, key := range []string{name, uid, "@latest"} {
+		a.Run(0, "get", key).Prints(uid, "Failed (archived)", "✔ first", "✖ second")
+		a.Run(0, "why", key).Prints("has finished as Failed", "it is in the archive", "Step second failed")
+		a.Run(1, "watch", key).Prints("✖ second", "Failed (archived)")
+	}
+	a.Run(1, "stop", name).Says("is in the archive, so there is nothing to stop", "weir get "+name)
+	a.Run(1, "delete", name).Says("was not deleted", "weir archive delete "+uid)
 	a.Run(1, "logs", name).Says("archive")
 	a.Run(1, "wait", name).Prints("Failed")
 	a.Run(0, "archive", "list").Prints(name, "Failed", uid)
@@ -28,6 +34,7 @@ func TestTheArchiveKeepsAWorkflowReadableAndRetryable(t *testing.T) {
 	a.Run(0, "archive", "retry", name, "-p", "mode=good", "--wait")
 	assertLedger(t, a, "first", "second bad", "second bad", "second good")
 	a.Run(0, "archive", "list").Is("")
+	a.Run(0, "get", uid).Prints(name, "Succeeded").Lacks("archived")
 
 	a.Run(0, "system", "gc")
 	a.Run(0, "archive", "delete", name)

@@ -25,7 +25,7 @@ func TestCompletionOfNames(t *testing.T) {
 	t.Parallel()
 	a := harness.Dev(t, "-name", "laptop")
 	a.Run(0, "apply", a.File("objects.yaml", tourObjects))
-	a.Submit(workflow("", script("main", "true")), "--name", "old", "--wait")
+	a.Submit(workflow("", fanOut(1), script("item", "true", takesItem)), "--name", "old", "--wait")
 	a.Run(0, "system", "gc")
 	a.Submit(workflow("", fanOut(2), script("item", "true", takesItem)), "--name", "good", "--wait")
 	a.Run(1, "submit", a.File("bad.yaml", workflow("", script("main", "false"))), "--name", "bad", "--wait")
@@ -33,7 +33,12 @@ func TestCompletionOfNames(t *testing.T) {
 	a.Submit(workflow("", "{name: main, suspend: {}}"), "--name", "theirs", "-n", "team")
 	a.Run(0, "lock", "set", "gpus", "2")
 	completes(t, a.Shell, map[string]string{
-		"get ":                         "going bad good @latest",
+		"get ":                         "going bad good old @latest",
+		"delete ":                      "going bad good @latest",
+		"archive list --name ":         "old",
+		"list --template w":            "w workflowtemplate/",
+		"list --template cron/":        "cron/w",
+		"logs old ":                    "each each(0:0)",
 		"get go":                       "going good",
 		"get @":                        "@latest",
 		"get good g":                   "going",

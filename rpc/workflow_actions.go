@@ -81,16 +81,30 @@ func checkSetting(s *structs.Setting) error {
 
 func (e *endpoints) deleteWorkflow(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
 	receipt, err := e.writeNamed(ctx, r, msg.DeleteEvent{WorkflowRef: r.Ref()})
-	return &msg.ActionReply{Workflow: &msg.WorkflowDetail{Header: receipt.Workflow}}, err
+	return &msg.ActionReply{Workflow: &msg.WorkflowDetail{Header: receipt.Workflow}}, e.pointToArchive(r.Ref(), err)
 }
 
 // actOnWorkflow commits an event about a workflow, and answers with the workflow as the write left it.
 func (e *endpoints) actOnWorkflow(ctx context.Context, r *msg.ObjectRequest, event msg.Event) (*msg.ActionReply, error) {
 	receipt, err := e.writeNamed(ctx, r, event)
 	if err != nil {
-		return nil, err
+		return nil, e.pointToArchive(r.Ref(), err)
 	}
 	return &msg.ActionReply{Workflow: e.describe(receipt.Workflow)}, nil
+}
+
+// pointToArchive adds to an action's "not found" that the workflow is in the archive, if it is. It leaves any other error as it is.
+func (e *endpoints) pointToArchive(ref structs.WorkflowRef, err error) error {
+	if msg.CodeOf(err) != msg.CodeNotFound || ref.Archived {
+		return err
+	}
+	view, inArchive := e.Store.View(), ref
+	inArchive.Archived = true
+	archived := view.WorkflowByName(inArchive)
+	if archived == nil || view.WorkflowByName(ref) != nil {
+		return err
+	}
+	return msg.Errorf(msg.CodeNotFound, "%v; it ended as %s and is in the archive, with the UID %s", err, archived.Phase, archived.UID)
 }
 
 // describe adds the spec to the header that a write left, unless the workflow has been deleted since. It does not

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/internal/lists"
@@ -86,15 +85,6 @@ func (c *call) number(name string) int {
 		return 0
 	}
 	return int(n)
-}
-
-// parseTime parses a time, which may be empty. what names it in a fault.
-func (c *call) parseTime(what, text string) structs.Time {
-	t, err := time.Parse(time.RFC3339, text)
-	if err != nil && text != "" {
-		c.Faultf("%s must be a time like 2026-01-31T03:00:00Z, not %.80q", what, text)
-	}
-	return structs.TimeOf(t)
 }
 
 // bodyOf decodes the body, which may be absent. It ignores unknown fields, since Argo's clients send more than any route needs.

@@ -37,8 +37,8 @@ type selection struct {
 func (c *call) selection(namespace string) selection {
 	s := selection{namespace: namespace}
 	s.Selector = c.Query.Get("listOptions.labelSelector")
-	s.Created.After = c.parseTime("createdAfter", c.Query.Get("createdAfter"))
-	s.Finished.Before = c.parseTime("finishedBefore", c.Query.Get("finishedBefore"))
+	s.Created.After = c.Time("createdAfter", c.Query.Get("createdAfter"))
+	s.Finished.Before = c.Time("finishedBefore", c.Query.Get("finishedBefore"))
 	for term := range strings.SplitSeq(c.Query.Get("listOptions.fieldSelector"), ",") {
 		if strings.TrimSpace(term) != "" {
 			c.selectField(&s, strings.TrimSpace(term))
@@ -69,9 +69,9 @@ func (c *call) selectField(s *selection, term string) {
 	case "metadata.namespace!=":
 		s.NotNamespaces = append(s.NotNamespaces, value)
 	case "spec.startedAt>":
-		s.Started.After = c.parseTime(field, value)
+		s.Started.After = c.Time(field, value)
 	case "spec.startedAt<":
-		s.Started.Before = c.parseTime(field, value)
+		s.Started.Before = c.Time(field, value)
 	case "ext.showRemainingItemCount=":
 		s.showRemaining = value == "true"
 	default:

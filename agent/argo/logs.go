@@ -70,7 +70,7 @@ func (c *call) logWriter() *logWriter {
 	if w.grep, err = regexp.Compile(c.Query.Get("grep")); err != nil {
 		c.Reject("grep", "a regular expression")
 	}
-	w.since = c.parseTime("logOptions.sinceTime", c.Query.Get("logOptions.sinceTime")).Std()
+	w.since = c.Time("logOptions.sinceTime", c.Query.Get("logOptions.sinceTime")).Std()
 	if seconds := c.number("logOptions.sinceTime.seconds"); seconds > 0 {
 		w.since = time.Unix(int64(seconds), int64(c.number("logOptions.sinceTime.nanos")))
 	}

@@ -1,7 +1,6 @@
 package http
 
 import (
-	"cmp"
 	"encoding/json"
 	"reflect"
 	"strconv"
@@ -62,7 +61,7 @@ func listSteps(c *call) (_ []api.Step, err error) {
 		reply, err = ask(c, transport.WorkflowSteps, request)
 	}
 	if err != nil || reply.Header == nil {
-		return nil, cmp.Or(err, c.notFound("workflow"))
+		return nil, c.noWorkflow(err)
 	}
 	c.setNext(reply.Next)
 	return lists.Map(reply.Items, func(s *structs.Step) api.Step { return view.Step(reply.Header, s, reply.Folded[s.Seq]) }), nil
@@ -76,7 +75,7 @@ func getStep(c *call) (none api.StepDetail, _ error) {
 	}
 	reply, err := ask(c, transport.WorkflowStep, &msg.StepRequest{WorkflowRef: c.workflowRef(), Seq: structs.Seq(seq), QueryOptions: c.queryOptions()})
 	if err != nil || reply.Workflow == nil {
-		return none, cmp.Or(err, c.notFound("workflow"))
+		return none, c.noWorkflow(err)
 	}
 	if reply.Step == nil {
 		return none, msg.Errorf(msg.CodeNotFound, "workflow %s has no step %d", reply.Workflow.Header.Name, seq)
@@ -94,7 +93,7 @@ func getGraph(c *call) (api.Graph, error) {
 		WorkflowRef: c.workflowRef(), Open: c.seqs("open"), Close: c.seqs("close"), QueryOptions: c.queryOptions(),
 	})
 	if err != nil || reply.Header == nil {
-		return api.Graph{}, cmp.Or(err, c.notFound("workflow"))
+		return api.Graph{}, c.noWorkflow(err)
 	}
 	return layout.Graph(reply.Header, reply.Canvas)
 }
@@ -112,7 +111,7 @@ func apiAllocation(p msg.PlacedStep) api.Allocation { return view.Allocation(p.H
 func listArtifacts(c *call) ([]api.StoredArtifact, error) {
 	reply, err := ask(c, transport.WorkflowArtifacts, c.stepsRequest())
 	if err != nil || reply.Header == nil {
-		return nil, cmp.Or(err, c.notFound("workflow"))
+		return nil, c.noWorkflow(err)
 	}
 	c.setNext(reply.Next)
 	artifacts := []api.StoredArtifact{}

@@ -1,9 +1,6 @@
 package http
 
 import (
-	"cmp"
-	"strings"
-
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/internal/lists"
@@ -21,19 +18,6 @@ var workflowRoutes = []Route{
 	route("GET /v1/workflows", "listWorkflows", NeedsRead, pages(listWorkflows), "List workflows, newest first", filterParams...),
 	route("GET /v1/workflow/{name}", "getWorkflow", NeedsRead, replies(getWorkflow), "Read a workflow, in Argo's shape", partParams...),
 	route("GET /v1/workflow/{name}/why", "explainWorkflow", NeedsRead, replies(explain), "Say what a workflow's unfinished steps wait for"),
-}
-
-var archiveRoutes = []Route{
-	route("GET /v1/archive", "listArchivedWorkflows", NeedsRead, pages(listWorkflows), "List archived workflows", filterParams...),
-	route("GET /v1/archive/{name}", "getArchivedWorkflow", NeedsRead, replies(getWorkflow), "Read an archived workflow", partParams...),
-	route("GET /v1/archive/{name}/steps", "listArchivedSteps", NeedsRead, pages(listSteps), "List an archived workflow's steps", stepParams...),
-	route("GET /v1/archive/{name}/step/{seq}", "getArchivedStep", NeedsRead, replies(getStep), "Read one step of an archived workflow"),
-	route("GET /v1/archive/{name}/graph", "getArchivedGraph", NeedsRead, replies(getGraph), "Draw an archived workflow", graphParams...),
-	route("GET /v1/archive/{name}/artifacts", "listArchivedArtifacts", NeedsRead, pages(listArtifacts), "List an archived workflow's artifacts"),
-	route("DELETE /v1/archive/{name}", "deleteArchivedWorkflow", NeedsSubmit, plainAction(transport.WorkflowDelete), "Remove an archived workflow for good"),
-	route("POST /v1/archive/{name}/retry", "retryArchivedWorkflow", NeedsSubmit, withOptions(retry), "Bring a workflow back under its name, and retry it"),
-	route("POST /v1/archive/{name}/resubmit", "resubmitArchivedWorkflow", NeedsSubmit, withOptions(resubmit), "Start a new workflow from an archived one's spec"),
-	route("PUT /v1/system/gc", "collect", NeedsOperator, replies(collect), "Move every finished workflow to the archive. It answers once that is done."),
 }
 
 var jobRoutes = []Route{
@@ -57,17 +41,8 @@ func submit(method transport.Method[msg.FileRequest, msg.ActionReply]) func(*cal
 	}
 }
 
-var filterParams = []Parameter{
-	param("phase", anyText, "Keeps these phases, joined by commas, as in `Failed,Error`."),
-	param("prefix", anyText, "Keeps the names that begin with this."),
-	param("contains", anyText, "Keeps the names that have this in them."),
-	param("selector", anyText, "Keeps the workflows whose labels pass all these tests, as in `team=data,tier!=test,owner,!draft`."),
-}
-
 func listWorkflows(c *call) ([]api.WorkflowSummary, error) {
-	request := &msg.WorkflowsRequest{ListRequest: *c.listRequest(), Archived: c.archived(), WorkflowFilter: msg.WorkflowFilter{
-		Phases: c.phases(), Prefix: c.Query.Get("prefix"), Contains: c.Query.Get("contains"), Selector: strings.Join(c.Query["selector"], ","),
-	}}
+	request := &msg.WorkflowsRequest{ListRequest: *c.listRequest(), Archived: c.archived(), WorkflowFilter: c.workflowFilter()}
 	return askPage(c, transport.WorkflowList, request, func(w msg.ListedWorkflow) api.WorkflowSummary { return view.Summary(w.Header, w.Spec) })
 }
 
@@ -83,7 +58,7 @@ func getWorkflow(c *call) (*api.Workflow, error) {
 		WorkflowRef: c.workflowRef(), Steps: c.Flag("nodes", true), Brief: !withSpec, QueryOptions: c.queryOptions(),
 	})
 	if err != nil || reply.Workflow == nil {
-		return nil, cmp.Or(err, c.notFound("workflow"))
+		return nil, c.noWorkflow(err)
 	}
 	workflow, err := view.Workflow(reply.Workflow)
 	if err == nil && !withSpec {
@@ -95,15 +70,9 @@ func getWorkflow(c *call) (*api.Workflow, error) {
 func explain(c *call) (*api.Why, error) {
 	reply, err := ask(c, transport.WorkflowWhy, &msg.WhyRequest{WorkflowRef: c.workflowRef(), QueryOptions: c.queryOptions()})
 	if err != nil || reply.Why == nil {
-		return nil, cmp.Or(err, c.notFound("workflow"))
+		return nil, c.noWorkflow(err)
 	}
 	return new(view.Why(reply.Why)), nil
-}
-
-// collect moves every finished workflow to the archive.
-func collect(c *call) (struct{}, error) {
-	_, err := ask(c, transport.SystemCollect, &msg.CollectRequest{RequestID: c.requestID()})
-	return struct{}{}, err
 }
 
 // listJobAllocations is listWorkflowAllocations for Nomad's clients, which expect the whole list and their own headers.

@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -73,6 +74,19 @@ func (x *Exchange) Flag(name string, byDefault bool) bool {
 		x.Reject(name, "true or false")
 	}
 	return value
+}
+
+// Time parses a time, and returns zero for none. what names it in a fault.
+func (x *Exchange) Time(what, text string) structs.Time {
+	if text == "" {
+		return 0
+	}
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		x.Faultf("%s must be a time like 2026-01-31T03:00:00Z, not %.80q", what, text)
+	}
+	// A structs.Time spans only the years 1970 to 2262, and its zero means no time. Sub stops at the ends, where UnixNano would wrap around.
+	return structs.Time(max(t.Sub(time.Unix(0, 0)), time.Microsecond))
 }
 
 // JSONFault describes a decoder's error without naming Go's types.

@@ -1,11 +1,13 @@
 package command
 
 import (
+	"bytes"
 	"iter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 )
 
 // Format is the value of -o. Empty means text for people.
@@ -78,6 +80,62 @@ func (p *Printer) PrintBlock(object any, name string, lines []string) error {
 		}
 		return lines
 	})
+}
+
+// ListPrinter writes a list part by part. Its output is that of Print for the whole list, except that each part of a table is aligned by itself.
+type ListPrinter[T any] struct {
+	*Printer
+	Name func(T) string
+	Draw func([]T) []string
+	// Table is set if the first line that Draw returns is a heading, which is then written only once.
+	Table bool
+	// Count is how many items have been written.
+	Count int
+}
+
+// Add writes the next items.
+func (p *ListPrinter[T]) Add(items []T) (err error) {
+	if len(items) == 0 {
+		return nil
+	}
+	var data []byte
+	switch p.Format {
+	case FormatName:
+		p.out.Print(lists.Map(items, p.Name)...)
+	case FormatYAML:
+		data, err = ToYAML(items)
+	case FormatJSON:
+		// The array stays open until End, and a later part has a comma in place of its bracket.
+		data, err = ToJSON(items, "  ")
+		data = bytes.TrimSuffix(data, []byte(endOfArray))
+		if err == nil && p.Count > 0 {
+			data[0] = ','
+		}
+	default:
+		lines := p.Draw(items)
+		if p.Table && p.Count > 0 {
+			lines = lines[1:]
+		}
+		p.out.Print(lines...)
+	}
+	p.Count += len(items)
+	if err == nil && len(data) > 0 {
+		_, err = p.out.Write(data)
+	}
+	return err
+}
+
+const endOfArray = "\n]\n"
+
+// End must be called after the last part.
+func (p *ListPrinter[T]) End() (err error) {
+	if p.Count == 0 && p.Structured() {
+		return p.Print([]T{}, nil, nil)
+	}
+	if p.Format == FormatJSON {
+		_, err = p.out.Write([]byte(endOfArray))
+	}
+	return err
 }
 
 // Collect gathers the items of a list. The result is never nil, which JSON would show as null.

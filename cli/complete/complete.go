@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/client/driver/registry"
@@ -157,6 +158,10 @@ func forFlag(env *command.Env, flag *pflag.Flag) cobra.CompletionFunc {
 	switch word, _ := pflag.UnquoteUsage(flag); word {
 	case "NAMESPACE":
 		return fromCluster(env, namespaceNames)
+	case "WORKFLOW":
+		return fromCluster(env, workflowNames)
+	case "SOURCE":
+		return templateOrKindAndName(env)
 	case "FILE":
 		return anyFile()
 	case "FOLDER":
@@ -179,6 +184,18 @@ func kindAndName(env *command.Env) cobra.CompletionFunc {
 		}
 		names, directive := fromCluster(env, objectNames(kind))(cmd, nil, name)
 		return lists.Map(names, func(name string) string { return word + "/" + name }), directive
+	}
+}
+
+// templateOrKindAndName is kindAndName for a flag that also takes a WorkflowTemplate's bare name.
+func templateOrKindAndName(env *command.Env) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		others, otherDirective := kindAndName(env)(cmd, args, typed)
+		names, directive := fromCluster(env, objectNames(api.KindTemplate))(cmd, nil, typed)
+		if len(others) > 0 {
+			directive = otherDirective
+		}
+		return append(names, others...), directive
 	}
 }
 

@@ -129,11 +129,9 @@ var serverNames = listed(func(c *api.Client, ctx context.Context, _ api.ListOpti
 	return c.Servers(ctx, api.ServerListOptions{})
 }, func(_ prompt, s api.Server) (string, string) { return s.Name, s.Role })
 
-// workflowNames yields the newest workflows that the command can act on. The server filters them, so one small page is enough.
+// workflowNames yields the newest workflows that the command can act on. The server filters them, so one small page of each list is enough.
 func workflowNames(ctx context.Context, p prompt, yield func(name, about string) bool) {
-	options := api.WorkflowListOptions{
-		Query: anyServer, Page: api.Page{Limit: maxCompletions + len(p.args) + 1}, Prefix: p.typed, Archived: p.cmd.Parent().Name() == "archive",
-	}
+	options := api.WorkflowListOptions{Query: anyServer, Page: api.Page{Limit: maxCompletions + len(p.args) + 1}, Prefix: p.typed}
 	switch p.cmd.Name() {
 	case "stop", "terminate", "suspend", "resume", "set":
 		options.Phases = command.UnfinishedPhases
@@ -143,23 +141,54 @@ func workflowNames(ctx context.Context, p prompt, yield func(name, about string)
 			options.Phases = command.FinishedPhases
 		}
 	}
-	var workflows []api.WorkflowSummary
-	if !strings.HasPrefix(p.typed, "@") {
-		workflows, _, _ = p.client.Workflows(ctx, options)
-	}
-	for _, w := range workflows {
-		if !yield(w.Name, string(w.Phase)) {
-			return
+	found := 0
+	for _, options.Archived = range p.places() {
+		var workflows []api.WorkflowSummary
+		if !strings.HasPrefix(p.typed, "@") {
+			workflows, _, _ = p.client.Workflows(ctx, options)
+		}
+		found += len(workflows)
+		for _, w := range workflows {
+			about := string(w.Phase)
+			if options.Archived {
+				about += ", archived"
+			}
+			if !yield(w.Name, about) {
+				return
+			}
 		}
 	}
-	if p.cmd.Parent() == p.cmd.Root() && (p.typed != "" || len(workflows) > 0) {
+	if p.cmd.Parent() == p.cmd.Root() && p.cmd.Name() != "list" && (p.typed != "" || found > 0) {
 		yield(api.Latest, "the newest workflow")
 	}
 }
 
+// places says where the command looks for a workflow, in order. True stands for the archive.
+func (p prompt) places() []bool {
+	switch {
+	case p.cmd.Parent().Name() == "archive":
+		return []bool{true}
+	case slices.Contains([]string{"list", "delete", "stop", "terminate", "suspend", "resume", "set"}, p.cmd.Name()):
+		return []bool{false}
+	}
+	return []bool{false, true}
+}
+
+// partsOf returns what read finds of the workflow in the first argument, wherever that is.
+func partsOf[Part any](p prompt, read func(archived bool) ([]Part, api.Meta, error)) []Part {
+	for _, archived := range p.places() {
+		if parts, _, err := read(archived); api.CodeOf(err) != api.CodeNotFound {
+			return parts
+		}
+	}
+	return nil
+}
+
 // stepNames yields the steps of the workflow in the first argument. They come from its outline, which is short however large it is.
 func stepNames(ctx context.Context, p prompt, yield func(name, about string) bool) {
-	steps, _, _ := p.client.Outline(ctx, p.workflow(), api.OutlineOptions{Query: anyServer, Fold: maxCompletions})
+	steps := partsOf(p, func(archived bool) ([]api.Step, api.Meta, error) {
+		return p.client.Outline(ctx, p.workflow(), api.OutlineOptions{Query: anyServer, Fold: maxCompletions, Archived: archived})
+	})
 	for _, s := range steps {
 		if s.Parent != 0 && s.Type != "StepGroup" && !yield(s.DisplayName, string(s.Phase)) {
 			return
@@ -169,7 +198,9 @@ func stepNames(ctx context.Context, p prompt, yield func(name, about string) boo
 
 // artifactNames reads only one page, since later ones have further steps with mostly the same names.
 func artifactNames(ctx context.Context, p prompt, yield func(name, about string) bool) {
-	artifacts, _, _ := p.client.Artifacts(ctx, p.workflow(), api.ArtifactListOptions{Query: anyServer})
+	artifacts := partsOf(p, func(archived bool) ([]api.StoredArtifact, api.Meta, error) {
+		return p.client.Artifacts(ctx, p.workflow(), api.ArtifactListOptions{Query: anyServer, Archived: archived})
+	})
 	for _, a := range artifacts {
 		if !yield(a.Name, "") {
 			return

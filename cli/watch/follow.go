@@ -60,20 +60,36 @@ func (f *Follower) Read(ctx context.Context, options api.WorkflowOptions) (*api.
 	return nil, api.Meta{}, fmt.Errorf("workflow %s was deleted", f.name)
 }
 
-// Outline reads the workflow's steps, with at most fold children of each. Steps carry no UID, so it checks afterwards
-// that the workflow has not moved meanwhile.
+// Outline reads the workflow's steps, with at most fold children of each.
 func (f *Follower) Outline(ctx context.Context, fold int) ([]api.Step, error) {
+	return readPart(ctx, f, func() ([]api.Step, api.Meta, error) {
+		return f.client.Outline(ctx, f.Key(), api.OutlineOptions{Fold: fold, Archived: f.archived})
+	})
+}
+
+// Why reads what the workflow waits for, or how it ended.
+func (f *Follower) Why(ctx context.Context) (*api.Why, error) {
+	return readPart(ctx, f, func() (*api.Why, api.Meta, error) {
+		if f.archived {
+			return f.client.WhyArchived(ctx, f.Key(), api.Query{})
+		}
+		return f.client.Why(ctx, f.Key(), api.Query{})
+	})
+}
+
+// readPart reads a part of the workflow. That carries no UID, so it checks afterwards that the workflow has not moved meanwhile.
+func readPart[Part any](ctx context.Context, f *Follower, read func() (Part, api.Meta, error)) (none Part, _ error) {
 	for {
 		archived := f.archived
-		steps, _, err := f.client.Outline(ctx, f.Key(), api.OutlineOptions{Fold: fold, Archived: archived})
+		part, _, err := read()
 		if err != nil && api.CodeOf(err) != api.CodeNotFound {
-			return nil, err
+			return none, err
 		}
 		if _, _, err := f.Read(ctx, HeaderOnly); err != nil {
-			return nil, err
+			return none, err
 		}
 		if f.archived == archived {
-			return steps, err
+			return part, err
 		}
 	}
 }

@@ -82,13 +82,12 @@ func (l Library) Names(cluster bool) (names []string) {
 // Submission returns the event that starts a workflow in the library's namespace.
 func (l Library) Submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec) (event msg.SubmitEvent, err error) {
 	event.Namespace, event.Metadata = l.Namespace, metadata
-	if ref := source.WorkflowTemplateRef; ref != nil && spec.ValidLabelValue(ref.Name) == nil {
-		label := structs.LabelTemplate
-		if ref.ClusterScope {
-			label = structs.LabelClusterTemplate
-		}
-		event.Metadata.Labels = map[string]string{label: ref.Name}
+	if ref := source.WorkflowTemplateRef; ref != nil {
+		kind, _ := l.kindAndNamespace(ref.ClusterScope)
+		event.Metadata.Labels = map[string]string{}
 		maps.Copy(event.Metadata.Labels, metadata.Labels)
+		// A file that was copied from another workflow may still have that one's label.
+		event.Metadata.Labels[LabelOf[kind]] = ref.Name
 	}
 	if event.JSON, err = json.Marshal(source); err != nil {
 		return event, err
@@ -115,6 +114,11 @@ func (l Library) Submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec)
 		}
 	}
 	return event, nil
+}
+
+// LabelOf has, for each kind that workflows are started from, the label that names the one which a workflow came from.
+var LabelOf = map[string]string{
+	spec.KindWorkflowTemplate: structs.LabelTemplate, spec.KindClusterWorkflowTemplate: structs.LabelClusterTemplate, spec.KindCronWorkflow: structs.LabelCron,
 }
 
 // startable maps the words of `submit --from` to kinds: those that the argo CLI takes, and Weir's own.

@@ -36,6 +36,9 @@ func Explain(view *state.View, header *structs.Workflow) *msg.Why {
 	switch {
 	case header.Phase.Finished():
 		why.Summary = strings.TrimSuffix(fmt.Sprintf("%s has finished as %s: %s", header.Name, header.Phase, header.Message), ": ")
+		if header.Archived {
+			why.Notes = []string{"it is in the archive"}
+		}
 		return why
 	case header.Chunks > 0:
 		why.Summary = header.Name + " is unpacking the steps of its earlier run"
