@@ -47,6 +47,7 @@ const (
 	TableKeyedArtifacts
 	TableDisposals
 	TableOccupancies
+	TableRelocations
 )
 
 // Row is one stored record. Rows of a table sort by key, which is their only index.
@@ -92,6 +93,7 @@ var Tables = [...]struct {
 	TableKeyedArtifacts: {"keyedartifacts", func() Row { return new(KeyedArtifact) }},
 	TableDisposals:      {"disposals", func() Row { return new(Disposal) }},
 	TableOccupancies:    {"occupancies", func() Row { return new(Occupancy) }},
+	TableRelocations:    {"relocations", func() Row { return new(Relocation) }},
 }
 
 // Valid reports whether this version of Weir has the table.
