@@ -100,6 +100,14 @@ var (
 	ZipIndexBytes = Limit{"zip-index-bytes", 32 * mib}
 )
 
+// What a node keeps of finished allocations.
+var (
+	// NodeRecords bounds a node's records of allocations that have no files there, because they left none or were evicted.
+	NodeRecords = Limit{"node-records", 4_000_000}
+	// EvictionBatch is how many allocations a node evicts at once, or asks the servers about.
+	EvictionBatch = Limit{"eviction-batch", 4096}
+)
+
 // The cluster as a whole.
 var (
 	// Beyond StateSteps or StateBytes, submissions and retries from the archive are refused.

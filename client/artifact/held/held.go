@@ -45,8 +45,11 @@ func Open(base backend.Base) (backend.Backend, error) {
 	return &nodeDisk{base, base.Request.Held, fileOf(base.Dir, base.Request.Held)}, nil
 }
 
+// Folder has an allocation's artifacts in dir, except those that are Kept.
+func Folder(dir string, id structs.AllocationID) string { return folderOf(dir, id, false) }
+
 // Forget removes an allocation's artifacts from dir, except those that are Kept.
-func Forget(dir string, id structs.AllocationID) error { return os.RemoveAll(folderOf(dir, id, false)) }
+func Forget(dir string, id structs.AllocationID) error { return os.RemoveAll(Folder(dir, id)) }
 
 // Damaged adds to an error about an artifact's bytes which file has them, and what the user can do.
 func Damaged(held *structs.Held, err error) error {

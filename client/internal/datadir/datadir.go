@@ -42,6 +42,12 @@ func (s Slot) Suffix() string {
 func (s Slot) shared(name string) string { return filepath.Join(s.Root, name) }
 func (s Slot) own(name string) string    { return s.shared(name + s.Suffix()) }
 
+// Inventory is the agent's index of the finished allocations.
+func (s Slot) Inventory() string { return s.shared("inventory") }
+
+// Artifacts is the folder of the artifacts that the node holds.
+func (s Slot) Artifacts() string { return s.shared("artifacts") }
+
 func (s Slot) Stderr() string  { return s.shared("supervisor.log") }
 func (s Slot) Logs() string    { return s.shared("logs") }
 func (s Slot) Claims() string  { return s.shared("claims") }

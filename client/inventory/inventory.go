@@ -1,0 +1,253 @@
+// Package inventory is a node's record of the finished allocations that it keeps: whose they are, how they ended, how much
+// room their logs and held artifacts take, and which of those were evicted. It also keeps the files within a disk budget.
+//
+// The record is a file that only the agent opens, so neither memory nor the time to start depends on its size.
+// An allocation is added a moment after the servers have confirmed its end, and stays until its clean-up.
+// Start with Entry and Add. trim.go chooses what to evict, and index.go has the file's layout.
+package inventory
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/weirflow/weir/client/artifact/held"
+	"github.com/weirflow/weir/client/internal/chans"
+	"github.com/weirflow/weir/client/internal/datadir"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// Kind is one of the two folders that an allocation may leave. Each is evicted whole, and apart from the other.
+type Kind uint8
+
+const (
+	Logs Kind = iota
+	// Artifacts are the held artifacts that go with their allocation. Kept ones are no part of the inventory.
+	Artifacts
+	kinds
+)
+
+func (k Kind) String() string { return [...]string{"logs", "artifacts"}[k] }
+
+// Entry is what a node keeps of one finished allocation. It is stored as an array, so new fields go last.
+type Entry struct {
+	_struct struct{} `codec:",toarray"` //nolint:unused // read by the codec
+
+	ID structs.AllocationID
+	// Namespace is empty if the allocation is from the first release, or the node has only found its files.
+	Namespace string
+	Failed    bool
+	Ended     structs.Time
+	Parts     [kinds]Part
+}
+
+// Part describes an allocation's folder of one Kind. The zero value means that the task left none.
+type Part struct {
+	_struct struct{} `codec:",toarray"` //nolint:unused // read by the codec
+
+	// Bytes is the room that the folder takes on disk now.
+	Bytes int64
+	// Oversized is set if the folder alone was larger than the budget when it was measured.
+	Oversized bool
+	Evicted   *Eviction
+}
+
+// Inventory is safe for concurrent use.
+type Inventory struct {
+	dir     datadir.Slot
+	durable bool
+	budget  Budget
+	// bareLimit bounds the entries that have no files.
+	bareLimit int
+	// db is nil until the first change, so that a node which keeps nothing starts no slower.
+	db    atomic.Pointer[bolt.DB]
+	added chan struct{}
+	// peak is the most that the files have used of the budget since Open.
+	peak    atomic.Int64
+	evicted [kinds]struct{ count, bytes atomic.Int64 }
+
+	// mu makes each change of the index and of the files one step.
+	mu     sync.Mutex
+	closed bool
+}
+
+// Open returns the inventory of a node's folder, and completes any eviction that a crash has cut short.
+// Unless durable, it never waits for the disk.
+func Open(root string, durable bool, budget Budget) (*Inventory, error) {
+	v := &Inventory{dir: datadir.Slot{Root: root}, durable: durable, budget: budget, bareLimit: limits.NodeRecords.Max, added: make(chan struct{}, 1)}
+	if _, err := os.Lstat(v.dir.Inventory()); errors.Is(err, fs.ErrNotExist) {
+		return v, nil
+	}
+	if err := v.open(); err != nil {
+		return nil, err
+	}
+	_ = v.sweep() // The next eviction tries again, and reports the failure.
+	return v, nil
+}
+
+func (v *Inventory) Close() error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.closed = true
+	if db := v.db.Load(); db != nil {
+		return db.Close()
+	}
+	return nil
+}
+
+// Folder is where the node keeps one kind of an allocation's files.
+func (v *Inventory) Folder(id structs.AllocationID, kind Kind) string {
+	if kind == Logs {
+		return v.dir.Log(id)
+	}
+	return held.Folder(v.dir.Artifacts(), id)
+}
+
+// Get returns an allocation's entry, or nil.
+func (v *Inventory) Get(id structs.AllocationID) (entry *Entry, _ error) {
+	err := v.view(func(x index) (err error) {
+		entry, err = x.get(id)
+		return err
+	})
+	return entry, err
+}
+
+// After returns at most n entries in the order of their IDs, beginning after the given one.
+func (v *Inventory) After(id structs.AllocationID, n int) (entries []Entry, _ error) {
+	err := v.view(func(x index) error {
+		c := x.entries().Cursor()
+		for key, value := c.Seek(idKey(id + 1)); key != nil && len(entries) < n; key, value = c.Next() {
+			entry, err := decodeEntry(value)
+			if err != nil {
+				return err
+			}
+			entries = append(entries, *entry)
+		}
+		return nil
+	})
+	return entries, err
+}
+
+// MayHaveDropped reports whether the allocation is so old that its entry may have been dropped for limits.NodeRecords.
+func (v *Inventory) MayHaveDropped(id structs.AllocationID) (old bool, _ error) {
+	err := v.view(func(x index) error {
+		last := x.number(droppedKey)
+		old = last != 0 && uint64(id) <= uint64(last)
+		return nil
+	})
+	return old, err
+}
+
+// Add records finished allocations, whether they ran here or came from another node. Their files must be in their Folders.
+// It measures those itself, and takes only the evictions from the given Parts. Adding an allocation again measures it anew.
+func (v *Inventory) Add(entries ...Entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	budget, err := v.configured()
+	if err != nil {
+		return err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	defer chans.Offer(v.added, struct{}{})
+	return v.update(func(x index) error {
+		for _, entry := range entries {
+			old, err := x.get(entry.ID)
+			if err != nil {
+				return err
+			}
+			if old != nil {
+				entry.Namespace, entry.Failed, entry.Ended = cmp.Or(old.Namespace, entry.Namespace), old.Failed, old.Ended
+			}
+			for kind := range kinds {
+				part := &entry.Parts[kind]
+				if old != nil {
+					part.Evicted = cmp.Or(old.Parts[kind].Evicted, part.Evicted)
+				}
+				*part = Part{Evicted: part.Evicted}
+				if part.Evicted == nil {
+					size, modified := measure(v.Folder(entry.ID, kind))
+					part.Bytes, part.Oversized, entry.Ended = size, size > budget, cmp.Or(entry.Ended, modified)
+				}
+			}
+			if err := x.replace(old, &entry); err != nil {
+				return err
+			}
+		}
+		return x.dropBare(v.bareLimit)
+	})
+}
+
+// Added gets a value after each Add, which is when a Trim may be due. It is for one receiver.
+func (v *Inventory) Added() <-chan struct{} { return v.added }
+
+// Remove drops the entries of allocations whose files a clean-up has removed.
+func (v *Inventory) Remove(ids ...structs.AllocationID) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.update(func(x index) error {
+		for _, id := range ids {
+			old, err := x.get(id)
+			if err := cmp.Or(err, x.replace(old, nil)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Unlisted returns the allocations that have a folder, if the node has no index yet. That is so after an upgrade from
+// the first release, and after the index was removed. Some of them may still run.
+func (v *Inventory) Unlisted() (ids []structs.AllocationID, _ error) {
+	if v.db.Load() != nil {
+		return nil, nil
+	}
+	for kind := range kinds {
+		folders, err := os.ReadDir(filepath.Dir(v.Folder(0, kind)))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("listing the node's %s: %w", kind, err)
+		}
+		for _, folder := range folders {
+			if id, err := strconv.ParseUint(folder.Name(), 10, 64); err == nil {
+				ids = append(ids, structs.AllocationID(id))
+			}
+		}
+	}
+	return ids, nil
+}
+
+// measure returns the room that a folder and its files take, and when it was last changed. Both are zero if it is missing.
+func measure(dir string) (size int64, modified structs.Time) {
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return 0, 0
+	}
+	size = max(diskBytes(info), 1)
+	files, _ := os.ReadDir(dir) // A folder that cannot be read counts as empty.
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			size += diskBytes(info)
+		}
+	}
+	return size, structs.TimeOf(info.ModTime())
+}
+
+// diskBytes is at least the size, since some file systems count a file's blocks only once they are written out.
+func diskBytes(info os.FileInfo) int64 {
+	const blockBytes = 512
+	return max(info.Sys().(*syscall.Stat_t).Blocks*blockBytes, info.Size())
+}
