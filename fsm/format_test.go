@@ -44,6 +44,10 @@ func populate(v reflect.Value, n *int) {
 		v.Set(reflect.MakeSlice(v.Type(), 2, 2))
 		populate(v.Index(0), n)
 		populate(v.Index(1), n)
+	case reflect.Array:
+		for i := range v.Len() {
+			populate(v.Index(i), n)
+		}
 	case reflect.Map:
 		v.Set(reflect.MakeMap(v.Type()))
 		for range 5 {

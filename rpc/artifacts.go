@@ -63,7 +63,7 @@ func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest
 	}
 	header := f.orArchived(r.WorkflowRef)
 	if header == nil {
-		return nil, notFoundAnywhere(r.WorkflowRef)
+		return nil, e.notFoundAnywhere(r.WorkflowRef)
 	}
 	whole, err := archive.Whole(f.view, header)
 	if err != nil {

@@ -91,8 +91,7 @@ func (e *endpoints) pause(ctx context.Context, r *msg.PauseRequest) (*msg.Schedu
 
 // collect moves every finished workflow to the archive. It commits the request in one plan, and waits for the later plans that do the work.
 func (e *endpoints) collect(ctx context.Context, r *msg.CollectRequest) (*msg.Empty, error) {
-	receipt, err := e.write(ctx, r.RequestID, msg.CollectEvent{})
-	if err != nil {
+	if _, err := e.write(ctx, r.RequestID, msg.CollectEvent{}); err != nil {
 		return nil, err
 	}
 	for options := (msg.QueryOptions{}); ; {
@@ -100,7 +99,7 @@ func (e *endpoints) collect(ctx context.Context, r *msg.CollectRequest) (*msg.Em
 		if err != nil {
 			return nil, msg.Errorf(msg.CodeOutcomeUnknown, "the collection has begun and will go on, but its end was not seen: %v", err)
 		}
-		if oldest := view.Oldest(false); oldest == nil || oldest.Index > receipt.Index {
+		if view.Cluster().CollectUpTo == 0 {
 			return &msg.Empty{}, nil
 		}
 		options.Index = meta.Index

@@ -124,7 +124,21 @@ func (e *endpoints) queryWorkflow(ctx context.Context, ref structs.WorkflowRef, 
 	if err != nil {
 		return workflowView{}, err
 	}
-	return workflowView{view, view.WorkflowByName(ref), meta}, nil
+	header, err := findWorkflow(view, meta, ref)
+	return workflowView{view, header, meta}, err
+}
+
+// findWorkflow returns a header or nil. If the archive lacks the workflow because retention has evicted it, the error says so.
+func findWorkflow(view *state.View, meta msg.QueryMeta, ref structs.WorkflowRef) (*structs.Workflow, error) {
+	header := view.WorkflowByName(ref)
+	if header != nil || !ref.Archived {
+		return header, nil
+	}
+	if evicted := view.Evicted(ref); evicted != nil {
+		evicted.Meta = &meta
+		return nil, evicted
+	}
+	return nil, nil
 }
 
 // watchAll watches the whole state, which every plan changes.
@@ -140,7 +154,10 @@ func (f workflowView) orArchived(ref structs.WorkflowRef) *structs.Workflow {
 }
 
 // notFoundAnywhere returns the refusal of an action that has found its workflow neither outside the archive nor in it.
-func notFoundAnywhere(ref structs.WorkflowRef) error {
+func (e *endpoints) notFoundAnywhere(ref structs.WorkflowRef) error {
+	if evicted := e.Store.View().Evicted(ref); evicted != nil {
+		return evicted
+	}
 	if ref.Archived {
 		return msg.Errorf(msg.CodeNotFound, "archived workflow %.300s not found in namespace %s", ref.Name, ref.Namespace)
 	}

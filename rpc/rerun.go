@@ -35,7 +35,7 @@ func (e *endpoints) retry(ctx context.Context, r *msg.RetryRequest) (*msg.Action
 		event.Archived = true
 		reply, err = e.actOnWorkflow(ctx, &r.ObjectRequest, event)
 		if msg.CodeOf(err) == msg.CodeNotFound {
-			err = notFoundAnywhere(r.Ref())
+			err = e.notFoundAnywhere(r.Ref())
 		}
 	}
 	if err == nil {
@@ -115,7 +115,7 @@ func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.
 	}
 	source := f.orArchived(r.Ref())
 	if source == nil {
-		return nil, notFoundAnywhere(r.Ref())
+		return nil, e.notFoundAnywhere(r.Ref())
 	}
 	if r.Memoized && !source.Phase.Bad() {
 		return nil, msg.Errorf(msg.CodeConflict,

@@ -8,7 +8,6 @@ import (
 
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -41,9 +40,6 @@ func TestFailedArtifactGCIsShown(t *testing.T) {
 			func(s *story) {
 				s.do(msg.CollectEvent{})
 				answer(s, map[string]string{"a": "access denied"})
-				if state.First(state.All[*structs.Workflow](s.world.View().Reader)).Chunks == 0 {
-					s.t.Error("the workflow was never packed")
-				}
 			},
 			[]string{"b"}, "could not delete the artifact a of w: access denied",
 		},

@@ -14,7 +14,7 @@ import (
 func (tx *txn) cleanUpOrphaned() {
 	for _, node := range slices.Sorted(maps.Keys(tx.orphaned)) {
 		cleanup := &structs.Cleanup{Node: node, Allocations: tx.orphaned[node]}
-		if sent := tx.sendCleanup(cleanup); sent && !tx.header.Deleting && !tx.header.Archived {
+		if sent := tx.sendCleanup(cleanup); sent && !tx.header.Deleting {
 			cleanup.Workflow = tx.header.ID
 			tx.header.Cleaning += len(cleanup.Allocations)
 		}
@@ -57,8 +57,5 @@ func (p *pass) closeCleanup(cleanup *structs.Cleanup, undeleted string) {
 		}
 		tx.recordUndeleted(cleanup, undeleted)
 		tx.header.Collecting--
-		if tx.header.Collecting == 0 && tx.header.Archived {
-			tx.visitLater(structs.TopSeq) // The workflow can be packed now.
-		}
 	})
 }

@@ -256,9 +256,8 @@ func fillState(t *testing.T, limit *limits.Limit, used func(structs.Usage) int) 
 
 	s.do(s.end(s.allocation("first"), 0, ""))
 	s.runTasks()
-	s.do(msg.CollectEvent{})
 	if refusal := submit("late", echoes); refusal != "" {
-		t.Errorf("after the others have finished and been collected: %s", refusal)
+		t.Errorf("after the others have finished: %s", refusal)
 	}
 }
 

@@ -36,7 +36,7 @@ func (p *pass) retryWorkflow(e msg.RetryEvent) msg.Outcome {
 		}
 		tx.recordRetry(e)
 		h.Phase, h.Message, h.StartedAt, h.FinishedAt, h.FinishedIndex, h.ExpiresAt = structs.PhaseRunning, "", tx.Now, 0, 0, 0
-		h.Shutdown, h.Fault, h.Halted = "", "", false
+		h.Shutdown, h.Fault, h.Halted, h.HasTTL = "", "", false, false
 		h.Retries++
 		// The claims that went with their nodes are made anew.
 		tx.dropOwnClaims(func(claim *structs.Claim) bool { return tx.isPurged(claim.Node) })

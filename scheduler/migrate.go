@@ -1,14 +1,19 @@
 package scheduler
 
 import (
+	"encoding/json"
+
 	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
 
 // migrations bring the rows of a table from format 1 to the current one. The cluster works meanwhile, so a migration
 // also meets rows that are already current, and all other code must cope with rows that are not.
 var migrations = map[structs.Table]func(*pass, structs.Row){
-	structs.TableWaiters: (*pass).migrateWaiter,
+	structs.TableWorkflows: (*pass).migrateWorkflow,
+	structs.TableTimers:    (*pass).migrateTimer,
+	structs.TableWaiters:   (*pass).migrateWaiter,
 }
 
 // migrate carries on with the migration that began when the format was raised, table by table and in key order.
@@ -45,4 +50,37 @@ func (p *pass) migrateWaiter(row structs.Row) {
 			tx.requeue(s, *w, needs.Demand.Needs)
 		}
 	})
+}
+
+// migrateWorkflow runs an empty transaction, since every transaction begins with migrateHeader.
+func (p *pass) migrateWorkflow(row structs.Row) {
+	p.transact(row.(*structs.Workflow).ID, func(*txn) {})
+}
+
+// migrateHeader has a workflow of format 1 indexed when the transaction ends. Format 1 did not record whether an expiry came from
+// a ttlStrategy, and kept the archive for less time.
+func (tx *txn) migrateHeader() {
+	h := tx.header
+	h.Indexed = true
+	switch {
+	case !h.IsKept():
+		return
+	case !h.Archived:
+		var source struct{ TTLStrategy *spec.TTLStrategy }
+		_ = json.Unmarshal(tx.Draft.Spec(h.ID).Source(), &source) // It was written from a spec.
+		h.HasTTL = ttlSeconds(source.TTLStrategy, h.Phase) != nil
+	case h.ExpiresAt != 0:
+		h.ExpiresAt = max(h.ExpiresAt, expiryAfter(h.FinishedAt, tx.Retention.ArchiveAge))
+	}
+}
+
+// migrateTimer turns a timer of format 1 that retires a workflow or forgets a request into an expiry.
+func (p *pass) migrateTimer(row structs.Row) {
+	switch timer := row.(*structs.Timer); {
+	case timer.Request != "":
+		p.Draft.Delete(timer)
+		p.Draft.Put(&structs.Expiry{At: timer.At, Request: timer.Request})
+	case timer.Workflow != 0 && timer.Step == 0:
+		p.migrateWorkflow(p.Draft.Workflow(timer.Workflow))
+	}
 }

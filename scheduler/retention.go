@@ -2,176 +2,58 @@ package scheduler
 
 import (
 	"cmp"
-	"iter"
-	"slices"
 	"time"
 
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
-	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// A finished workflow is retired twice: first to the archive, and then from there for good. Each happens when its time is up,
-// or earlier if there are too many. A user may delete it at any point. In the archive, its rows are packed into compressed chunks.
+// A finished workflow is retired twice: first to the archive, and then from there for good, which is its eviction. Each happens
+// when its time is up, or earlier if there are too many. The archive is only another list, so a workflow keeps its rows and files there.
 
-// expiry returns when a workflow that has just finished moves to the archive, or zero.
-func (tx *txn) expiry() structs.Time {
-	if tx.header.Deleting {
-		return 0
+// setExpiry says when a workflow that has just finished moves to the archive.
+func (tx *txn) setExpiry() {
+	h := tx.header
+	var seconds *int32
+	if !tx.ignoresSpec() {
+		seconds = ttlSeconds(tx.eval().Program.Spec.TTLStrategy, h.Phase)
 	}
-	if tx.ignoresSpec() {
-		return tx.expiryAfter(tx.Retention.Age)
+	if seconds != nil {
+		h.ExpiresAt, h.HasTTL = tx.Now.Add(eval.Seconds(int64(*seconds))), true
+	} else if !h.Deleting {
+		h.ExpiresAt = expiryAfter(tx.Now, tx.Retention.Age)
 	}
-	ttl := cmp.Or(tx.eval().Program.Spec.TTLStrategy, &spec.TTLStrategy{})
+}
+
+// ttlSeconds returns the time that a strategy, which may be nil, gives a workflow that has ended in a phase, if any.
+func ttlSeconds(ttl *spec.TTLStrategy, phase structs.Phase) *int32 {
+	ttl = cmp.Or(ttl, &spec.TTLStrategy{})
 	byPhase := map[structs.Phase]*int32{structs.PhaseSucceeded: ttl.SecondsAfterSuccess, structs.PhaseFailed: ttl.SecondsAfterFailure}
-	if seconds := cmp.Or(byPhase[tx.header.Phase], ttl.SecondsAfterCompletion); seconds != nil {
-		return tx.Now.Add(eval.Seconds(int64(*seconds)))
-	}
-	return tx.expiryAfter(tx.Retention.Age)
+	return cmp.Or(byPhase[phase], ttl.SecondsAfterCompletion)
 }
 
 // expiryAfter returns zero, which means never, for an age of zero.
-func (p *pass) expiryAfter(age time.Duration) structs.Time {
+func expiryAfter(start structs.Time, age time.Duration) structs.Time {
 	if age == 0 {
 		return 0
 	}
-	return p.Now.Add(age)
+	return start.Add(age)
 }
 
-// Retire moves a finished workflow to the archive, or deletes it from there, and reports whether that took effect.
-func (p *pass) Retire(id structs.WorkflowID) bool {
+// Archive moves a finished workflow to the archive, and reports whether that took effect.
+func (p *pass) Archive(id structs.WorkflowID) bool {
 	return p.transact(id, func(tx *txn) {
-		if tx.header.Archived {
-			tx.beginDelete()
-			return
-		}
 		tx.setArchived(true)
-		tx.header.ExpiresAt = tx.expiryAfter(tx.Retention.ArchiveAge)
+		tx.header.ExpiresAt = expiryAfter(tx.Now, tx.Retention.ArchiveAge)
 		tx.visitLater(structs.TopSeq)
 	})
 }
 
-// archiveFinished is `weir system gc`. enforceRetention does the work.
-func (p *pass) archiveFinished(msg.CollectEvent) msg.Outcome {
-	p.Cluster.CollectUpTo = p.Draft.Index()
-	return msg.Outcome{Receipt: structs.Receipt{Index: p.Cluster.CollectUpTo}}
-}
-
-// enforceRetention retires the oldest workflows for as long as there are too many, or `weir system gc` has asked for them.
-func (p *pass) enforceRetention() {
-	for oldest := p.nextToRetire(); oldest != nil; {
-		if ok := p.Retire(oldest.Workflow); !ok {
-			return
-		}
-		oldest = p.nextToRetire()
-		if oldest != nil && p.Spent() {
-			p.More = true
-			return
-		}
-	}
-}
-
-func (p *pass) nextToRetire() *structs.Retained {
-	// The bounds do not apply while scheduling is paused. `weir system gc` is a user's action, and goes on.
-	over := func(n, bound int) bool { return bound > 0 && n > bound && !p.Cluster.Paused }
-	used, bounds := &p.Cluster.Usage, &p.Retention
-	if over(used.Archived, bounds.ArchiveCount) || over(used.ArchiveBytes, bounds.ArchiveBytes) {
-		return p.Draft.Oldest(true)
-	}
-	if oldest := p.Draft.Oldest(false); oldest != nil && (oldest.Index <= p.Cluster.CollectUpTo || over(used.Finished, bounds.Count)) {
-		return oldest
-	}
-	return nil
-}
-
-// account updates all that follows from a change to a header: the cluster's usage, the workflow's timer and its place
-// in the order of retention. before is nil for a new workflow, and after for a removed one.
-func (p *pass) account(before, after *structs.Workflow) {
-	p.Cluster.Add(before, -1)
-	p.Cluster.Add(after, 1)
-	if before != nil && !before.Phase.Finished() && (after == nil || after.Phase.Finished()) {
-		p.crons.NoteEnd(before.ID)
-	}
-	p.Draft.Delete(retentionRows(before)...)
-	p.Draft.Put(retentionRows(after)...)
-}
-
-func retentionRows(header *structs.Workflow) (rows []structs.Row) {
-	if header == nil || header.Retained() == nil {
-		return nil
-	}
-	if header.ExpiresAt != 0 {
-		rows = append(rows, &structs.Timer{At: header.ExpiresAt, Workflow: header.ID})
-	}
-	return append(rows, header.Retained())
-}
-
-// tidyFinishedWorkflow is the visit of a top step that has settled. It deletes the claims and artifacts that are due,
-// and then removes the rows of a deleted workflow or packs those of an archived one.
-func (tx *txn) tidyFinishedWorkflow(top *structs.Step) {
-	h := tx.header
-	mayBeRetried := h.Phase.Bad() && !h.Deleting && !h.Archived
-	tx.dropOwnClaims(func(claim *structs.Claim) bool { return !mayBeRetried || !claim.OutlastsFailure })
-	if done := tx.collectArtifacts(top); !done {
-		return
-	}
-	if h.Deleting {
-		tx.removeWorkflow(top)
-	} else if h.Archived && h.Collecting == 0 { // An artifact that cannot be deleted must still find its step unpacked.
-		tx.pack(top)
-	}
-}
-
-func (p *pass) deleteWorkflow(e msg.DeleteEvent) msg.Outcome {
-	return p.actOn(e.WorkflowRef, func(tx *txn) *msg.Error {
-		tx.beginDelete()
-		return nil
-	})
-}
-
-// Delete begins to delete a workflow.
-func (p *pass) Delete(id structs.WorkflowID) { p.transact(id, (*txn).beginDelete) }
-
-// beginDelete hides a workflow from every query and terminates it. Its rows are removed once it has finished.
-func (tx *txn) beginDelete() {
-	tx.header.Deleting, tx.header.ExpiresAt = true, 0
-	tx.Draft.Delete(lookupRows(tx.header)...)
-	if !tx.header.Phase.Finished() {
-		tx.shutDown(structs.ShutdownTerminate)
-	}
-	tx.visitLater(structs.TopSeq)
-}
-
-// removeWorkflow removes as many of a deleted workflow's rows as fit in the plan. The top step and the header go last.
-func (tx *txn) removeWorkflow(top *structs.Step) {
-	id, from := tx.header.ID, structs.EntrySeq
-	for {
-		if s := tx.readFrom(from); s != nil {
-			from = s.Seq + 1 // A scan from the start would step over every row deleted so far.
-			tx.remove(s)
-		} else if value := state.First(state.Owned[*structs.LargeValue](tx.Draft.Reader, id)); value != nil {
-			tx.Draft.Delete(value)
-		} else if global := state.First(state.Owned[*structs.Global](tx.Draft.Reader, id)); global != nil {
-			tx.Draft.Delete(global)
-		} else if chunk := state.First(state.Owned[*structs.Chunk](tx.Draft.Reader, id)); chunk != nil {
-			tx.dropChunk(chunk)
-		} else {
-			break
-		}
-		if tx.Spent() {
-			tx.visitLater(top.Seq)
-			return
-		}
-	}
-	tx.pending = nil
-	tx.remove(top)
-	tx.Draft.Delete(&structs.Spec{Workflow: id}, tx.header)
-}
-
-// setArchived moves a workflow into or out of the archive's lists. Later visits of its top step pack or unpack its rows.
+// setArchived moves a workflow into or out of the archive's lists.
 func (tx *txn) setArchived(archived bool) {
 	tx.Draft.Delete(lookupRows(tx.header)...)
 	tx.header.Archived = archived
@@ -190,77 +72,161 @@ func (tx *txn) leaveArchive() *msg.Error {
 	return err
 }
 
-// pack moves an archived workflow's rows into compressed chunks. Only the header, the metadata and the top step stay.
-func (tx *txn) pack(top *structs.Step) {
-	for id := tx.header.ID; ; {
-		var chunk archive.Contents
-		if stored := *tx.Draft.Spec(id); stored.JSON != nil {
-			chunk.SpecJSON, chunk.Linked, chunk.Templates = stored.JSON, stored.Linked, stored.Templates
-			stored.JSON, stored.Linked, stored.Templates = nil, nil, nil
-			tx.Draft.Put(&stored)
-		}
-		// Globals are packed before the values that they refer to, and so are unpacked after them.
-		steps := fill(tx, &chunk, tx.Draft.Steps(id, structs.EntrySeq), chunk.AddStep)
-		globals := fill(tx, &chunk, state.Owned[*structs.Global](tx.Draft.Reader, id), func(g *structs.Global) { chunk.Globals = append(chunk.Globals, g) })
-		values := fill(tx, &chunk, state.Owned[*structs.LargeValue](tx.Draft.Reader, id), func(v *structs.LargeValue) { chunk.Values = append(chunk.Values, v) })
-		if chunk.Rows() == 0 {
-			return
-		}
-		for _, s := range steps {
-			tx.remove(s.(*structs.Step))
-		}
-		tx.Draft.Delete(slices.Concat(globals, values)...)
-		tx.addChunk(chunk.Pack())
-		if !chunk.Full(tx.PlanRows) {
-			return // It took the last rows.
-		}
-		if tx.Spent() {
-			tx.visitLater(top.Seq)
-			return
+// evict deletes an archived workflow, remembers why, and reports whether that took effect.
+func (p *pass) evict(w *structs.Workflow, cause structs.EvictionCause) bool {
+	if ok := p.transact(w.ID, (*txn).beginDelete); !ok {
+		return false
+	}
+	tally := p.Draft.Tally(w.Namespace)
+	slot := structs.EvictionSlot(tally.Evictions)
+	if oldest := p.Draft.Eviction(w.Namespace, slot); oldest != nil {
+		for _, under := range [...]string{oldest.Name, oldest.UID} {
+			// The name may since have gone to a later eviction.
+			if row := p.Draft.Eviction(w.Namespace, under); row != nil && row.UID == oldest.UID {
+				p.Draft.Delete(row)
+			}
 		}
 	}
-}
-
-// fill calls add for one row after another until the chunk is full, and returns the rows that it added.
-func fill[R structs.Row](tx *txn, chunk *archive.Contents, rows iter.Seq[R], add func(R)) (added []structs.Row) {
-	for row := range rows {
-		if chunk.Full(tx.PlanRows) {
-			break
-		}
-		add(row)
-		added = append(added, row)
+	eviction := structs.Eviction{Namespace: w.Namespace, Name: w.Name, UID: w.UID, Phase: w.Phase, At: p.Now, Cause: cause}
+	for _, eviction.Under = range [...]string{w.Name, w.UID, slot} {
+		p.Draft.Put(new(eviction))
 	}
-	return added
-}
-
-// unpack brings back the rows of a workflow that has left the archive, last chunk first, if s is its top step.
-// It reports whether that is done. Until then, nothing else of the workflow may be looked at.
-func (tx *txn) unpack(s *structs.Step) bool {
-	for s.Kind == structs.KindTop && !tx.header.Archived && tx.header.Chunks > 0 {
-		chunk := tx.Draft.Chunk(tx.header.ID, tx.header.Chunks-1)
-		contents, err := archive.Unpack(chunk)
-		if err != nil {
-			panic(err) // The log and the snapshots have checksums.
-		}
-		contents.Put(tx.Draft.Spec(tx.header.ID), func(row structs.Row) { tx.Draft.Put(row) })
-		tx.header.Steps += len(contents.Steps)
-		tx.dropChunk(chunk)
-		if tx.Spent() {
-			tx.visitLater(s.Seq)
-			return false
-		}
-	}
+	tally.Evictions++
+	p.Draft.Put(&tally)
+	p.result.Evictions = append(p.result.Evictions, eviction)
 	return true
 }
 
-func (tx *txn) addChunk(data []byte) {
-	tx.Draft.Put(&structs.Chunk{Workflow: tx.header.ID, Number: tx.header.Chunks, Data: data})
-	tx.header.Chunks++
-	tx.header.ChunkBytes += len(data)
+// fireExpiries retires the workflows whose time is up, and forgets old request IDs.
+func (p *pass) fireExpiries() {
+	for p.Due(p.Draft.NextExpiryAt()) {
+		expiry := p.Draft.NextExpiry()
+		p.Draft.Delete(expiry)
+		if expiry.Request != "" {
+			p.Draft.Delete(&structs.Request{ID: expiry.Request})
+		} else if w := p.Draft.Workflow(expiry.Workflow); w.Archived {
+			p.evict(w, structs.EvictedByAge)
+		} else {
+			p.Archive(w.ID)
+		}
+		if p.Spent() {
+			return
+		}
+	}
 }
 
-func (tx *txn) dropChunk(chunk *structs.Chunk) {
-	tx.Draft.Delete(chunk)
-	tx.header.Chunks--
-	tx.header.ChunkBytes -= len(chunk.Data)
+// archiveFinished is `weir system gc`. enforceRetention does the work.
+func (p *pass) archiveFinished(msg.CollectEvent) msg.Outcome {
+	p.Cluster.CollectUpTo = p.Draft.Index()
+	return msg.Outcome{Receipt: structs.Receipt{Index: p.Cluster.CollectUpTo}}
+}
+
+// enforceRetention retires workflows for as long as there are too many, or `weir system gc` has asked for them.
+// It waits for a migration, before whose end the tallies are incomplete.
+func (p *pass) enforceRetention() {
+	for started := false; p.Cluster.Migrating == 0; started = true {
+		oldest, cause := p.nextToRetire()
+		if oldest == nil {
+			return
+		}
+		if started && p.Spent() {
+			p.More = true
+			return
+		}
+		if ok := p.retire(oldest, cause); !ok {
+			return
+		}
+	}
+}
+
+// retire archives or evicts the oldest workflow of a class.
+func (p *pass) retire(oldest *structs.Rank, cause structs.EvictionCause) bool {
+	tally := p.Draft.Tally(oldest.Namespace)
+	tally.Classes[oldest.Class].From = oldest.Index
+	p.Draft.Put(&tally)
+	if cause == "" {
+		return p.Archive(oldest.Workflow)
+	}
+	return p.evict(p.Draft.Workflow(oldest.Workflow), cause)
+}
+
+// A measure is a count or a size, of which the namespace that has most gives way.
+type measure func(structs.ClassTally) int
+
+func byCount(c structs.ClassTally) int { return c.Count }
+func byBytes(c structs.ClassTally) int { return c.Bytes }
+
+// nextToRetire returns the workflow that must give way next, or nil. One that is to be evicted comes with the cause.
+func (p *pass) nextToRetire() (*structs.Rank, structs.EvictionCause) {
+	// The bounds do not apply while scheduling is paused. `weir system gc` is a user's action, and goes on.
+	over := func(n, bound int) bool { return bound > 0 && n > bound && !p.Cluster.Paused }
+	used, bounds := &p.Cluster.Usage, &p.Retention
+	switch {
+	case over(used.Archived, bounds.ArchiveCount):
+		return p.nextToEvict(byCount), structs.EvictedByCount
+	case over(used.ArchiveBytes, bounds.ArchiveBytes):
+		return p.nextToEvict(byBytes), structs.EvictedBySize
+	case over(used.Finished, bounds.Count):
+		return p.Draft.Oldest(p.largest(byCount, structs.ClassListed), structs.ClassListed), ""
+	case over(used.FinishedBytes, limits.FinishedBytes.Max):
+		return p.Draft.Oldest(p.largest(byBytes, structs.ClassListed), structs.ClassListed), ""
+	}
+	// A ttlStrategy gives way only to the others of its own namespace.
+	if p.Cluster.CheckTTLs && !p.Cluster.Paused {
+		if t := p.largest(byBytes, structs.ClassTTL); over(t.Classes[structs.ClassTTL].Bytes, limits.FinishedBytes.Max) {
+			return p.Draft.Oldest(t, structs.ClassTTL), ""
+		}
+		p.Cluster.CheckTTLs = false
+	}
+	return p.nextToCollect(), ""
+}
+
+// largest returns the tally of the namespace that has most in some classes.
+func (p *pass) largest(of measure, classes ...structs.Class) *structs.Tally {
+	largest, most := &structs.Tally{}, 0
+	for t := range state.All[*structs.Tally](p.Draft.Reader) {
+		sum := 0
+		for _, class := range classes {
+			sum += of(t.Classes[class])
+		}
+		if sum > most {
+			largest, most = t, sum
+		}
+	}
+	return largest
+}
+
+// nextToEvict picks the oldest success of the namespace that has most in the archive. Once its successes are down to a tenth of
+// what it has, the oldest of either kind goes. Otherwise old failures could fill the archive, and each new success would go at once.
+func (p *pass) nextToEvict(of measure) *structs.Rank {
+	t := p.largest(of, structs.ClassSuccess, structs.ClassFailure)
+	success := p.Draft.Oldest(t, structs.ClassSuccess)
+	if 9*of(t.Classes[structs.ClassSuccess]) > of(t.Classes[structs.ClassFailure]) {
+		return success
+	}
+	if failure := p.Draft.Oldest(t, structs.ClassFailure); success == nil || failure.Index < success.Index {
+		return failure
+	}
+	return success
+}
+
+// nextToCollect returns a workflow that `weir system gc` has asked for. If none is left, it ends the collection.
+func (p *pass) nextToCollect() *structs.Rank {
+	if p.Cluster.CollectUpTo == 0 {
+		return nil
+	}
+	for t := range state.All[*structs.Tally](p.Draft.Reader) {
+		for _, class := range [...]structs.Class{structs.ClassListed, structs.ClassTTL} {
+			if oldest := p.Draft.Oldest(t, class); oldest != nil && oldest.Index <= p.Cluster.CollectUpTo {
+				return oldest
+			}
+		}
+	}
+	// Workflows that finish later in this plan have its index too, so the collection ends only in a later one.
+	if p.Cluster.CollectUpTo == p.Draft.Index() {
+		p.More = true
+	} else {
+		p.Cluster.CollectUpTo = 0
+	}
+	return nil
 }

@@ -6,7 +6,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"time"
 
@@ -61,6 +60,8 @@ type Result struct {
 	// Faults are the panics that were contained.
 	Faults []Fault
 	Waits  Waits
+	// Evictions are the workflows that the plan removes from the archive.
+	Evictions []structs.Eviction
 	// Ignored names the parts of tasks' demands that were dropped under Local.
 	Ignored []string
 }
@@ -105,6 +106,7 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	p.applyWrites(writes)
 	p.allowRest()
 	p.fireTimers()
+	p.fireExpiries()
 	p.nodes.Sweep()
 	p.Allow(s.PlanRows / 4)
 	p.crons.Run()
@@ -172,8 +174,7 @@ func (p *pass) end(view *state.View, writes int) Result {
 		p.Draft.Put(&p.Cluster)
 	}
 	if !p.Cluster.Paused {
-		timer := cmp.Or(p.nextTimer(), &structs.Timer{})
-		p.result.WakeAt = structs.Earliest(p.WakeAt, structs.Earliest(timer.At, p.Cluster.NextCron))
+		p.result.WakeAt = structs.Earliest(p.WakeAt, structs.Earliest(p.nextDue(), p.Cluster.NextCron))
 	}
 	p.result.More = p.More || p.Cluster.Admitting || p.Cluster.Migrating != 0 || len(p.result.Outcomes) < writes ||
 		p.Due(p.result.WakeAt) || hasCursors(p.Draft.Reader)

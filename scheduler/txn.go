@@ -72,11 +72,18 @@ func (p *pass) tryTransaction(id structs.WorkflowID, change func(*txn)) (fault s
 	}()
 	tx := &txn{pass: p, header: new(*before), edited: map[structs.Seq]editedStep{}}
 	p.Draft.Put(tx.header)
+	var labels map[string]string
+	if before.Phase.Finished() {
+		labels = p.Draft.Spec(id).Labels
+	}
+	if !before.Indexed {
+		tx.migrateHeader()
+	}
 	change(tx)
 	tx.enforceByteLimit()
 	tx.visitPending()
 	tx.cleanUpOrphaned()
-	tx.commit(before)
+	tx.commit(before, labels)
 	return ""
 }
 
@@ -98,7 +105,7 @@ func (tx *txn) visitPending() {
 }
 
 // commit puts back the rows that did not change after all, and updates the timers and counts that follow from the others.
-func (tx *txn) commit(oldHeader *structs.Workflow) {
+func (tx *txn) commit(oldHeader *structs.Workflow, oldLabels map[string]string) {
 	for seq, s := range tx.edited {
 		before, after := cmp.Or(s.before, &noStep), cmp.Or(s.after, &noStep)
 		if s.after != nil && reflect.DeepEqual(s.before, s.after) {
@@ -106,9 +113,7 @@ func (tx *txn) commit(oldHeader *structs.Workflow) {
 		} else if s.after != nil {
 			tx.Draft.Put(after)
 		}
-		if !tx.header.Archived {
-			tx.header.Bytes += countedBytes(after) - countedBytes(before)
-		}
+		tx.header.Bytes += countedBytes(after) - countedBytes(before)
 		if old, at := before.WakeAt(), after.WakeAt(); old != at {
 			tx.Draft.Delete(&structs.Timer{At: old, Workflow: tx.header.ID, Step: seq})
 			if at != 0 {
@@ -118,11 +123,11 @@ func (tx *txn) commit(oldHeader *structs.Workflow) {
 	}
 	switch {
 	case !tx.Draft.Has(oldHeader):
-		tx.account(oldHeader, nil)
+		tx.account(oldHeader, nil, oldLabels)
 	case *oldHeader == *tx.header:
 		tx.Draft.Put(oldHeader)
 	default:
-		tx.account(oldHeader, tx.header)
+		tx.account(oldHeader, tx.header, oldLabels)
 	}
 	if tx.header.Phase.Finished() {
 		delete(tx.memos, tx.header.ID)

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -91,23 +92,26 @@ func (p *pass) nextTimer() *structs.Timer {
 	return state.First(state.All[*structs.Timer](p.Draft.Reader))
 }
 
-// timersBehind reports whether the earliest timer has been due for longer than a few passes take.
+// nextDue returns the time of the first timer or expiry, or zero.
+func (p *pass) nextDue() structs.Time {
+	return structs.Earliest(cmp.Or(p.nextTimer(), &structs.Timer{}).At, p.Draft.NextExpiryAt())
+}
+
+// timersBehind reports whether the earliest timer or expiry has been due for longer than a few passes take.
 func (p *pass) timersBehind() bool {
 	const slack = time.Second
-	timer := p.nextTimer()
-	return timer != nil && p.Due(timer.At.Add(slack))
+	at := p.nextDue()
+	return at != 0 && p.Due(at.Add(slack))
 }
 
 func (p *pass) fireTimers() {
 	for timer := p.nextTimer(); timer != nil && p.Due(timer.At); timer = p.nextTimer() {
 		p.Draft.Delete(timer)
 		switch {
-		case timer.Request != "":
-			p.Draft.Delete(&structs.Request{ID: timer.Request})
 		case timer.Node != "":
 			p.nodes.Evict(timer)
 		case timer.Step == 0:
-			p.Retire(timer.Workflow)
+			p.migrateTimer(timer)
 		default:
 			p.visitIfExists(timer.Workflow, timer.Step)
 		}

@@ -44,10 +44,10 @@ func (p *pass) Submit(e msg.SubmitEvent) msg.Outcome {
 // checkQuota refuses to add a workflow to a state that is full.
 func (p *pass) checkQuota() *msg.Error {
 	if err := cmp.Or(
-		limits.StateSteps.Check("the number of steps that the cluster holds", p.Cluster.Steps),
-		limits.StateBytes.Check("the data of the workflows that the cluster holds", p.Cluster.Bytes),
+		limits.StateSteps.Check("the number of steps of unfinished workflows", p.Cluster.Steps),
+		limits.StateBytes.Check("the data of unfinished workflows", p.Cluster.Bytes),
 	); err != nil {
-		return msg.Errorf(msg.CodeOverloaded, "%v; `weir system gc` moves finished workflows to the archive", err)
+		return msg.Errorf(msg.CodeOverloaded, "%v; wait for some to finish, or terminate some", err)
 	}
 	return nil
 }
@@ -64,7 +64,7 @@ func (p *pass) takeName(e *msg.SubmitEvent) (structs.WorkflowRef, *msg.Error) {
 	case e.Replace && !other.Phase.Finished():
 		return ref, msg.Errorf(msg.CodeAlreadyExists, "workflow %s is still %s in namespace %s; stop it first", ref.Name, other.Phase, ref.Namespace)
 	case e.Replace:
-		if ok := p.Retire(other.ID); ok {
+		if ok := p.Archive(other.ID); ok {
 			return ref, nil
 		}
 	}
@@ -88,13 +88,17 @@ func (p *pass) createWorkflow(ref structs.WorkflowRef, e *msg.SubmitEvent) struc
 	header := &structs.Workflow{
 		ID: id, UID: p.NewUID(), Namespace: ref.Namespace, Name: ref.Name,
 		Phase: structs.PhasePending, CreatedAt: p.Now, LastSeq: structs.EntrySeq, Steps: 1, Suspended: isSet(source.Suspend),
-		Bytes: len(e.JSON) + len(e.Linked) + structs.ObjectBytes(templates),
+		Bytes: len(e.JSON) + len(e.Linked) + structs.ObjectBytes(templates), Indexed: true,
+	}
+	for _, metadata := range [...]map[string]string{e.Metadata.Labels, e.Metadata.Annotations} {
+		for key, value := range metadata {
+			header.Bytes += len(key) + len(value)
+		}
 	}
 	if source.Priority != nil {
 		header.Priority = *source.Priority
 	}
 	p.Draft.Put(header)
-	p.account(nil, header)
 	p.Draft.Put(lookupRows(header)...)
 	p.Draft.Put(&structs.Spec{
 		Workflow: id, JSON: e.JSON, Linked: e.Linked, Templates: templates, GenerateName: e.Metadata.GenerateName,
@@ -104,6 +108,7 @@ func (p *pass) createWorkflow(ref structs.WorkflowRef, e *msg.SubmitEvent) struc
 		Workflow: id, Seq: structs.TopSeq, Kind: structs.KindTop, Stage: structs.StageAdmitting, Hidden: true,
 		Phase: structs.PhasePending, Children: structs.Children{First: structs.EntrySeq, Width: 1},
 	})
+	p.account(nil, header, nil)
 	p.memos[id] = &eval.Memo{Program: e.Program}
 	return id
 }
@@ -195,7 +200,7 @@ func (tx *txn) finishWorkflow(top *structs.Step) {
 	}
 	top.Signals = nil
 	h.Phase, h.Message, h.FinishedAt, h.FinishedIndex = top.Phase, top.Message, tx.Now, tx.Draft.Index()
-	h.ExpiresAt = tx.expiry()
+	tx.setExpiry()
 }
 
 func (tx *txn) exitHandler(entry *structs.Step) *structs.Step {

@@ -91,6 +91,9 @@ func (p *pass) applyOnce(write msg.Write) msg.Outcome {
 func (p *pass) actOn(ref structs.WorkflowRef, action func(*txn) *msg.Error) (outcome msg.Outcome) {
 	header := p.Draft.WorkflowByName(ref)
 	if header == nil && ref.Archived {
+		if evicted := p.Draft.Evicted(ref); evicted != nil {
+			return msg.Outcome{Err: evicted}
+		}
 		return planning.Refuse(msg.CodeNotFound, "archived workflow %s not found in namespace %s", ref.Name, ref.Namespace)
 	} else if header == nil {
 		return planning.Refuse(msg.CodeNotFound, "workflow %s not found in namespace %s", ref.Name, ref.Namespace)

@@ -3,6 +3,7 @@ package state
 import (
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/weirflow/weir/structs"
 )
@@ -14,7 +15,7 @@ import (
 // Do not write to a draft while ranging over one of its reads.
 type Draft struct {
 	Reader
-	base   source
+	base   Source
 	index  structs.Index
 	tables [len(structs.Tables)]overlay
 	undo   []undoEntry
@@ -87,7 +88,7 @@ func (d *Draft) set(table structs.Table, key string, row structs.Row) undoEntry 
 	o := &d.tables[table]
 	c, known := o.changes[key]
 	if !known {
-		c.before = d.base.get(table, key)
+		c.before = d.base.Get(table, key)
 		c.after = c.before
 	}
 	undo := undoEntry{table, key, c.after}
@@ -115,18 +116,19 @@ func (d *Draft) set(table structs.Table, key string, row structs.Row) undoEntry 
 	return undo
 }
 
-func (d *Draft) get(table structs.Table, key string) structs.Row {
+// Get implements Source.
+func (d *Draft) Get(table structs.Table, key string) structs.Row {
 	if c, ok := d.tables[table].changes[key]; ok {
 		return c.after
 	}
-	return d.base.get(table, key)
+	return d.base.Get(table, key)
 }
 
-// from merges the changed rows into those of the base, in key order.
-func (d *Draft) from(table structs.Table, start string) iter.Seq2[string, structs.Row] {
+// Scan merges the changed rows into those of the base, in key order.
+func (d *Draft) Scan(table structs.Table, prefix, start string) iter.Seq2[string, structs.Row] {
 	return func(yield func(string, structs.Row) bool) {
 		o := &d.tables[table]
-		at, _ := slices.BinarySearch(o.keys, start)
+		at, _ := slices.BinarySearch(o.keys, max(prefix, start))
 		changed := o.keys[at:]
 		yieldChanged := func() bool {
 			key := changed[0]
@@ -134,7 +136,7 @@ func (d *Draft) from(table structs.Table, start string) iter.Seq2[string, struct
 			row := o.changes[key].after
 			return row == nil || yield(key, row)
 		}
-		for key, row := range d.base.from(table, start) {
+		for key, row := range d.base.Scan(table, prefix, start) {
 			replaced := false
 			for len(changed) > 0 && changed[0] <= key {
 				replaced = changed[0] == key
@@ -146,7 +148,7 @@ func (d *Draft) from(table structs.Table, start string) iter.Seq2[string, struct
 				return
 			}
 		}
-		for len(changed) > 0 {
+		for len(changed) > 0 && strings.HasPrefix(changed[0], prefix) {
 			if !yieldChanged() {
 				return
 			}
@@ -160,7 +162,7 @@ func (d *Draft) Plan() *structs.Plan {
 		return nil
 	}
 	cluster := *d.Cluster()
-	cluster.Index = d.index
+	cluster.Index, cluster.NextExpiry = d.index, d.NextExpiryAt()
 	d.Put(&cluster)
 
 	plan := &structs.Plan{Follows: d.index - 1, Puts: make([]structs.Row, 0, d.rows)}

@@ -2,25 +2,25 @@ package state
 
 import (
 	"iter"
-	"strings"
 
 	"github.com/weirflow/weir/structs"
 )
 
-// source is rows by key: a snapshot, or a draft over one.
-type source interface {
-	get(table structs.Table, key string) structs.Row
-	// from yields the rows whose key is at least start, in order.
-	from(table structs.Table, start string) iter.Seq2[string, structs.Row]
+// Source is rows by key, at one instant.
+type Source interface {
+	// Get returns nil for an absent row.
+	Get(table structs.Table, key string) structs.Row
+	// Scan yields in order the rows whose key has the prefix and is at least start.
+	Scan(table structs.Table, prefix, start string) iter.Seq2[string, structs.Row]
 }
 
 // Reader has all typed reads, and works the same on a View and a Draft. A read of an absent row gives nil.
 // Rows are shared, so never change one.
-type Reader struct{ source source }
+type Reader struct{ source Source }
 
 func get[R structs.Row](r Reader, key string) R {
 	var row R
-	row, _ = r.source.get(row.Table(), key).(R)
+	row, _ = r.source.Get(row.Table(), key).(R)
 	return row
 }
 
@@ -28,8 +28,8 @@ func get[R structs.Row](r Reader, key string) R {
 func scan[R structs.Row](r Reader, prefix, start string) iter.Seq[R] {
 	return func(yield func(R) bool) {
 		var none R
-		for key, row := range r.source.from(none.Table(), max(prefix, start)) {
-			if !strings.HasPrefix(key, prefix) || !yield(row.(R)) {
+		for _, row := range r.source.Scan(none.Table(), prefix, start) {
+			if !yield(row.(R)) {
 				return
 			}
 		}
@@ -63,14 +63,14 @@ func Owned[R structs.Row](r Reader, id structs.WorkflowID) iter.Seq[R] {
 
 // After returns the first row of a table whose key is above the given one, or nil.
 func (r Reader) After(table structs.Table, key string) structs.Row {
-	for _, row := range r.source.from(table, key+"\x00") {
+	for _, row := range r.source.Scan(table, "", key+"\x00") {
 		return row
 	}
 	return nil
 }
 
 // Has reports whether a row with the same key exists.
-func (r Reader) Has(row structs.Row) bool { return r.source.get(row.Table(), row.Key()) != nil }
+func (r Reader) Has(row structs.Row) bool { return r.source.Get(row.Table(), row.Key()) != nil }
 
 // Cluster returns the cluster's counters. It is never nil.
 func (r Reader) Cluster() *structs.Cluster {

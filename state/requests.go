@@ -19,10 +19,10 @@ func (r Reader) Repeated(id, digest string) *msg.Outcome {
 	return &msg.Outcome{Receipt: earlier.Receipt}
 }
 
-// Remember keeps a write's receipt for Repeated, with a timer that forgets it. A write without an ID is not kept.
+// Remember keeps a write's receipt for Repeated, with an expiry that forgets it. A write without an ID is not kept.
 func (d *Draft) Remember(request structs.Request, now structs.Time) {
 	if request.ID != "" {
-		d.Put(&request, &structs.Timer{At: now.Add(limits.RequestIDAge), Request: request.ID})
+		d.Put(&request, &structs.Expiry{At: now.Add(limits.RequestIDAge), Request: request.ID})
 	}
 }
 

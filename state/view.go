@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"iter"
+	"strings"
 
 	"github.com/hashicorp/go-memdb"
 
@@ -53,7 +54,7 @@ func versionKey(scope structs.Scope) string { return (&structs.Version{Scope: sc
 func (v *View) Rows() iter.Seq[structs.Row] {
 	return func(yield func(structs.Row) bool) {
 		for table := structs.Table(1); table.Valid(); table++ {
-			for _, row := range v.source.from(table, "") {
+			for _, row := range v.source.Scan(table, "", "") {
 				if !yield(row) {
 					return
 				}
@@ -65,20 +66,23 @@ func (v *View) Rows() iter.Seq[structs.Row] {
 // snapshot is the source of a transaction's rows.
 type snapshot struct{ txn *memdb.Txn }
 
-func (s snapshot) get(table structs.Table, key string) structs.Row {
+func (s snapshot) Get(table structs.Table, key string) structs.Row {
 	object, err := s.txn.First(table.String(), keyIndex, key)
 	mustFitSchema(err)
 	row, _ := object.(structs.Row)
 	return row
 }
 
-func (s snapshot) from(table structs.Table, start string) iter.Seq2[string, structs.Row] {
+func (s snapshot) Scan(table structs.Table, prefix, start string) iter.Seq2[string, structs.Row] {
 	return func(yield func(string, structs.Row) bool) {
-		rows, err := s.txn.LowerBound(table.String(), keyIndex, start)
+		rows, err := s.txn.LowerBound(table.String(), keyIndex, max(prefix, start))
 		mustFitSchema(err)
 		for {
 			row, ok := rows.Next().(structs.Row)
-			if !ok || !yield(row.Key(), row) {
+			if !ok {
+				return
+			}
+			if key := row.Key(); !strings.HasPrefix(key, prefix) || !yield(key, row) {
 				return
 			}
 		}

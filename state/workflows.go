@@ -90,11 +90,6 @@ func (r Reader) CursorAfter(id structs.WorkflowID) *structs.Cursor {
 	return First(All[*structs.Cursor](r))
 }
 
-// Oldest returns the workflow that finished first, among those in the archive or among those outside it.
-func (r Reader) Oldest(archived bool) *structs.Retained {
-	return First(scan[*structs.Retained](r, structs.RetainedKey(archived), ""))
-}
-
 func (r Reader) Chunk(id structs.WorkflowID, number int) *structs.Chunk {
 	return get[*structs.Chunk](r, (&structs.Chunk{Workflow: id, Number: number}).Key())
 }

@@ -54,11 +54,18 @@ type Cluster struct {
 	KeyID string
 
 	Usage
-	// CollectUpTo sends to the archive every workflow that had finished by this index.
+	// CollectUpTo sends to the archive every workflow that had finished by this index. It is cleared once they are all there.
 	CollectUpTo Index
+	// CheckTTLs is set while a namespace's workflows of ClassTTL may exceed limits.FinishedBytes.
+	CheckTTLs bool
+	// NextExpiry is the time of the first Expiry, or zero. It spares each pass a read from the disk.
+	NextExpiry Time
 }
 
 func (c *Cluster) DataFormat() int { return max(c.Format, 1) }
+
+// IsIndexed reports whether every workflow is Indexed.
+func (c *Cluster) IsIndexed() bool { return c.DataFormat() > 1 && c.Migrating == 0 }
 
 // Raise sets a newer format and starts the migration of the rows. It does nothing if the state has that format already.
 func (c *Cluster) Raise(format int) {
@@ -92,13 +99,14 @@ func (l Lineage) Join(other Lineage) Lineage {
 
 // Usage is what the workflows take up, which retention and the quota keep bounded.
 type Usage struct {
-	// Steps counts step rows, and Bytes sums those of the workflows outside the archive.
+	// Steps and Bytes sum those of the unfinished workflows, which must be in memory.
 	Steps int
 	Bytes int
-	// Finished counts the finished workflows outside the archive.
-	Finished     int
-	Archived     int
-	ArchiveBytes int
+	// Finished counts the workflows of ClassListed, and Archived those in the archive. The bytes sum their StoredBytes.
+	Finished      int
+	FinishedBytes int
+	Archived      int
+	ArchiveBytes  int
 }
 
 // Add adds n times a workflow's share. w may be nil.
@@ -106,15 +114,20 @@ func (u *Usage) Add(w *Workflow, n int) {
 	if w == nil {
 		return
 	}
-	u.Steps += n * w.Steps
-	if !w.Archived {
-		u.Bytes += n * w.Bytes
+	// Format 1 also counted the finished workflows here.
+	if !w.Phase.Finished() || !w.Indexed {
+		u.Steps += n * w.Steps
+		if !w.Archived {
+			u.Bytes += n * w.Bytes
+		}
 	}
-	if retained := w.Retained(); retained != nil && retained.Archived {
-		u.Archived += n
-		u.ArchiveBytes += n * w.ChunkBytes
-	} else if retained != nil {
-		u.Finished += n
+	if !w.IsKept() {
+		return
+	}
+	if w.Archived {
+		u.Archived, u.ArchiveBytes = u.Archived+n, u.ArchiveBytes+n*w.StoredBytes()
+	} else if !w.HasTTL {
+		u.Finished, u.FinishedBytes = u.Finished+n, u.FinishedBytes+n*w.StoredBytes()
 	}
 }
 

@@ -48,6 +48,12 @@ const (
 	TableDisposals
 	TableOccupancies
 	TableRelocations
+	TableRanks
+	TableExpiries
+	TableTallies
+	TableEvictions
+	TablePostings
+	TableZones
 )
 
 // Row is one stored record. Rows of a table sort by key, which is their only index.
@@ -94,6 +100,12 @@ var Tables = [...]struct {
 	TableDisposals:      {"disposals", func() Row { return new(Disposal) }},
 	TableOccupancies:    {"occupancies", func() Row { return new(Occupancy) }},
 	TableRelocations:    {"relocations", func() Row { return new(Relocation) }},
+	TableRanks:          {"ranks", func() Row { return new(Rank) }},
+	TableExpiries:       {"expiries", func() Row { return new(Expiry) }},
+	TableTallies:        {"tallies", func() Row { return new(Tally) }},
+	TableEvictions:      {"evictions", func() Row { return new(Eviction) }},
+	TablePostings:       {"postings", func() Row { return new(Posting) }},
+	TableZones:          {"zones", func() Row { return new(Zone) }},
 }
 
 // Valid reports whether this version of Weir has the table.

@@ -38,8 +38,8 @@ func Earliest(a, b Time) Time {
 	return a
 }
 
-// Timer is work that is due at an instant. The field that is set says which: visit a Step, forget a Request, or end a Node's drain.
-// With only Workflow set, that finished workflow expires.
+// Timer is work that is due at an instant. The field that is set says which: visit a Step, or end a Node's drain.
+// Format 1 also had timers with only Workflow or Request set, which migrate to Expiry rows.
 type Timer struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 

@@ -63,7 +63,11 @@ type Workflow struct {
 	// FinishedIndex is the plan that finished it. ExpiresAt is when it moves to the archive, or leaves it.
 	FinishedIndex Index
 	ExpiresAt     Time
-	// An Archived workflow has given up its name. Chunks counts the compressed chunks that hold its rows while it is archived or being unpacked.
+	// HasTTL says that the ExpiresAt of a workflow outside the archive comes from its ttlStrategy.
+	HasTTL bool
+	// Indexed is set unless the workflow comes from format 1 and has yet to get its postings and its place in tallies and zones.
+	Indexed bool
+	// An Archived workflow has given up its name. Chunks counts the compressed chunks that hold its rows while it is packed.
 	Archived   bool
 	Chunks     int
 	ChunkBytes int
@@ -78,7 +82,7 @@ type Workflow struct {
 	// LastSeq is the last sequence number reserved; Steps counts the rows that exist.
 	LastSeq Seq
 	Steps   int
-	// Bytes estimates the unpacked size of its spec, its large values and its steps of a KiB or more.
+	// Bytes estimates the unpacked size of its spec, its metadata, its large values and its steps of a KiB or more.
 	Bytes int
 	// Tickets numbers arrivals in queues.
 	Tickets uint64
@@ -111,12 +115,12 @@ type Spec struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	Workflow WorkflowID
-	// JSON is the spec.WorkflowSpec as submitted. In the archive it is in a chunk.
+	// JSON is the spec.WorkflowSpec as submitted. That of a packed workflow is in a chunk.
 	JSON []byte
 	// Linked, if set, runs in place of JSON. It adds the defaults and the referenced templates as they were at submission.
 	Linked []byte
 	// Templates are the templates of the submitted file that ran in place of different stored ones, each with the stored one's Version.
-	// A resubmission needs them. In the archive they are in a chunk.
+	// A resubmission needs them. They are packed with JSON.
 	Templates    []Object
 	GenerateName string
 	Labels       map[string]string

@@ -104,7 +104,7 @@ func listWorkflows(c *call) error { return c.list(c.selection(c.listNamespace())
 // list sends the workflows as their pages arrive, since a list without a limit may be far larger than a page.
 func (c *call) list(s selection, onlyArchived bool) error {
 	fields := parseFields(c.Query.Get("fields")).within("items")
-	request := msg.SearchRequest{WorkflowFilter: s.WorkflowFilter, OnlyArchived: onlyArchived, Depth: fields.depth()}
+	request := msg.SearchRequest{WorkflowFilter: s.WorkflowFilter, OnlyArchived: onlyArchived, Depth: fields.depth(), Count: s.showRemaining}
 	request.Namespace, request.After = s.namespace, c.Query.Get("listOptions.continue")
 	// Argo's own UI sends an offset, and not the cursor that it was given.
 	if offset, err := strconv.Atoi(request.After); err == nil {

@@ -54,7 +54,7 @@ func TestListsHaveArgosOrderFiltersAndPages(t *testing.T) {
 	for target, want := range map[string]string{
 		"default": "running-2 running-1 late early old",
 		"":        "away running-2 running-1 late early old",
-		"default?listOptions.limit=2&listOptions.continue=1":                                                      "running-1 late",
+		"default?listOptions.limit=2&listOptions.continue=1":                                                      "running-1 old", // As in Argo, a page is picked by age.
 		"default?listOptions.limit=1e%2B06&createdAfter=2001-01-01T00:00:00Z&finishedBefore=2201-01-01T00:00:00Z": "late early old",
 		field + "metadata.namespace==other":                                                                       "away",
 		field + "metadata.namespace!=default":                                                                     "away",

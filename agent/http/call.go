@@ -151,6 +151,8 @@ func ask[Request, Reply any](c *call, method transport.Method[Request, Reply], r
 	reply, err := wire.Ask(c.Exchange, method, request)
 	if answer, ok := any(reply).(interface{ Meta() msg.QueryMeta }); ok && err == nil {
 		c.setMeta("X-Weir-", answer.Meta())
+	} else if absent, ok := errors.AsType[*msg.Error](err); ok && absent.Meta != nil {
+		c.setMeta("X-Weir-", *absent.Meta)
 	}
 	return reply, err
 }

@@ -104,12 +104,6 @@ func TestAGraphHasItsWholeTemplateFromTheStart(t *testing.T) {
 		t.Errorf("closed, the frame is %+v", inner)
 	}
 	s.Collect()
-	for _, b := range g.Boxes {
-		b.Step.Allocation = ""
-		if b.Attempt != nil {
-			b.Attempt.Allocation = ""
-		}
-	}
 	if archived, _ := picture(t, s, "/v1/archive/p/graph"); !reflect.DeepEqual(archived, g) {
 		t.Error("the archive has another graph")
 	}

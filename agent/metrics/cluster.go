@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -18,12 +17,9 @@ const (
 	otherNamespaces = "_other"
 )
 
-var (
-	workflowPhases = []structs.Phase{structs.PhasePending, structs.PhaseRunning, structs.PhaseSucceeded, structs.PhaseFailed, structs.PhaseError}
-	nodeStatuses   = []structs.NodeStatus{structs.NodeReady, structs.NodeSettling, structs.NodeDisconnected, structs.NodeLeft, structs.NodeLost}
-)
+var nodeStatuses = []structs.NodeStatus{structs.NodeReady, structs.NodeSettling, structs.NodeDisconnected, structs.NodeLeft, structs.NodeLost}
 
-// readCluster reads workflows' headers, locks and nodes. It reads no step, which keeps a scrape cheap.
+// readCluster reads tallies, locks and nodes. It reads no workflow, which keeps a scrape cheap.
 func readCluster(s scrape, view *state.View, census state.Census, now time.Time) {
 	s.flag("weir_scheduler_paused", "Whether scheduling is paused.", view.Cluster().Paused)
 	s.count("weir_archived_workflows", "Workflows in the archive.", view.Cluster().Archived)
@@ -33,38 +29,42 @@ func readCluster(s scrape, view *state.View, census state.Census, now time.Time)
 	readNodes(s, view)
 }
 
-// readWorkflows counts by namespace and phase. The namespaces with the most workflows get series of their own.
+// readWorkflows counts by namespace. The namespaces with the most workflows get series of their own.
 func readWorkflows(s scrape, view *state.View) {
-	type group struct {
-		namespace string
-		phase     structs.Phase
-	}
-	counts, sizes := map[group]int{}, map[string]int{}
-	for w := range state.All[*structs.Workflow](view.Reader) {
-		if !w.Archived && !w.Deleting {
-			counts[group{w.Namespace, w.Phase}]++
-			sizes[w.Namespace]++
+	size := func(t *structs.Tally) (n int) {
+		for _, count := range t.Phases {
+			n += count
 		}
+		return n + t.Classes[structs.ClassSuccess].Count + t.Classes[structs.ClassFailure].Count
 	}
-	namespaces := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
-	if len(namespaces) > maxNamespaces {
-		for _, namespace := range namespaces[maxNamespaces:] {
-			for _, phase := range workflowPhases {
-				counts[group{otherNamespaces, phase}] += counts[group{namespace, phase}]
+	tallies := slices.SortedStableFunc(state.All[*structs.Tally](view.Reader), func(a, b *structs.Tally) int { return cmp.Compare(size(b), size(a)) })
+	if len(tallies) > maxNamespaces {
+		others := &structs.Tally{Namespace: otherNamespaces}
+		for _, t := range tallies[maxNamespaces:] {
+			for i, count := range t.Phases {
+				others.Phases[i] += count
+			}
+			for class, counted := range t.Classes {
+				others.Classes[class].Bytes += counted.Bytes
 			}
 		}
-		namespaces = append(namespaces[:maxNamespaces], otherNamespaces)
+		tallies = append(tallies[:maxNamespaces], others)
 	}
 	workflows := s.gauge("weir_workflows", "Workflows outside the archive.", "namespace", "phase")
-	for _, namespace := range namespaces {
-		for _, phase := range workflowPhases {
-			workflows.set(float64(counts[group{namespace, phase}]), namespace, string(phase))
+	archived := s.gauge("weir_archive_bytes", "What the archive counts against its budget.", "namespace")
+	for _, t := range tallies {
+		archived.set(float64(t.Classes[structs.ClassSuccess].Bytes+t.Classes[structs.ClassFailure].Bytes), t.Namespace)
+		if slices.Max(t.Phases[:]) == 0 {
+			continue
+		}
+		for i, phase := range structs.WorkflowPhases {
+			workflows.set(float64(t.Phases[i]), t.Namespace, string(phase))
 		}
 	}
 }
 
 func readSteps(s scrape, census state.Census) {
-	steps := s.gauge("weir_steps", "Steps of the workflows outside the archive.", "phase")
+	steps := s.gauge("weir_steps", "Steps of unfinished and recently finished workflows.", "phase")
 	for i, phase := range state.StepPhases {
 		steps.set(float64(census.Phases[i]), string(phase))
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
 )
 
 // Vitals are the values of a server's gauges at one instant.
@@ -29,6 +30,8 @@ type Server struct {
 	LockWait, NodeWait            prometheus.Histogram
 	PlanRows, PlanBytes           prometheus.Histogram
 	LeaderChanges, Faults         prometheus.Counter
+	// Evictions has the label "cause".
+	Evictions *prometheus.CounterVec
 }
 
 func NewServer(store *state.Store, vitals func() Vitals) *Server {
@@ -40,8 +43,15 @@ func NewServer(store *state.Store, vitals func() Vitals) *Server {
 	}
 	short := []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}
 	long := []float64{.001, .01, .1, .5, 1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600}
+	evictions := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "weir_archive_evictions_total", Help: "Workflows that this server, as the leader, has evicted from the archive.",
+	}, []string{"cause"})
+	// A series that starts at zero lets a rate show the first eviction.
+	for _, cause := range [...]structs.EvictionCause{structs.EvictedByAge, structs.EvictedByCount, structs.EvictedBySize} {
+		evictions.WithLabelValues(string(cause))
+	}
 	return &Server{
-		store: store, vitals: vitals,
+		store: store, vitals: vitals, Evictions: evictions,
 		Pass:          histogram("weir_scheduler_pass_seconds", "Time of a scheduler pass, without its commit.", short),
 		Write:         histogram("weir_write_seconds", "Time from a write's arrival in the inbox until it is committed.", short),
 		Commit:        histogram("weir_raft_commit_seconds", "Time to replicate and apply a plan.", short),
@@ -57,7 +67,7 @@ func NewServer(store *state.Store, vitals func() Vitals) *Server {
 
 func (m *Server) collectors() []prometheus.Collector {
 	return []prometheus.Collector{
-		m.Pass, m.Write, m.Commit, m.Snapshot, m.LockWait, m.NodeWait, m.PlanRows, m.PlanBytes, m.LeaderChanges, m.Faults, gaugeCollector(m.read),
+		m.Pass, m.Write, m.Commit, m.Snapshot, m.LockWait, m.NodeWait, m.PlanRows, m.PlanBytes, m.LeaderChanges, m.Faults, m.Evictions, gaugeCollector(m.read),
 	}
 }
 

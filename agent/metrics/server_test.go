@@ -62,7 +62,7 @@ func TestWorkflowsStepsAndNodesAreCounted(t *testing.T) {
 		servertest.Call(c, transport.NodeLeave, msg.LeaveRequest{Node: servertest.Node})
 		got := scrape()
 		got.Expect(t, samples{
-			"weir_archived_workflows": 1, `weir_steps{phase="Succeeded"}`: 0, `weir_steps{phase="Failed"}`: 0,
+			"weir_archived_workflows": 1, `weir_archive_evictions_total{cause="archive-mib"}`: 0,
 			`weir_nodes{status="ready"}`: 0, `weir_nodes{status="left"}`: 1,
 		})
 		if n := got.Count("weir_workflows{"); n != 0 {

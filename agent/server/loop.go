@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/fsm"
@@ -63,6 +64,7 @@ func (s *Server) loop(l *leadership) error {
 			return err
 		}
 		s.recordWaits(result.Waits)
+		s.recordEvictions(result.Evictions)
 		l.inbox.answer(result.Outcomes)
 		s.skipWait(l, result)
 		restore := l.waitForWork(result, s.Ahead())
@@ -203,5 +205,17 @@ func (s *Server) recordWaits(waits scheduler.Waits) {
 	}
 	for _, wait := range waits.ForNodes {
 		s.metrics.NodeWait.Observe(wait.Seconds())
+	}
+}
+
+// recordEvictions logs and counts the workflows that a committed pass has removed from the archive.
+func (s *Server) recordEvictions(evictions []structs.Eviction) {
+	for _, e := range evictions {
+		level := hclog.Warn
+		if e.Cause == structs.EvictedByAge {
+			level = hclog.Info
+		}
+		s.log.Log(level, "evicted a workflow from the archive", "namespace", e.Namespace, "workflow", e.Name, "phase", e.Phase, "cause", e.Cause)
+		s.metrics.Evictions.WithLabelValues(string(e.Cause)).Inc()
 	}
 }

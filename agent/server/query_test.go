@@ -34,6 +34,12 @@ func (a answer) body() any {
 	return body.Interface()
 }
 
+// evicted stands for the error that answers a read of an evicted workflow.
+type evicted struct {
+	msg.QueryMeta
+	Message string
+}
+
 type read func(context.Context, transport.Caller, msg.QueryOptions) answer
 
 func reader[Request, Reply any](method transport.Method[Request, Reply], request Request) read {
@@ -45,7 +51,9 @@ func reader[Request, Reply any](method transport.Method[Request, Reply], request
 		}
 		field.Set(reflect.ValueOf(options))
 		reply, err := method.Call(ctx, peer, &request)
-		if err != nil {
+		if absent, ok := errors.AsType[*msg.Error](err); ok && absent.Meta != nil {
+			return answer{reply: &evicted{Message: absent.Message}, index: absent.Meta.Index}
+		} else if err != nil {
 			return answer{err: err}
 		}
 		return answer{reply: reply, index: reflect.ValueOf(reply).Elem().FieldByName("QueryMeta").Interface().(msg.QueryMeta).Index}

@@ -223,7 +223,7 @@ func artifact(header *structs.Workflow, a *structs.Artifact) api.Artifact {
 	}
 	if a.Held != nil {
 		shown.NodeID = string(a.Held.Node)
-		shown.Deleted = a.Deleted || (header.Archived && !a.Held.Kept) // Archiving removes what is not kept.
+		shown.Deleted = a.Deleted || (header.Archived && header.Chunks > 0 && !a.Held.Kept) // Format 1 removed them with the move to the archive.
 	}
 	return shown
 }

@@ -138,10 +138,10 @@ func addRetention(flags *pflag.FlagSet) func() (structs.Retention, error) {
 	const mebibyte = 1 << 20
 	r := structs.DefaultRetention()
 	flags.DurationVar(&r.Age, "retention-age", r.Age, "archive a workflow that has no ttlStrategy this `DURATION` after its end; 0 never does")
-	flags.IntVar(&r.Count, "retention-count", r.Count, "keep at most `N` finished workflows out of the archive; 0 is no bound")
+	flags.IntVar(&r.Count, "retention-count", r.Count, "keep at most `N` finished workflows that have no ttlStrategy out of the archive; 0 is no bound")
 	flags.DurationVar(&r.ArchiveAge, "archive-age", r.ArchiveAge, "delete a workflow that has been in the archive for this `DURATION`; 0 never does")
 	flags.IntVar(&r.ArchiveCount, "archive-count", r.ArchiveCount, "keep at most `N` workflows in the archive; 0 is no bound")
-	size := flags.Int("archive-mib", r.ArchiveBytes/mebibyte, "keep at most `N` MiB, compressed, in the archive; 0 is no bound")
+	size := flags.Int("archive-mib", r.ArchiveBytes/mebibyte, "keep about `N` MiB at most in the archive, shared fairly between namespaces; 0 is no bound")
 	return func() (structs.Retention, error) {
 		if min(r.Age, r.ArchiveAge) < 0 || min(r.Count, r.ArchiveCount, *size) < 0 {
 			return r, command.Usagef("no --retention-* or --archive-* flag can be negative; 0 is no bound")

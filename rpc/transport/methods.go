@@ -32,6 +32,7 @@ const (
 	WorkflowWhy         Method[msg.WhyRequest, msg.WhyReply]                       = "Workflow.Why"
 	WorkflowList        Method[msg.WorkflowsRequest, msg.Page[msg.ListedWorkflow]] = "Workflow.List"
 	WorkflowSearch      Method[msg.SearchRequest, msg.SearchReply]                 = "Workflow.Search"
+	WorkflowLabels      Method[msg.LabelsRequest, msg.Page[string]]                = "Workflow.Labels"
 	WorkflowSteps       Method[msg.StepsRequest, msg.StepsReply]                   = "Workflow.Steps"
 	WorkflowAllocations Method[msg.StepsRequest, msg.StepsReply]                   = "Workflow.Allocations"
 	WorkflowOutline     Method[msg.OutlineRequest, msg.StepsReply]                 = "Workflow.Outline"

@@ -31,8 +31,8 @@ const (
 type Workflows interface {
 	Submit(msg.SubmitEvent) msg.Outcome
 	Terminate(structs.WorkflowID)
-	// Retire moves a finished workflow to the archive.
-	Retire(structs.WorkflowID) bool
+	// Archive moves a finished workflow to the archive.
+	Archive(structs.WorkflowID) bool
 	Delete(structs.WorkflowID)
 }
 
@@ -208,7 +208,7 @@ func (c *cronWorkflow) trimHistory() {
 		}
 		for _, id := range history[:extra] {
 			if c.isListed(id) && c.hasEnded(id) {
-				c.Workflows.Retire(id)
+				c.Workflows.Archive(id)
 			}
 		}
 		return history[extra:]

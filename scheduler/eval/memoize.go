@@ -108,7 +108,7 @@ func (c *Context) stillStored(a structs.Artifact) bool {
 }
 
 // soonDeleted reports whether another workflow's held artifact may vanish at any moment,
-// because it goes when that workflow completes, or that workflow is being archived or deleted.
+// because it goes when that workflow completes, or that workflow is being deleted.
 func (c *Context) soonDeleted(held *structs.Held) bool {
 	if held == nil || held.Workflow == c.Header.ID {
 		return false
@@ -120,7 +120,7 @@ func (c *Context) soonDeleted(held *structs.Held) bool {
 	if producer == nil {
 		return false
 	}
-	return due(structs.CollectOnCompletion) || (producer.Deleting && due(structs.CollectOnDeletion)) || (!held.Kept && (producer.Archived || producer.Deleting))
+	return due(structs.CollectOnCompletion) || (producer.Deleting && due(structs.CollectOnDeletion)) || (!held.Kept && producer.Deleting)
 }
 
 // firstToBeDeleted returns the name of the first artifact that artifactGC will delete from a repository, or nothing.

@@ -79,7 +79,7 @@ func (c *Context) checkStillHeld(held *structs.Held) error {
 		return nil
 	}
 	if s := c.Draft.Step(held.Workflow, held.Step); s == nil || s.Allocation != held.Allocation || c.Draft.Workflow(held.Workflow).Namespace != c.Header.Namespace {
-		return errors.New("its node removed it when the step that made it was archived, deleted or retried" + advice)
+		return errors.New("its node removed it when the step that made it was deleted or retried" + advice)
 	}
 	return nil
 }

@@ -53,6 +53,11 @@ func NewWorld() *World {
 		Now: structs.TimeOf(time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)), PlanRows: limits.PlanRows, Retention: structs.DefaultRetention(),
 		store: state.NewStore(),
 	}
+	// A real cluster gets its format from its first leader.
+	_ = w.store.Restore(func(put func(structs.Row)) error {
+		put(&structs.Cluster{Index: structs.FirstIndex, Format: fsm.FormatVersion})
+		return nil
+	})
 	w.fsm = fsm.New(w.store, nil)
 	w.NewLeader()
 	return w

@@ -1,4 +1,5 @@
 // Package archive packs a workflow's rows into compressed chunks (chunk.go), and reads workflows that are stored that way (read.go).
+// Those are the copies that `resubmit --memoized` starts from, and the workflows that format 1 archived.
 package archive
 
 import (
@@ -46,7 +47,7 @@ func (c *Contents) Full(planRows int) bool {
 	return c.Rows() > planRows/2 || size >= limits.PlanBytes
 }
 
-// AddStep adds a finished step. It clears the step's allocation, since the node deletes that allocation's files.
+// AddStep adds a finished step. It clears the step's allocation, whose files belong to the workflow that ran it.
 func (c *Contents) AddStep(s *structs.Step) {
 	s = new(*s)
 	s.Allocation, s.Node = 0, ""

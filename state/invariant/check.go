@@ -28,16 +28,12 @@ type checker struct {
 func Check(view *state.View) Report {
 	c := &checker{Reader: view.Reader, permits: map[structs.WorkflowID]int{}}
 	c.checkLocks()
-	var usage structs.Usage
 	for header := range state.All[*structs.Workflow](c.Reader) {
 		c.report.Workflows++
-		usage.Add(header, 1)
-		c.checkRetention(header)
+		c.checkChunks(header)
 		c.checkWorkflow(header)
 	}
-	if counted := c.Cluster().Usage; counted != usage {
-		c.breach("the cluster counts its usage as %+v, but it is %+v", counted, usage)
-	}
+	c.checkHistory()
 	c.checkAdmissions()
 	c.checkAllocations()
 	for node := range state.All[*structs.Node](c.Reader) {
@@ -86,11 +82,6 @@ func (c *checker) checkOwners() {
 			c.breach("the name %s/%s stands for no archived workflow", name.Namespace, name.Name)
 		}
 	}
-	for row := range state.All[*structs.Retained](c.Reader) {
-		if w := c.Workflow(row.Workflow); w == nil || w.Retained() == nil || *w.Retained() != *row {
-			c.breach("workflow %d has a place in the order of retention that is not its own", row.Workflow)
-		}
-	}
 	checkOwned(c, func(r *structs.Claim) structs.WorkflowID { return r.Workflow })
 	checkOwned(c, func(r *structs.Disposal) structs.WorkflowID { return r.Workflow })
 	checkOwned(c, func(r *structs.Chunk) structs.WorkflowID { return r.Workflow })
@@ -111,14 +102,8 @@ func (c *checker) wakeAt(id structs.WorkflowID, seq structs.Seq) structs.Time {
 	return 0
 }
 
-// checkRetention checks that a finished workflow has the rows that make it expire, and that its chunks are all there.
-func (c *checker) checkRetention(header *structs.Workflow) {
-	if row := header.Retained(); row != nil && !c.Has(row) {
-		c.breach("workflow %s has finished, but retention does not know it", header.Name)
-	}
-	if header.ExpiresAt != 0 && !c.Has(&structs.Timer{At: header.ExpiresAt, Workflow: header.ID}) {
-		c.breach("workflow %s is to expire, but has no timer", header.Name)
-	}
+// checkChunks checks that a packed workflow's chunks are all there.
+func (c *checker) checkChunks(header *structs.Workflow) {
 	chunks, bytes := 0, 0
 	for chunk := range state.Owned[*structs.Chunk](c.Reader, header.ID) {
 		chunks, bytes = chunks+1, bytes+len(chunk.Data)

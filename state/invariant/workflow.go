@@ -47,8 +47,8 @@ func (c *checker) checkWorkflow(header *structs.Workflow) {
 		return
 	case header.Chunks > 0:
 		// The rest of the tree is packed away.
-		if w.resting && (!header.Archived || len(steps) > 1) {
-			w.breach(top, "is half in the archive, but nothing is moving its rows")
+		if w.resting && !header.Archived {
+			w.breach(top, "is packed, but nothing is unpacking its rows")
 		}
 		return
 	}

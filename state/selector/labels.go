@@ -77,3 +77,14 @@ func (s Labels) Match(labels map[string]string) bool {
 	}
 	return true
 }
+
+// Required returns, for each key whose value the selector restricts to a set, such a set.
+func (s Labels) Required() map[string][]string {
+	required := map[string][]string{}
+	for _, t := range s {
+		if !t.negated && t.values != nil {
+			required[t.key] = t.values
+		}
+	}
+	return required
+}

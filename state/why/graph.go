@@ -258,8 +258,8 @@ func (g *graph) addAdmission(n *needs, header *structs.Workflow) {
 			continue
 		}
 		var occupants []vertex
-		for other := range state.All[*structs.Workflow](g.Reader) {
-			if other.Admitted && (namespace == structs.AllNamespaces || namespace == other.Namespace) {
+		for other := range g.Unfinished(namespace) {
+			if other.Admitted {
 				occupants = append(occupants, vertex{workflow: other.ID, step: structs.TopSeq})
 			}
 		}

@@ -120,6 +120,17 @@ var (
 	BackupBytes = Limit{"backup-bytes", 1024 * mib}
 )
 
+// History.
+var (
+	// FinishedBytes bounds the finished workflows outside the archive: all without a ttlStrategy together, and each namespace's with one.
+	FinishedBytes = Limit{"finished-bytes", 4 * gib}
+	// Evictions is how many of a namespace's evicted workflows are remembered.
+	Evictions = Limit{"evictions", 100_000}
+)
+
+// IndexedLabels is the most labels that a workflow may have and still be found by them through the index.
+const IndexedLabels = 64
+
 // CronRunning bounds the unfinished workflows of one CronWorkflow, and so the plan that replaces or deletes them.
 var CronRunning = Limit{"cron-running", 256}
 

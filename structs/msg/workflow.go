@@ -71,7 +71,7 @@ func (p Period) Holds(t structs.Time) bool {
 	return p == Period{} || t != 0 && t > p.After && (p.Before == 0 || t < p.Before)
 }
 
-// WorkflowsRequest asks for a page of workflows, newest first. Its cost grows with the number of workflows that the filter passes over.
+// WorkflowsRequest asks for a page of workflows, newest first.
 type WorkflowsRequest struct {
 	ListRequest
 	WorkflowFilter
@@ -84,8 +84,8 @@ type ListedWorkflow struct {
 	Spec   *structs.Spec
 }
 
-// SearchRequest asks for a page of workflows in Argo's order: the unfinished ones, newest first, and then the others,
-// the last to finish first. The archive is always included, and each page looks at all workflows.
+// SearchRequest asks for a page of workflows in Argo's order: the unfinished ones and then the others, each newest first.
+// Within the page, the last to finish comes first. The archive is always included.
 type SearchRequest struct {
 	ListRequest
 	WorkflowFilter
@@ -93,9 +93,11 @@ type SearchRequest struct {
 	// Skip passes over the first matches, for callers that page by offset.
 	Skip  int
 	Depth Depth
+	// Count asks for the reply's Remaining, which takes a read of every match.
+	Count bool `codec:",omitempty"`
 }
 
-// Depth says how much of each workflow is wanted. An archived workflow comes with its metadata only.
+// Depth says how much of each workflow is wanted.
 type Depth uint8
 
 // Each depth adds to the one before.
@@ -109,6 +111,12 @@ const (
 type SearchReply struct {
 	Page[*WorkflowDetail]
 	Remaining int
+}
+
+// LabelsRequest asks for the label keys of the archived workflows, or for the values of Key. They come sorted, in one page.
+type LabelsRequest struct {
+	ListRequest
+	Key string
 }
 
 // WhyRequest asks what a workflow waits for.

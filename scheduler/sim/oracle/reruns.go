@@ -48,11 +48,8 @@ func (o *Oracle) checkReruns() {
 		}
 	}
 	for header := range state.All[*structs.Workflow](o.After.Reader) {
-		if header.Archived {
-			clear(o.historyOf(header.ID).endedIn) // The oracle does not see a step end if the same plan archives it.
-		}
 		was := o.before.Workflow(header.ID)
-		if was == nil || was.Phase.Finished() || header.Deleting || header.Archived {
+		if was == nil || was.Phase.Finished() || header.Deleting {
 			continue
 		}
 		if was.Resetting > 0 {

@@ -211,10 +211,12 @@ func (s *simulation) checkRetention(view *state.View) {
 	for header := range state.All[*structs.Workflow](view.Reader) {
 		if header.Archived {
 			archived++
-			bytes += header.ChunkBytes
+			bytes += header.StoredBytes()
 			continue
 		}
-		finished++
+		if !header.HasTTL {
+			finished++
+		}
 		if header.FinishedIndex <= s.users.collected {
 			s.fail("%s had finished when a collection was acknowledged, but is not in the archive", header.Name)
 		}
@@ -254,8 +256,10 @@ func (s *simulation) isPermanent(row structs.Row) bool {
 		return r.Usage == structs.Usage{}
 	case *structs.Node:
 		return r.Tasks == 0 && r.Used == nil && r.Reservation == nil
-	case *structs.ConfigMap:
+	case *structs.ConfigMap, *structs.Eviction:
 		return true
+	case *structs.Tally:
+		return *r == structs.Tally{Namespace: r.Namespace, Evictions: r.Evictions}
 	case *structs.Lock:
 		return r.Name == semaphores[0] && r.Holders == 0 && r.Waiting == 0
 	case *structs.Version:

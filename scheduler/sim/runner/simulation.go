@@ -94,7 +94,7 @@ func (s *simulation) setUp() {
 	if s.Chance(30) {
 		s.world.Retention = structs.Retention{
 			Age: random.Pick(s.Source, 0, 3*time.Second, time.Minute), Count: s.Between(0, 2),
-			ArchiveAge: random.Pick(s.Source, 0, 5*time.Second, time.Minute), ArchiveCount: s.Between(0, 2), ArchiveBytes: random.Pick(s.Source, 0, 1500),
+			ArchiveAge: random.Pick(s.Source, 0, 5*time.Second, time.Minute), ArchiveCount: s.Between(0, 2), ArchiveBytes: random.Pick(s.Source, 0, 4000),
 		}
 	}
 	s.log("plan rows %d, retention %+v\nfaults %+v\nmix %+v", s.world.PlanRows, s.world.Retention, s.faults, s.users.mix)

@@ -1,0 +1,203 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/archive"
+	"github.com/weirflow/weir/state/selector"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
+)
+
+// filter is a request's checked WorkflowFilter.
+type filter struct {
+	state.Search
+	// passes tests all conditions, and whether the caller may read the workflow.
+	passes func(*state.View, *structs.Workflow) bool
+}
+
+func (e *endpoints) parseFilter(c caller, namespace string, f msg.WorkflowFilter) (filter, error) {
+	for _, phase := range f.Phases {
+		if !slices.Contains(structs.WorkflowPhases[:], phase) {
+			return filter{}, msg.Errorf(msg.CodeInvalid, "%.80q is not a phase of a workflow: use Pending, Running, Succeeded, Failed or Error", phase)
+		}
+	}
+	labels, err := selector.ParseLabels(f.Selector)
+	if err != nil {
+		return filter{}, invalid(err)
+	}
+	search := state.Search{Namespace: namespace, Filter: new(f), Labels: labels.Required()}
+	// The labels that follow from a header are not in the index, but the phases that they stand for are.
+	phases := structs.WorkflowPhases[:]
+	for key := range e.Labels(&structs.Workflow{Archived: true}, nil) {
+		if values, required := search.Labels[key]; required {
+			phases = slices.DeleteFunc(slices.Clone(phases), func(phase structs.Phase) bool {
+				return !slices.Contains(values, e.Labels(&structs.Workflow{Archived: true, Phase: phase}, nil)[key])
+			})
+			delete(search.Labels, key)
+		}
+	}
+	if len(f.Phases) == 0 && len(phases) < len(structs.WorkflowPhases) {
+		search.Filter.Phases = phases
+	}
+	return filter{search, func(view *state.View, w *structs.Workflow) bool {
+		return c.reads(w.Namespace) && f.PassesName(w.Namespace, w.Name) && w.UID == cmp.Or(f.UID, w.UID) &&
+			(len(f.Phases) == 0 || slices.Contains(f.Phases, w.Phase)) &&
+			f.Created.Holds(w.CreatedAt) && f.Started.Holds(w.StartedAt) && f.Finished.Holds(w.FinishedAt) &&
+			(len(labels) == 0 || labels.Match(e.Labels(w, view.Spec(w.ID))))
+	}}, checkListNamespace(namespace)
+}
+
+func (e *endpoints) listWorkflows(ctx context.Context, r *msg.WorkflowsRequest) (*msg.Page[msg.ListedWorkflow], error) {
+	f, err := e.parseFilter(callerOf(ctx), r.Namespace, r.WorkflowFilter)
+	p, after, badPaging := parseNumberedPaging(r.PageOptions)
+	if err := cmp.Or(err, badPaging); err != nil {
+		return nil, err
+	}
+	f.Listed, f.Archived = !r.Archived, r.Archived
+	list := r.Namespace
+	if r.Archived {
+		list = structs.ArchiveOf(list)
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ListScope(list)))
+	if err != nil {
+		return nil, err
+	}
+	position := func(w *structs.Workflow) string { return numberPosition(w.ID) }
+	pick := func(w *structs.Workflow) (none msg.ListedWorkflow, _ bool) {
+		if !f.passes(view, w) {
+			return none, false
+		}
+		return listItem(view, w), true
+	}
+	return fillPage(p, meta, view.Find(f.Search, structs.WorkflowID(after)), position, pick), nil
+}
+
+// listItem returns a workflow as lists show it, with only the metadata left in its spec.
+func listItem(view *state.View, w *structs.Workflow) msg.ListedWorkflow {
+	metadata := *view.Spec(w.ID)
+	metadata.JSON, metadata.Linked, metadata.Templates, metadata.Parameters, metadata.Retries = nil, nil, nil, nil, nil
+	return msg.ListedWorkflow{Header: w, Spec: &metadata}
+}
+
+// A page of a search ends early once its workflows take about searchPageBytes.
+const searchPageBytes, bytesPerStep = 8 << 20, 400
+
+// search lists workflows as Argo does: it picks a page by age, and then sorts that page by when its workflows finished.
+// It watches the whole state, since its items can hold steps.
+func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.SearchReply, error) {
+	f, err := e.parseFilter(callerOf(ctx), r.Namespace, r.WorkflowFilter)
+	p, after, badPaging := parseNumberedPaging(r.PageOptions)
+	if err := cmp.Or(err, badPaging); err != nil {
+		return nil, err
+	}
+	f.Listed, f.Archived = !r.OnlyArchived, true
+	view, meta, err := e.query(ctx, r.QueryOptions, e.watchAll)
+	if err != nil {
+		return nil, err
+	}
+	reply := &msg.SearchReply{Page: msg.Page[*msg.WorkflowDetail]{QueryMeta: meta}}
+	skip, pageBytes := r.Skip, 0
+	for w, position := range f.unfinishedFirst(view, after) {
+		if skip > 0 {
+			skip--
+			continue
+		}
+		if len(reply.Items) == p.limit || pageBytes > searchPageBytes {
+			reply.Next = cursorAt(numberPosition(after))
+			if !r.Count {
+				break
+			}
+			reply.Remaining++
+			continue
+		}
+		d, err := detailAt(r.Depth, view, w)
+		if err != nil {
+			return nil, err
+		}
+		reply.Items, after = append(reply.Items, d), position
+		pageBytes += len(d.Spec.JSON) + len(d.Spec.Linked) + structs.ObjectBytes(d.Spec.Templates) + bytesPerStep*len(d.Steps)
+	}
+	slices.SortStableFunc(reply.Items, func(a, b *msg.WorkflowDetail) int {
+		return cmp.Compare(cmp.Or(b.Header.FinishedIndex, math.MaxUint64), cmp.Or(a.Header.FinishedIndex, math.MaxUint64))
+	})
+	return reply, nil
+}
+
+// unfinishedFirst yields the matches after a position: the unfinished ones and then the others, each newest first.
+// A position is twice the workflow's ID, plus one if it has finished.
+func (f filter) unfinishedFirst(view *state.View, after uint64) iter.Seq2[*structs.Workflow, uint64] {
+	return func(yield func(*structs.Workflow, uint64) bool) {
+		from := structs.WorkflowID(after / 2)
+		if after%2 == 0 {
+			unfinished := f.Search
+			unfinished.Archived, unfinished.Filter = false, &msg.WorkflowFilter{Name: f.Filter.Name, Phases: state.UnfinishedPhases}
+			for w := range view.Find(unfinished, from) {
+				if !w.Phase.Finished() && f.passes(view, w) && !yield(w, 2*uint64(w.ID)) {
+					return
+				}
+			}
+			from = 0
+		}
+		for w := range view.Find(f.Search, from) {
+			if w.Phase.Finished() && f.passes(view, w) && !yield(w, 2*uint64(w.ID)+1) {
+				return
+			}
+		}
+	}
+}
+
+// detailAt returns as much of a workflow as depth asks for.
+func detailAt(depth msg.Depth, view *state.View, w *structs.Workflow) (*msg.WorkflowDetail, error) {
+	shown := listItem(view, w).Spec
+	if depth != msg.DepthMetadata {
+		whole, err := archive.Whole(view, w)
+		if err != nil {
+			return nil, err
+		}
+		if depth == msg.DepthSteps {
+			return whole.Detail(w, true), nil
+		}
+		stored := whole.Spec(w.ID)
+		shown.JSON, shown.Retries = stored.JSON, stored.Retries
+	}
+	return &msg.WorkflowDetail{Header: w, Spec: shown, Index: view.IndexOf(w)}, nil
+}
+
+// listLabels lists the label keys of the archived workflows, or one key's values.
+func (e *endpoints) listLabels(ctx context.Context, r *msg.LabelsRequest) (*msg.Page[string], error) {
+	view, meta, _, err := e.queryList(ctx, &r.ListRequest, structs.ListScope(structs.ArchiveOf(r.Namespace)))
+	if err != nil {
+		return nil, err
+	}
+	found := map[string]bool{}
+	for t := range state.All[*structs.Tally](view.Reader) {
+		if !callerOf(ctx).lists(&r.ListRequest, t.Namespace) {
+			continue
+		}
+		for text := range view.ArchivedLabels(t.Namespace, r.Key) {
+			found[text] = true
+		}
+		// One workflow of each phase supplies the labels that follow from a header.
+		for _, phase := range structs.WorkflowPhases {
+			w := state.First(view.Find(state.Search{Namespace: t.Namespace, Archived: true, Filter: &msg.WorkflowFilter{Phases: []structs.Phase{phase}}}, 0))
+			if w == nil {
+				continue
+			}
+			for key, value := range e.Labels(w, nil) {
+				if r.Key == "" {
+					found[key] = true
+				} else if key == r.Key {
+					found[value] = true
+				}
+			}
+		}
+	}
+	return &msg.Page[string]{QueryMeta: meta, Items: slices.Sorted(maps.Keys(found))}, nil
+}
