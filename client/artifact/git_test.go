@@ -96,7 +96,7 @@ func TestGitGivesSSHOnlyTheOrdersKey(t *testing.T) {
 	dir, _ := gitServer(t)
 	bin := t.TempDir()
 	const ssh = `#!/bin/sh
-case "$*" in *"-F /dev/null -i "*"StrictHostKeyChecking=yes"*) ;; *) exit 1;; esac
+case "$*" in "-F $HOME/ssh_config -i "*"StrictHostKeyChecking=yes"*) ;; *) exit 1;; esac
 grep -qx hush-hush "$4" || { echo "Permission denied" >&2; exit 1; }
 for last; do :; done; exec sh -c "$last"`
 	check(os.WriteFile(filepath.Join(bin, "ssh"), []byte(ssh), 0o700))
@@ -108,6 +108,25 @@ for last; do :; done; exec sh -c "$last"`
 	source.SSHPrivateKeySecret = passwordRef
 	if got := sh(t, must(load(t, s, gitInput(source))), "cat in/file in/sub/file"); got != "two inner" {
 		t.Errorf("the checkout has %q", got)
+	}
+}
+
+func TestGitLogsInAsGitUnlessTheAddressNamesAUser(t *testing.T) {
+	binary, err := exec.LookPath("ssh")
+	if err != nil {
+		testenv.Lacks(t, "ssh", err)
+	}
+	// With -G, the real ssh prints the settings that it would connect with, and does not connect.
+	bin := t.TempDir()
+	check(os.WriteFile(filepath.Join(bin, "ssh"), []byte("#!/bin/sh\n"+binary+` -G "$@" | grep '^user ' >&2; exit 1`), 0o700))
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	s := Open(t.TempDir())
+	startAgent(t, s, nil)
+	for repo, user := range map[string]string{
+		"ssh://127.0.0.1/repo": "git", "ssh://127.0.0.1:2222/a@b": "git", "127.0.0.1:repo": "git",
+		"ssh://ada@127.0.0.1/repo": "ada", "ada@127.0.0.1:repo": "ada",
+	} {
+		wantRefusal(t, s, gitInput(spec.GitArtifact{Repo: repo}), "user "+user+" ")
 	}
 }
 

@@ -191,7 +191,7 @@ func parseRepo(given string) (repo string, web *url.URL, err error) {
 	return bare.String(), address, nil
 }
 
-// newRunner sets up home with git's configuration, the SSH key and an empty work tree.
+// newRunner sets up home with the configuration of git and ssh, the SSH key and an empty work tree.
 func (r *remote) newRunner(home string) (*runner, error) {
 	source := r.Request.Git
 	repo, web, err := parseRepo(source.Repo)
@@ -216,7 +216,7 @@ func (r *remote) newRunner(home string) (*runner, error) {
 	g := &runner{repo: repo, workTree: filepath.Join(home, "work"), secret: cmp.Or(password, user), env: []string{
 		"HOME=" + home, "LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0", "GIT_CEILING_DIRECTORIES=" + home,
 		"GIT_ALLOW_PROTOCOL=" + strings.Join(protocols, ":"),
-		`GIT_SSH_COMMAND=ssh -F /dev/null -i "$HOME/key" -o IdentitiesOnly=yes -o BatchMode=yes -o ServerAliveInterval=60 ` + hostKeys,
+		`GIT_SSH_COMMAND=ssh -F "$HOME/ssh_config" -i "$HOME/key" -o IdentitiesOnly=yes -o BatchMode=yes -o ServerAliveInterval=60 ` + hostKeys,
 	}}
 	for _, name := range inheritedVariables {
 		if value, set := os.LookupEnv(name); set {
@@ -232,6 +232,8 @@ func (r *remote) newRunner(home string) (*runner, error) {
 	}
 	return g, errors.Join(
 		os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(config), 0o600),
+		// As in Argo, an address with no user logs in as git. On ssh's command line, this would override the address's user too.
+		os.WriteFile(filepath.Join(home, "ssh_config"), []byte("User git\n"), 0o600),
 		// Even an empty key keeps ssh from trying those of the agent's user.
 		os.WriteFile(filepath.Join(home, "key"), []byte(r.SecretLine(source.SSHPrivateKeySecret)+"\n"), 0o600),
 		os.Mkdir(g.workTree, 0o700),
