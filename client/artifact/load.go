@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/artifact/backend"
+	"github.com/weirflow/weir/client/artifact/gunzip"
 	"github.com/weirflow/weir/client/artifact/held"
 	"github.com/weirflow/weir/client/artifact/relay"
 	"github.com/weirflow/weir/client/driver"
@@ -163,7 +164,7 @@ func (l *loader) download(ctx context.Context, b backend.Backend, a *structs.Art
 		return l.writeTree(func(t *tree) error { return t.untar(content, subPath) })
 	}
 	sum := newDigest()
-	stream := bufio.NewReaderSize(io.TeeReader(contextReader{ctx, content}, sum), bufferBytes)
+	stream := bufio.NewReaderSize(io.TeeReader(contextReader{ctx, content}, sum), gunzip.PeekBytes)
 	name, err := l.writeTree(func(t *tree) error { return l.unpack(ctx, t, a, subPath, stream) })
 	if err == nil {
 		err = sum.check(a)
@@ -189,7 +190,7 @@ func (l *loader) unpack(ctx context.Context, t *tree, a *structs.Artifact, subPa
 	case a.Packing == structs.PackingTar:
 		return t.untarGzip(stream)
 	case a.Packing == structs.PackingUnstated:
-		packed, err := isGzippedTarball(stream)
+		packed, err := gunzip.HoldsTarball(stream)
 		if err != nil {
 			return err
 		}

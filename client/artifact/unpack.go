@@ -3,8 +3,6 @@ package artifact
 import (
 	"archive/tar"
 	"archive/zip"
-	"bufio"
-	"bytes"
 	"compress/flate"
 	"compress/gzip"
 	"context"
@@ -15,10 +13,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/client/artifact/gunzip"
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// bufferBytes is the size of the buffers for copying. It is also how much of a file isGzippedTarball looks at.
+// bufferBytes is the size of the buffers for copying.
 const bufferBytes = 128 << 10
 
 // errLinkedOutside means that a subPath cannot be unpacked without the rest of its tarball.
@@ -91,7 +90,7 @@ func specialFileError(name string) error {
 }
 
 func (t *tree) untarGzip(packed io.Reader) error {
-	tarball, err := gzip.NewReader(packed)
+	tarball, err := gunzip.NewReader(packed)
 	if isMalformed(err) {
 		return fmt.Errorf("it is not a gzipped tarball: %w", err)
 	}
@@ -99,19 +98,6 @@ func (t *tree) untarGzip(packed io.Reader) error {
 		return err
 	}
 	return t.untar(tarball, "")
-}
-
-// isGzippedTarball looks at the start of a stream without consuming it.
-func isGzippedTarball(stream *bufio.Reader) (bool, error) {
-	start, err := stream.Peek(bufferBytes)
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
-		return false, err
-	}
-	tarball, err := gzip.NewReader(bytes.NewReader(start))
-	if err == nil {
-		_, err = tar.NewReader(tarball).Next()
-	}
-	return err == nil, nil
 }
 
 // zipIndex bounds what is read of a zip file while it is opened, since its index is kept in memory.

@@ -5,6 +5,8 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -63,6 +65,42 @@ func TestOnlyAGzippedTarballIsUnpackedUnasked(t *testing.T) {
 	wantLoad(t, s, input(raw(zipped("a=1", "b=2"), structs.PackingZip)), "in/", "in/a=1", "in/b=2")
 	wantRefusal(t, s, input(raw("text that is not packed", structs.PackingTar)), "not a gzipped tarball")
 	wantRefusal(t, s, input(raw(tgz[:len(tgz)-4], structs.PackingTar)), "unexpected EOF")
+}
+
+func TestZerosMayFollowAnArchive(t *testing.T) {
+	s, plain := Open(t.TempDir()), tarball("a=1", "b=2").String()
+	member := func(text string) string { return gzipped(bytes.NewBufferString(text)) }
+	for _, tgz := range []string{member(plain), member(plain[:700]) + member("") + member(plain[700:])} {
+		// Fewer than ten bytes are less than a gzip header, and bsdtar's block has 10,240.
+		for _, zeros := range []int{0, 1, 9, 10, 10240 - len(tgz), 2 * bufferBytes} {
+			padded := tgz + strings.Repeat("\x00", zeros)
+			wantLoad(t, s, input(raw(padded, structs.PackingUnstated)), "in/", "in/a=1", "in/b=2")
+			checked := raw(padded, structs.PackingTar)
+			checked.Bytes, checked.SHA256 = int64(len(padded)), fmt.Sprintf("%x", sha256.Sum256([]byte(padded)))
+			wantLoad(t, s, input(checked), "in/", "in/a=1", "in/b=2")
+		}
+	}
+	wantLoad(t, s, input(raw(zipped("a=1")+strings.Repeat("\x00", 10000), structs.PackingZip)), "in=1")
+}
+
+func TestZerosDoNotHideDamage(t *testing.T) {
+	s, plain, zeros := Open(t.TempDir()), tarball("a=1", "b="+noise(5000)).String(), strings.Repeat("\x00", 100)
+	whole, head, rest := gzipped(bytes.NewBufferString(plain)), gzipped(bytes.NewBufferString(plain[:1024])), gzipped(bytes.NewBufferString(plain[1024:]))
+	for _, c := range [][2]string{
+		{whole[:len(whole)-8] + zeros, "invalid checksum"},
+		{whole + "\n", "not padding"},
+		{whole + zeros + "x", "not padding"},
+		{head + zeros + rest, "not padding"},
+		{head + "\x00" + rest[1:], "not padding"},
+		{head + rest[:1] + zeros, "invalid header"},
+		{head + rest[:5], "unexpected EOF"},
+		{gzipped(bytes.NewBufferString(plain[:2000])) + zeros, "unexpected EOF"},
+	} {
+		wantRefusal(t, s, input(raw(c[0], structs.PackingUnstated)), c[1])
+	}
+	for cut := 1; cut < len(whole)-4; cut += 7 {
+		wantRefusal(t, s, input(raw(whole[:cut]+zeros, structs.PackingTar)), "")
+	}
 }
 
 func TestAnArchiveCannotLeaveItsFolder(t *testing.T) {
