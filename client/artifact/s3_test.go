@@ -10,7 +10,9 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
@@ -21,14 +23,19 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// partBytes is the size at which an upload becomes a multipart upload.
-const partBytes = 8 << 20
+// partBytes is the size of an upload's parts after useSmallParts.
+const partBytes = 5 << 20
+
+// useSmallParts lowers the limit from which the size of a part follows.
+func useSmallParts(t *testing.T) { limittest.Lower(t, &limits.ArtifactBytes, 1<<30) }
 
 // objectStore is an S3 server, and a node that uses it.
 type objectStore struct {
@@ -140,6 +147,7 @@ func (o *objectStore) read(a structs.Artifact) *bytes.Buffer {
 
 func TestS3(t *testing.T) {
 	testenv.Slow(t)
+	useSmallParts(t)
 	t.Run("fake", func(t *testing.T) { exerciseS3(t, fakeS3(t, nil)) })
 	t.Run("real", func(t *testing.T) {
 		o := seaweedS3(t)
@@ -202,6 +210,60 @@ func exerciseS3(t *testing.T, o *objectStore) {
 	}))
 	if left, _ := core.ListMultipartUploads(t.Context(), o.source.Bucket, "", "", "", "", 10); len(left.Uploads) > 0 {
 		t.Errorf("uploads were left: %v", left.Uploads)
+	}
+}
+
+// oddReads hands its data over in pieces that do not add up to a part, as a pipe does.
+type oddReads struct{ io.Reader }
+
+func (r oddReads) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p), 30_011)]) }
+
+// Cloudflare R2 refuses an upload unless all parts but the last have one size, and the last is no larger.
+func TestS3PartsHaveOneSize(t *testing.T) {
+	testenv.Slow(t)
+	useSmallParts(t)
+	sizes := make(chan int64, 10)
+	o := fakeS3(t, func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
+		if r.URL.Query().Has("partNumber") {
+			sizes <- r.ContentLength
+		}
+		return w
+	})
+	text := noise(2*partBytes + 1)
+	for size, want := range map[int][]int64{partBytes: nil, 2 * partBytes: {partBytes, partBytes}, 2*partBytes + 1: {partBytes, partBytes, 1}} {
+		entries := []string{"in/", "in/a=" + text[:size]}
+		wantLoad(t, o.Store, o.input(must(o.save("in", structs.PackingNone, oddReads{tarball(entries...)}))), entries...)
+		var got []int64
+		for len(sizes) > 0 {
+			got = append(got, <-sizes)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%d bytes went in parts of %v, want %v", size, got, want)
+		}
+	}
+}
+
+func TestS3UploadsHaveAContentType(t *testing.T) {
+	useSmallParts(t)
+	var types sync.Map
+	o := fakeS3(t, func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
+		if query := r.URL.Query(); query.Has("uploads") || (r.Method == http.MethodPut && !query.Has("partNumber")) {
+			types.Store(strings.TrimPrefix(r.URL.Path, "/things/"), r.Header.Get("Content-Type"))
+		}
+		return w
+	})
+	must(o.save("packed.html", structs.PackingUnstated, tarball("a=1")))
+	must(o.save("zipped", structs.PackingZip, tarball("a=1")))
+	must(o.save("main.log", structs.PackingNone, tarball("a=1")))
+	must(o.save("multipart.pdf", structs.PackingNone, tarball("a="+noise(partBytes+1))))
+	must(o.save("site", structs.PackingNone, tarball("d/", "d/logo.PNG=1", "d/data=1")))
+	for key, want := range map[string]string{
+		"packed.html": "application/gzip", "zipped": "application/zip", "main.log": "text/plain; charset=utf-8",
+		"multipart.pdf": "application/pdf", "site/logo.PNG": "image/png", "site/data": "application/octet-stream",
+	} {
+		if got, _ := types.Load(key); got != want {
+			t.Errorf("%s has the type %v, want %s", key, got, want)
+		}
 	}
 }
 

@@ -32,12 +32,12 @@ func (s *Store) save(ctx context.Context, out *structs.ArtifactOutput, tarball i
 	if err != nil {
 		return err
 	}
-	b, err := s.openBackend(msg.ArtifactRequest{ArtifactOrder: structs.ArtifactOrder{Artifact: out.Artifact, Credentials: out.Credentials}})
+	saved.Folder = source.isFolder()
+	b, err := s.openBackend(msg.ArtifactRequest{ArtifactOrder: structs.ArtifactOrder{Artifact: *saved, Credentials: out.Credentials}})
 	if err != nil {
 		return err
 	}
 	defer b.Close()
-	saved.Folder = source.isFolder()
 	if saved.IsTree() && out.Address().Repository {
 		saved.Bytes, saved.SHA256 = 0, "" // Many objects have no one size or checksum.
 		return uploadFolder(ctx, b, out.Address(), source)

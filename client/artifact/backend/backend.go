@@ -2,13 +2,16 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"mime"
 	"net"
 	"net/http"
+	"path"
 	"strings"
 	"time"
 
@@ -107,6 +110,21 @@ func (b *Base) Secret(ref *spec.KeyRef) string {
 
 // SecretLine is Secret without the newline that ends a Secret made from a file.
 func (b *Base) SecretLine(ref *spec.KeyRef) string { return strings.TrimRight(b.Secret(ref), "\r\n") }
+
+// ContentType is the media type of what is saved under a name. The name counts only for a file that is stored as it is.
+func (b *Base) ContentType(name string) string {
+	switch a := &b.Request.Artifact; {
+	case a.Packing == structs.PackingZip:
+		return "application/zip"
+	case a.Packing != structs.PackingNone:
+		return "application/gzip"
+	case a.Folder && !a.Address().Repository:
+		return "application/x-tar"
+	case path.Ext(name) == ".log":
+		return "text/plain; charset=utf-8" // Hosts' tables lack this one, or give it a type that browsers do not show.
+	}
+	return cmp.Or(mime.TypeByExtension(path.Ext(name)), "application/octet-stream")
+}
 
 const dialTimeout = 30 * time.Second
 

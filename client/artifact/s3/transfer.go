@@ -13,6 +13,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/encrypt"
 
 	"github.com/weirflow/weir/client/artifact/backend"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 func (b *bucket) Get(ctx context.Context, key string) (backend.Content, error) {
@@ -91,19 +92,25 @@ func (d *download) Close() error {
 	return nil
 }
 
-// An upload keeps one part in memory. S3 takes at most 10,000 parts, so all after the first smallParts
-// are large enough for an artifact of the greatest size.
+// These are S3's rules for a multipart upload. Cloudflare R2 adds that all parts but the last have one size, and the last is no larger.
 const (
-	smallPartBytes = 8 << 20
-	smallParts     = 1000
-	largePartBytes = 32 << 20
+	maxParts     = 10_000
+	minPartBytes = 5 << 20
 )
+
+// partBytes is the size of every part but the last, and so what an upload keeps in memory. An artifact's size is not known
+// until it is packed, so this is the fewest whole MiB with which the largest artifact fits.
+func partBytes() int {
+	const mib = 1 << 20
+	return max(minPartBytes, (limits.ArtifactBytes.Max+maxParts*mib-1)/(maxParts*mib)*mib)
+}
 
 func (b *bucket) Put(ctx context.Context, key string, write func(io.Writer) error) error {
 	if err := b.createIfAsked(ctx); err != nil {
 		return err
 	}
-	u := &upload{ctx: ctx, bucket: b, key: key, options: minio.PutObjectOptions{ServerSideEncryption: b.encryptionOf(key), DisableContentSha256: true}}
+	options := minio.PutObjectOptions{ContentType: b.ContentType(key), ServerSideEncryption: b.encryptionOf(key), DisableContentSha256: true}
+	u := &upload{ctx: ctx, bucket: b, key: key, options: options}
 	err := write(u)
 	if err == nil {
 		err = b.wrap(key, u.finish())
@@ -143,18 +150,24 @@ type upload struct {
 	parts []minio.CompletePart
 }
 
-func (u *upload) Write(p []byte) (int, error) {
-	full := smallPartBytes
-	if len(u.parts) >= smallParts {
-		full = largePartBytes
-	}
-	if len(u.part) >= full {
-		if err := u.sendPart(); err != nil {
-			return 0, u.bucket.wrap(u.key, err)
+// Write sends a full part only when more follows, so that the last part is never empty.
+func (u *upload) Write(p []byte) (written int, _ error) {
+	full := partBytes()
+	for written < len(p) {
+		if len(u.part) == full {
+			if err := u.sendPart(); err != nil {
+				return written, u.bucket.wrap(u.key, err)
+			}
 		}
+		n := min(len(p)-written, full-len(u.part))
+		if size := len(u.part) + n; size > cap(u.part) {
+			// Growing in small steps, as append does, would leave several parts' worth of garbage.
+			u.part = append(make([]byte, 0, min(4*size, full)), u.part...)
+		}
+		u.part = append(u.part, p[written:written+n]...)
+		written += n
 	}
-	u.part = append(u.part, p...)
-	return len(p), nil
+	return written, nil
 }
 
 // checksums let the server check the part. They replace minio-go's chunked signatures, which not all servers decode.
