@@ -132,7 +132,7 @@ func checkSubPath(a *structs.Artifact) error {
 func (l *loader) fetchObject(ctx context.Context, b backend.Backend, a *structs.Artifact) (string, error) {
 	const retries = 2
 	name, err := l.download(ctx, b, a, a.SubPath)
-	for try := 0; try < retries && errors.Is(err, relay.ErrInterrupted); try++ {
+	for try := 0; errors.Is(err, backend.ErrRestart) || (try < retries && errors.Is(err, relay.ErrInterrupted)); try++ {
 		name, err = l.download(ctx, b, a, a.SubPath)
 	}
 	// A hard link in the subPath leads to a file outside it, so the whole folder is needed.

@@ -53,6 +53,7 @@ func (s *stage) remove() error {
 }
 
 // writeTree makes a new folder in the stage, has fill write its entries, and returns its name.
+// If fill fails, what it wrote is removed and not counted, so that another try has the same room.
 func (s *stage) writeTree(fill func(*tree) error) (string, error) {
 	s.trees++
 	name := path.Join(s.dir, strconv.Itoa(s.trees))
@@ -66,7 +67,13 @@ func (s *stage) writeTree(fill func(*tree) error) (string, error) {
 	defer root.Close()
 	t := &tree{root: root, tally: &s.tally}
 	defer t.close()
-	return name, fill(t)
+	before := s.tally
+	if err := fill(t); err != nil {
+		s.tally = before
+		_ = s.root.RemoveAll(name) // Whatever stays goes with the stage.
+		return "", err
+	}
+	return name, nil
 }
 
 // soleEntry returns the name of a folder's only entry, or of the folder itself if it has more or none.

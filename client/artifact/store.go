@@ -39,13 +39,14 @@ var backends = map[string]func(backend.Base) (backend.Backend, error){
 type Store struct {
 	dir     string
 	timeout time.Duration
+	backoff time.Duration
 	// layouts caches a *layout for each artifact that Read has lately been asked for.
 	layouts sync.Map
 }
 
 // Open returns the Store in a client's data folder. It touches nothing until it is used.
 func Open(clientDataDir string) *Store {
-	return &Store{dir: filepath.Join(clientDataDir, "artifacts"), timeout: msg.ArtifactTimeout}
+	return &Store{dir: filepath.Join(clientDataDir, "artifacts"), timeout: msg.ArtifactTimeout, backoff: time.Second}
 }
 
 // openBackend opens the store at the location of the request's artifact.
@@ -55,7 +56,7 @@ func (s *Store) openBackend(request msg.ArtifactRequest) (backend.Backend, error
 			return nil, fmt.Errorf("the node was not given the key %q of the Secret %q", ref.Key, ref.Name)
 		}
 	}
-	base := backend.Base{Request: request, Dir: s.dir, Timeout: s.timeout}
+	base := backend.Base{Request: request, Dir: s.dir, Timeout: s.timeout, Backoff: s.backoff}
 	if open := backends[request.Address().Kind]; open != nil {
 		return open(base)
 	}

@@ -96,6 +96,8 @@ var (
 	ArtifactBytes     = Limit{"artifact-bytes", 256 * gib}
 	ArtifactEntries   = Limit{"artifact-entries", 2_000_000}
 	ArtifactNameBytes = Limit{"artifact-name-bytes", 4 * kib}
+	// ArtifactTries bounds the requests in a row for an HTTP artifact that fail without getting further.
+	ArtifactTries = Limit{"artifact-tries", 6}
 	// ZipIndexBytes bounds a zip file's list of entries, which is read into memory.
 	ZipIndexBytes = Limit{"zip-index-bytes", 32 * mib}
 )

@@ -59,6 +59,10 @@ const UndoTimeout = 10 * time.Second
 // ErrAbsent means that a store has no such artifact. It is the only failure that an optional input excuses.
 var ErrAbsent = errors.New("no such artifact")
 
+// ErrRestart means that a read broke off and cannot resume. Its caller drops what it has read, and calls Get on the same Backend
+// again at once. The store does the waiting, and bounds the tries.
+var ErrRestart = errors.New("the download has to begin again")
+
 // NoBucketError means that a repository's whole bucket is missing. That fails any load, but leaves nothing to delete.
 type NoBucketError struct{ Err error }
 
@@ -72,6 +76,8 @@ type Base struct {
 	Dir string
 	// Timeout is how long a transfer may make no progress.
 	Timeout time.Duration
+	// Backoff is the longest wait before the first repeat of a request. It doubles with each further one.
+	Backoff time.Duration
 }
 
 func (b *Base) kind() string { return b.Request.Address().Kind }

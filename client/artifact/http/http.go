@@ -1,31 +1,33 @@
 // Package http is the store of artifacts that have a URL. It loads one with GET and saves one with PUT.
-// Start with Open, which sets up the authentication.
+// Start with Open, which sets up the authentication. request.go sends and repeats requests, and download.go resumes a broken body.
 package http
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
-	"strings"
+
+	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/weirflow/weir/client/artifact/backend"
-	"github.com/weirflow/weir/client/internal/redact"
-	"github.com/weirflow/weir/spec"
 )
 
-// webServer has nothing to close, since each of its connections serves one request.
+// webServer serves one transfer. It has nothing to close, since each of its connections serves one request.
 type webServer struct {
 	backend.Base
 	url    *url.URL
 	client *http.Client
 	header http.Header
+	// grant is nil unless the artifact uses OAuth 2.
+	grant  *clientcredentials.Config
+	failed failures
+	// furthest is the most bytes that a download has brought. Only getting further counts as progress.
+	furthest int64
 }
 
 // Open returns the backend of an artifact that has a URL. It sends no request yet.
@@ -47,6 +49,9 @@ func Open(base backend.Base) (backend.Backend, error) {
 	if basic := source.Auth.BasicAuth; basic != nil {
 		(&http.Request{Header: s.header}).SetBasicAuth(s.SecretLine(basic.UsernameSecret), s.SecretLine(basic.PasswordSecret))
 	}
+	if source.Auth.OAuth2 != nil {
+		s.grant = s.newGrant(source.Auth.OAuth2)
+	}
 	if cert := source.Auth.ClientCert; cert != nil {
 		pair, err := tls.X509KeyPair([]byte(s.Secret(cert.ClientCertSecret)), []byte(s.Secret(cert.ClientKeySecret)))
 		if err != nil {
@@ -63,13 +68,12 @@ func checkRedirect(next *http.Request, earlier []*http.Request) error {
 	if next.Method != earlier[0].Method || len(earlier) >= maxRedirects {
 		return http.ErrUseLastResponse
 	}
+	// The only POST is for a token, and its form may hold the client's secret.
+	if from := earlier[0].URL; next.Method == http.MethodPost && (next.URL.Host != from.Host || (from.Scheme == "https" && next.URL.Scheme != "https")) {
+		return http.ErrUseLastResponse
+	}
 	next.Header.Del("Referer") // It would show the query, which may be secret, to the next server.
 	return nil
-}
-
-func (s *webServer) Get(ctx context.Context, _ string) (backend.Content, error) {
-	body, err := s.send(ctx, http.MethodGet, nil)
-	return backend.Content{ReadCloser: body}, err
 }
 
 // Put writes to a temporary file first, since many servers refuse a body of unknown length.
@@ -92,76 +96,14 @@ func (s *webServer) Put(ctx context.Context, _ string, write func(io.Writer) err
 	if err != nil {
 		return err
 	}
-	answer, err := s.send(ctx, http.MethodPut, io.NewSectionReader(spool, 0, size))
+	header := http.Header{"Content-Type": {s.ContentType(s.url.Path)}}
+	// A URL that is presigned by version 2 of S3's scheme, which others copy, fails with any type that its signer did not give.
+	if s.url.Query().Has("Signature") {
+		header = nil
+	}
+	answer, err := s.send(ctx, http.MethodPut, header, io.NewSectionReader(spool, 0, size))
 	if err != nil {
 		return err
 	}
-	return answer.Close()
-}
-
-// send makes a request to the artifact's URL, and returns the body of a successful response.
-func (s *webServer) send(ctx context.Context, method string, body *io.SectionReader) (io.ReadCloser, error) {
-	if auth := s.Request.HTTP.Auth; auth != nil && auth.OAuth2 != nil {
-		token, err := s.fetchToken(ctx, auth.OAuth2)
-		if err != nil {
-			return nil, fmt.Errorf("http.auth.oauth2: %w", err)
-		}
-		s.header.Set("Authorization", "Bearer "+token)
-	}
-	request, err := http.NewRequestWithContext(ctx, method, s.url.String(), nil)
-	if err != nil {
-		return nil, redact.URL(err)
-	}
-	request.Header = s.header
-	request.Host = cmp.Or(s.header.Get("Host"), request.Host)
-	if body != nil && body.Size() > 0 {
-		// A redirect sends the body again.
-		fromStart := func() io.ReadCloser { return io.NopCloser(io.NewSectionReader(body, 0, body.Size())) }
-		request.Body, request.ContentLength = fromStart(), body.Size()
-		request.GetBody = func() (io.ReadCloser, error) { return fromStart(), nil }
-	}
-	// Messages leave out the URL's user and query, which may be secret.
-	shown := s.url.Scheme + "://" + s.url.Host + s.url.EscapedPath()
-	response, err := s.client.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("%s %s: %w", method, shown, redact.URL(err))
-	}
-	if response.StatusCode/100 == 2 {
-		return response.Body, nil
-	}
-	_ = response.Body.Close()
-	if method == http.MethodGet && response.StatusCode == http.StatusNotFound {
-		return nil, fmt.Errorf("%w: %s answered %s", backend.ErrAbsent, shown, response.Status)
-	}
-	return nil, fmt.Errorf("%s %s: the server answered %s", method, shown, response.Status)
-}
-
-// fetchToken gets an access token by OAuth 2's client credentials grant.
-func (s *webServer) fetchToken(ctx context.Context, grant *spec.OAuth2) (string, error) {
-	const maxReplyBytes = 1 << 20
-	form := url.Values{"grant_type": {"client_credentials"}}
-	if len(grant.Scopes) > 0 {
-		form.Set("scope", strings.Join(grant.Scopes, " "))
-	}
-	for _, param := range grant.EndpointParams {
-		form.Add(param.Key, param.Value)
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.SecretLine(grant.TokenURLSecret), strings.NewReader(form.Encode()))
-	if err != nil {
-		return "", redact.URL(err)
-	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	request.SetBasicAuth(url.QueryEscape(s.SecretLine(grant.ClientIDSecret)), url.QueryEscape(s.SecretLine(grant.ClientSecretSecret)))
-	response, err := s.client.Do(request)
-	if err != nil {
-		return "", redact.URL(err)
-	}
-	defer response.Body.Close()
-	var reply struct {
-		Token string `json:"access_token"`
-	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(&reply); err != nil || reply.Token == "" {
-		return "", fmt.Errorf("the server answered %s, with no token", response.Status)
-	}
-	return reply.Token, nil
+	return answer.Body.Close()
 }
