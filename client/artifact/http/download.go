@@ -70,7 +70,7 @@ func (d *download) read(p []byte) (int, error) {
 	switch {
 	case d.offset == d.first.ContentLength:
 		return n, io.EOF
-	case err == nil, err == io.EOF && d.first.ContentLength < 0: //nolint:errorlint // a wrapped EOF is a broken connection
+	case err == nil, err == io.EOF && d.first.ContentLength < 0:
 		return n, err
 	}
 	return n, d.resume(fmt.Errorf("GET %s: the body broke off after %d bytes: %w", d.server.shownURL(), d.offset, err))
