@@ -14,8 +14,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/internal/limittest"
-	"github.com/weirflow/weir/structs/limits"
 )
 
 func TestMain(m *testing.M) {
@@ -179,23 +177,6 @@ func TestDataFolderHasOneAgent(t *testing.T) {
 	expectRefusal(t, config, "does not hold a key")
 	must(t, os.Remove(id))
 	expectRefusal(t, config, "is missing")
-}
-
-func TestABackupIsSavedAndRestoredUpToItsLimit(t *testing.T) {
-	_, client := start(t, configIn(""))
-	backup, _, err := client.Backup(t.Context(), api.Query{})
-	must(t, err)
-	// A test cannot afford the real gigabyte.
-	for _, limit := range []int{len(backup) - 1, len(backup)} {
-		limittest.Lower(t, &limits.BackupBytes, limit)
-		_, _, saving := client.Backup(t.Context(), api.Query{})
-		_, restoring := client.Restore(t.Context(), backup, api.WriteOptions{})
-		for _, err := range []error{saving, restoring} {
-			if fits := limit == len(backup); fits && err != nil || !fits && !strings.Contains(fmt.Sprint(err), "backup-bytes") {
-				t.Errorf("%d bytes under a limit of %d gave %v", len(backup), limit, err)
-			}
-		}
-	}
 }
 
 func TestConfigIsCheckedBeforeAnythingOpens(t *testing.T) {

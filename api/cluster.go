@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"time"
 )
@@ -121,30 +120,6 @@ func (c *Client) RemovePeer(ctx context.Context, server string, options WriteOpt
 // TransferLeadership makes a server the leader, or with no name the fittest other one. It returns the new leader.
 func (c *Client) TransferLeadership(ctx context.Context, server string, options WriteOptions) (*Server, error) {
 	return writeJSON[*Server](ctx, c, http.MethodPost, "/v1/operator/raft/transfer", map[string]string{"to": server}, options)
-}
-
-// backupTimeout is how long a cluster may take to pack or to load its whole state.
-const backupTimeout = time.Hour
-
-// Backup returns the whole state at one index. It holds the values of Secrets, and is encrypted if the servers use TLS.
-func (c *Client) Backup(ctx context.Context, q Query) (backup []byte, meta Meta, err error) {
-	consume := func(response *http.Response) (err error) {
-		backup, err = io.ReadAll(response.Body)
-		return err
-	}
-	header, err := c.send(ctx, request{method: http.MethodGet, path: "/v1/operator/snapshot", query: q.values(), consume: consume, timeout: backupTimeout})
-	return backup, readMeta(header), err
-}
-
-// RestoreResult gives the index at which the state goes on after a restore.
-type RestoreResult struct {
-	Index uint64 `json:"index"`
-}
-
-// Restore replaces the whole state by a backup's, and pauses scheduling. A cluster that is in use keeps its own tokens.
-// New servers get the backup's, if it has any.
-func (c *Client) Restore(ctx context.Context, backup []byte, options WriteOptions) (*RestoreResult, error) {
-	return writeRequest[*RestoreResult](ctx, c, request{method: http.MethodPut, path: "/v1/operator/snapshot", body: backup, timeout: backupTimeout}, options)
 }
 
 // The values of Node.Status. Later versions may add more.

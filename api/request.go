@@ -2,7 +2,6 @@ package api
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -46,19 +45,21 @@ type request struct {
 	consume func(*http.Response) error
 	// keepOpen leaves the answer's body open, for the caller to close.
 	keepOpen bool
-	// timeout, unless zero, replaces defaultTimeout.
-	timeout time.Duration
+	// upload, if set, replaces body.
+	upload *upload
+	// long lets a try take any time, for as long as the agent answers pings.
+	long bool
 }
 
 func (r *request) writes() bool { return r.method != http.MethodGet && r.method != http.MethodHead }
 
 // headerTimeout returns how long a try may wait for its response to begin. Zero means no limit.
 func (r *request) headerTimeout() time.Duration {
-	if r.query.Has("follow") {
+	if r.long || r.query.Has("follow") {
 		return 0
 	}
 	if !r.query.Has("index") && !r.query.Has("unchanged") {
-		return cmp.Or(r.timeout, defaultTimeout)
+		return defaultTimeout
 	}
 	if wait, err := time.ParseDuration(r.query.Get("wait")); err == nil && wait > 0 {
 		return min(wait, maxWait) + defaultTimeout
@@ -103,6 +104,9 @@ func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
 			inDoubt = inDoubt || last.inDoubt && r.writes()
 			if ctx.Err() != nil {
 				return nil, failureOf(ctx, ctx.Err(), inDoubt)
+			}
+			if r.upload.spent() {
+				return nil, failureOf(ctx, last.err, inDoubt)
 			}
 			if last.reached {
 				agentErr = last.err
@@ -177,11 +181,14 @@ func (c *Client) try(ctx context.Context, address string, r *request) outcome {
 		return outcome{err: err, final: true}
 	}
 	req.Header = r.header
+	if r.upload != nil {
+		r.upload.attach(req)
+	}
 	if limit := r.headerTimeout(); limit > 0 {
 		defer time.AfterFunc(limit, func() { cancel(fmt.Errorf("%s was silent for %s", req.URL.Host, limit)) }).Stop()
 	}
 
-	if len(c.addresses) > 1 {
+	if len(c.addresses) > 1 || r.long {
 		// The probe goes on until the answer has been read, so it also ends a stream from a frozen agent.
 		prober := time.AfterFunc(firstProbe, func() { c.probe(ctx, address, cancel) })
 		context.AfterFunc(ctx, func() { prober.Stop() })
@@ -231,7 +238,11 @@ func (c *Client) probe(ctx context.Context, address string, cancel context.Cance
 }
 
 func (c *Client) ping(ctx context.Context, address string) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	timeout := probeTimeout
+	if len(c.addresses) == 1 {
+		timeout = defaultTimeout // With no other agent to turn to, giving up early gains nothing.
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodHead, address+"/v1/health/live", nil)
 	if err != nil {

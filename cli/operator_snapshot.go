@@ -1,8 +1,9 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
+	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/weirflow/weir/cli/command"
 	"github.com/weirflow/weir/cli/files"
 	"github.com/weirflow/weir/internal/disk"
-	"github.com/weirflow/weir/structs/limits"
 )
 
 func (a *app) snapshotCommand() *cobra.Command {
@@ -27,18 +27,19 @@ If the servers have a -tls-dir, the file is encrypted, and restoring it takes th
 	}
 	stale := addStale(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		backup, meta, err := a.Client.Backup(cmd.Context(), api.Query{Stale: *stale})
-		if err != nil {
+		var size int64
+		var meta api.Meta
+		save := func(to io.Writer) (err error) {
+			size, meta, err = a.Client.BackupTo(cmd.Context(), to, api.Query{Stale: *stale})
 			return err
 		}
 		if args[0] == "-" {
-			_, err = a.Stdout.Write(backup)
-			return err
+			return save(a.Stdout)
 		}
-		if err := disk.WriteFile(args[0], backup); err != nil {
+		if err := disk.WriteWith(args[0], save); err != nil {
 			return fmt.Errorf("writing %s: %w", args[0], err)
 		}
-		a.Stdout.Print(fmt.Sprintf("saved the state at index %d to %s (%d bytes)", meta.Index, args[0], len(backup)))
+		a.Stdout.Print(fmt.Sprintf("saved the state at index %d to %s (%d bytes)", meta.Index, args[0], size))
 		return nil
 	}
 	return a.allNamespaces(cmd)
@@ -54,11 +55,16 @@ Scheduling stays paused until "weir operator scheduler resume", so that workflow
 		Args: command.Arguments(1, 1),
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		backup, err := files.ReadUpTo(a.Env, args[0], limits.BackupBytes.Max+1)
-		if err := errors.Join(err, limits.BackupBytes.Check("the backup", len(backup))); err != nil {
-			return err
+		backup := a.Stdin
+		if args[0] != "-" {
+			file, err := os.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			backup = file
 		}
-		restored, err := a.Client.Restore(cmd.Context(), backup, api.WriteOptions{})
+		restored, err := a.Client.RestoreFrom(cmd.Context(), backup, api.WriteOptions{})
 		if err != nil {
 			return fmt.Errorf("restoring %s: %w", files.NameOf(args[0]), err)
 		}

@@ -1,43 +1,71 @@
 package fsm
 
 import (
-	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
-// Backup returns a snapshot of a view, in gzip.
-func Backup(view *state.View, keys encryption.Keyring) ([]byte, error) {
-	var data bytes.Buffer
-	out := gzip.NewWriter(&data)
-	_, _, err := writeSnapshot(out, view, keys)
-	err = errors.Join(err, out.Close())
-	return data.Bytes(), err
+// backupLevel is gzip's level for backups. Higher ones take much longer, and save little.
+const backupLevel = 2
+
+// WriteBackup writes the rows of a state of the given format as a snapshot in gzip. After a failure the gzip has no end.
+func WriteBackup(to io.Writer, format int, rows iter.Seq[structs.Row], keys encryption.Keyring) error {
+	out, _ := gzip.NewWriterLevel(to, backupLevel) // The level is valid.
+	if _, _, err := writeRows(out, format, rows, keys); err != nil {
+		return err
+	}
+	return out.Close()
 }
 
-// OpenBackup reads a backup into a store of its own, whole or not at all.
-func OpenBackup(data []byte, keys encryption.Keyring) (*state.Store, error) {
-	in, err := gzip.NewReader(bytes.NewReader(data))
+// ReadBackup hands the rows of a backup to yield, by table, until that returns false.
+// They may be trusted only if it has read them all without an error, since the checksums come last.
+func ReadBackup(from io.Reader, keys encryption.Keyring, yield func(structs.Row) bool) error {
+	source := &stoppableReader{Reader: from}
+	in, err := gzip.NewReader(source)
 	if err != nil {
-		return nil, errors.New("it does not begin as a backup does")
+		return errors.New("it does not begin as a backup does")
 	}
-	store := state.NewStore()
-	return store, store.Restore(func(put func(structs.Row)) error {
-		_, err := readSnapshot(in, keys, put)
-		// Damaged gzip can decompress to bytes that look like a newer format, so read on to gzip's own checksum before reporting err.
-		if _, gzipErr := io.Copy(io.Discard, in); errors.Is(gzipErr, io.ErrUnexpectedEOF) {
-			return asDamage(gzipErr)
-		} else if gzipErr != nil {
-			return corrupt("%v", gzipErr)
+	var table structs.Table
+	var disorder error
+	_, err = readSnapshot(in, keys, func(row structs.Row) {
+		if row.Table() < table {
+			disorder = corrupt("a row of the table %s follows the table %s", row.Table(), table)
 		}
-		return err
+		table = row.Table()
+		source.stopped = source.stopped || disorder != nil || !yield(row)
 	})
+	if source.stopped {
+		return disorder
+	}
+	// Damaged gzip can decompress to bytes that look like a newer format, so read on to gzip's own checksum before reporting err.
+	// The wrapper hides WriteTo, which does not repeat an error that Read has returned.
+	if _, gzipErr := io.Copy(io.Discard, struct{ io.Reader }{in}); errors.Is(gzipErr, io.ErrUnexpectedEOF) {
+		return asDamage(gzipErr)
+	} else if gzipErr != nil {
+		return corrupt("%v", gzipErr)
+	}
+	return err
+}
+
+// stoppableReader ends early once stopped is set.
+type stoppableReader struct {
+	io.Reader
+	stopped bool
+}
+
+func (r *stoppableReader) Read(p []byte) (int, error) {
+	if r.stopped {
+		return 0, io.EOF
+	}
+	return r.Reader.Read(p)
 }
 
 // restoreBackup replaces the state by the backup whose parts earlier plans have stored. This way a restore is
@@ -47,11 +75,9 @@ func (f *FSM) restoreBackup(plan *structs.Plan) error {
 	if view.Cluster().Index != plan.Follows {
 		return state.ErrStalePlan
 	}
-	var parts []io.Reader
-	for part := range state.All[*structs.BackupPart](view.Reader) {
-		parts = append(parts, bytes.NewReader(part.Data))
-	}
-	in, err := gzip.NewReader(io.MultiReader(parts...))
+	next, stop := iter.Pull(state.All[*structs.BackupPart](view.Reader))
+	defer stop()
+	in, err := gzip.NewReader(&partsReader{next: next})
 	if err == nil {
 		_, err = f.load(in)
 	}
@@ -59,4 +85,23 @@ func (f *FSM) restoreBackup(plan *structs.Plan) error {
 		return fmt.Errorf("loading a backup: %w", err)
 	}
 	return nil
+}
+
+// partsReader joins the parts of a backup, and holds only one at a time.
+type partsReader struct {
+	next   func() (*structs.BackupPart, bool)
+	unread []byte
+}
+
+func (r *partsReader) Read(p []byte) (int, error) {
+	for len(r.unread) == 0 {
+		part, ok := r.next()
+		if !ok {
+			return 0, io.EOF
+		}
+		r.unread = part.Data
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"github.com/weirflow/weir/internal/msgpack"
+	"github.com/weirflow/weir/state"
 
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/structs"
@@ -281,23 +282,39 @@ func gzipped(t testing.TB, data []byte) []byte {
 	return packed.Bytes()
 }
 
+func backupOf(view *state.View) ([]byte, error) {
+	var backup bytes.Buffer
+	err := WriteBackup(&backup, view.Cluster().DataFormat(), view.Rows(), nil)
+	return backup.Bytes(), err
+}
+
+func openBackup(backup []byte) (*state.Store, error) {
+	store := state.NewStore()
+	return store, store.Restore(func(put func(structs.Row)) error {
+		return ReadBackup(bytes.NewReader(backup), nil, func(row structs.Row) bool {
+			put(row)
+			return true
+		})
+	})
+}
+
 func FuzzBackup(f *testing.F) {
 	r := newReplica()
 	r.put(f, hollowRows()...)
-	backup, err := Backup(r.store.View(), nil)
+	backup, err := backupOf(r.store.View())
 	must(f, err)
 	for _, seed := range [][]byte{backup, backup[:len(backup)-1], slices.Concat(backup, backup), r.snapshot(f)} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, backup := range [][]byte{data, gzipped(t, data)} {
-			store, err := OpenBackup(backup, nil)
+			store, err := openBackup(backup)
 			if err != nil {
 				continue
 			}
-			again, err := Backup(store.View(), nil)
+			again, err := backupOf(store.View())
 			must(t, err)
-			_, err = OpenBackup(again, nil)
+			_, err = openBackup(again)
 			must(t, err)
 		}
 	})
@@ -306,17 +323,25 @@ func FuzzBackup(f *testing.F) {
 func TestADamagedBackupIsCalledDamaged(t *testing.T) {
 	r := newReplica()
 	r.put(t, hollowRows()...)
-	backup, err := Backup(r.store.View(), nil)
+	backup, err := backupOf(r.store.View())
 	must(t, err)
 	for damaged := range damage(backup) {
 		// Some of gzip's header means nothing.
-		if store, err := OpenBackup(damaged, nil); err == nil {
+		if store, err := openBackup(damaged); err == nil {
 			if digest, _ := Digest(store.View()); digest != r.digest(t) {
 				t.Fatalf("%q gave another state", damaged)
 			}
 		} else if !errors.Is(err, ErrCorrupt) && !strings.Contains(err.Error(), "does not begin as a backup does") {
 			t.Fatalf("%q gave %v", damaged, err)
 		}
+	}
+}
+
+func TestABackupWithItsTablesOutOfOrderIsRefused(t *testing.T) {
+	var backup bytes.Buffer
+	must(t, WriteBackup(&backup, FormatVersion, slices.Values([]structs.Row{&structs.Secret{}, &structs.Cluster{}}), nil))
+	if _, err := openBackup(backup.Bytes()); !errors.Is(err, ErrCorrupt) {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -4,15 +4,16 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"hash"
 	"io"
+	"iter"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/internal/msgpack"
@@ -39,12 +40,17 @@ func Digest(view *state.View) (string, error) {
 
 // writeSnapshot returns the snapshot's SHA-256, and the size of its records before compression.
 func writeSnapshot(to io.Writer, view *state.View, keys encryption.Keyring) (sum []byte, size int64, err error) {
-	format, hash := view.Cluster().DataFormat(), sha256.New()
+	return writeRows(to, view.Cluster().DataFormat(), view.Rows(), keys)
+}
+
+// writeRows is writeSnapshot for the rows of a state of the given format.
+func writeRows(to io.Writer, format int, rows iter.Seq[structs.Row], keys encryption.Keyring) (sum []byte, size int64, err error) {
+	hash := sha256.New()
 	if _, err := io.MultiWriter(to, hash).Write(append([]byte(magic), byte(format))); err != nil {
 		return nil, 0, err
 	}
 	if len(keys) == 0 || format < firstEncryptedFormat {
-		return writeRecords(to, view, hash)
+		return writeRecords(to, rows, hash)
 	}
 	encrypted, err := keys.Encrypt(to)
 	if err != nil {
@@ -52,20 +58,21 @@ func writeSnapshot(to io.Writer, view *state.View, keys encryption.Keyring) (sum
 	}
 	// Compression comes first, because a backup's own gzip cannot shrink encrypted data.
 	compressed, _ := gzip.NewWriterLevel(encrypted, gzip.BestSpeed) // The level is valid.
-	sum, size, err = writeRecords(compressed, view, hash)
+	sum, size, err = writeRecords(compressed, rows, hash)
 	return sum, size, cmp.Or(err, compressed.Close(), encrypted.Close())
 }
 
-func writeRecords(to io.Writer, view *state.View, hash hash.Hash) (sum []byte, size int64, err error) {
+func writeRecords(to io.Writer, rows iter.Seq[structs.Row], hash hash.Hash) (sum []byte, size int64, err error) {
 	out := bufio.NewWriterSize(io.MultiWriter(to, hash), bufferBytes)
+	var failure error // A bufio.Writer repeats its first failure.
 	write := func(data []byte) {
-		n, _ := out.Write(data) // Flush reports the first failure.
-		size += int64(n)
+		_, failure = out.Write(data)
+		size += int64(len(data))
 	}
 	var head recordHead
 	var body []byte
 	encoder := codec.NewEncoderBytes(&body, msgpack.Strict)
-	for row := range view.Rows() {
+	for row := range rows {
 		encoder.ResetBytes(&body)
 		if err := encoder.Encode(row); err != nil {
 			return nil, 0, fmt.Errorf("encoding a row of the table %s: %w", row.Table(), err)
@@ -74,6 +81,9 @@ func writeRecords(to io.Writer, view *state.View, hash hash.Hash) (sum []byte, s
 		binary.BigEndian.PutUint32(head[1:], uint32(len(body)))
 		write(head[:])
 		write(body)
+		if failure != nil {
+			return nil, 0, failure
+		}
 	}
 	write(make([]byte, recordHeadBytes))
 	if err := out.Flush(); err != nil {

@@ -1,13 +1,10 @@
 package rpc
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state/invariant"
-	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -17,8 +14,6 @@ func (e *endpoints) serveCluster() {
 	serve(e, transport.OperatorRemovePeer, operators, e.removePeer)
 	serve(e, transport.OperatorTransfer, operators, e.transfer)
 	serve(e, transport.OperatorCheck, operators, e.check)
-	serve(e, transport.OperatorBackup, operators, e.backup)
-	serve(e, transport.OperatorRestore, operators, spreadingTokens(e, e.restore))
 	serve(e, transport.SchedulerGet, anyReader, e.getScheduler)
 	serve(e, transport.SchedulerPause, operators, e.pause)
 	serve(e, transport.SystemCollect, operators, e.collect)
@@ -104,22 +99,4 @@ func (e *endpoints) collect(ctx context.Context, r *msg.CollectRequest) (*msg.Em
 		}
 		options.Index = meta.Index
 	}
-}
-
-func (e *endpoints) backup(ctx context.Context, options *msg.QueryOptions) (*msg.BackupReply, error) {
-	view, meta, err := e.query(ctx, *options, e.watchAll)
-	if err != nil {
-		return nil, err
-	}
-	data, err := e.Backups.Backup(view)
-	// A backup beyond the limit could not be restored, so refuse it now and not when it is needed.
-	return &msg.BackupReply{Data: data, QueryMeta: meta}, cmp.Or(err, tooLarge(limits.BackupBytes.Check("the backup", len(data))))
-}
-
-func (e *endpoints) restore(ctx context.Context, r *msg.RestoreRequest) (*msg.RestoreReply, error) {
-	if err := checkRequestID(r.RequestID); err != nil {
-		return nil, err
-	}
-	index, err := e.Backups.Restore(ctx, structs.Request{ID: r.RequestID, Digest: callerOf(ctx).digest()}, r.Data)
-	return &msg.RestoreReply{Index: index}, err
 }

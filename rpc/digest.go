@@ -37,7 +37,7 @@ var legacyVerbs = map[string]string{
 	"Workflow.Suspend": "suspend", "Workflow.Resume": "resume", "Workflow.Unsuspend": "unsuspend", "Workflow.Set": "set",
 	"Object.Apply": "apply", "Object.Delete": "delete", "ConfigMap.Delete": "delete configmap", "Secret.Delete": "delete secret",
 	"Cron.Suspend": "suspend cron", "Lock.Set": "set lock", "Lock.Delete": "delete lock", "Node.Drain": "drain", "Node.Purge": "purge",
-	"Scheduler.Pause": "pause", "System.Collect": "collect", "Operator.Restore": "restore",
+	"Scheduler.Pause": "pause", "System.Collect": "collect",
 	"Token.Bootstrap": "token", "Token.Create": "token", "Token.Revoke": "revoke token",
 }
 
@@ -78,8 +78,6 @@ func legacyDigest(verb string, request any) string {
 			verb = fmt.Sprint("replace ", *r.Replaces)
 		}
 		return hash([]byte(verb), []byte(r.Namespace), strconv.AppendBool(nil, r.CreateOnly), r.Data)
-	case *msg.RestoreRequest:
-		return hash([]byte(verb), r.Data)
 	case *msg.PauseRequest:
 		return hash(fmt.Appendf([]byte(verb), " %t", r.Paused))
 	case *msg.TokenRequest:
@@ -90,11 +88,13 @@ func legacyDigest(verb string, request any) string {
 	return hash([]byte(verb))
 }
 
+const digestBytes = 16
+
 func hash(parts ...[]byte) string {
 	sum := sha256.New()
 	for _, part := range parts {
 		fmt.Fprintf(sum, "%d:", len(part))
 		sum.Write(part)
 	}
-	return hex.EncodeToString(sum.Sum(nil)[:16])
+	return hex.EncodeToString(sum.Sum(nil)[:digestBytes])
 }

@@ -1,16 +1,17 @@
 package rpc_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/fsm"
-	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/internal/frozen"
 	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/rpc/transport"
@@ -42,8 +43,9 @@ func (d *digestRecorder) Write(_ context.Context, writes ...msg.Write) ([]msg.Ou
 	return nil, errRecorded
 }
 
-func (d *digestRecorder) Restore(_ context.Context, request structs.Request, _ []byte) (structs.Index, error) {
-	d.digest = request.Digest
+func (d *digestRecorder) Restore(_ context.Context, _ string, backup io.Reader) (structs.Index, error) {
+	data, _ := io.ReadAll(backup)
+	d.digest, _ = rpc.RestoreDigest(bytes.NewReader(data), int64(len(data)))
 	return 0, errRecorded
 }
 
@@ -116,10 +118,16 @@ func TestFrozenDigests(t *testing.T) {
 	c.Submit(servertest.FanOut("name: w", 1))
 	named.Namespace = "default"
 	servertest.Call(c, transport.WorkflowResubmit, msg.ResubmitRequest{ObjectRequest: named, Parameters: parameters})
-	var noKeys encryption.Keyring
-	stored, err := fsm.OpenBackup(servertest.Call(c, transport.OperatorBackup, msg.QueryOptions{}).Data, noKeys)
+	var stored string
+	backup := servertest.Call(c, transport.OperatorBackup, msg.QueryOptions{}).Data
+	err := fsm.ReadBackup(bytes.NewReader(backup), nil, func(row structs.Row) bool {
+		if request, ok := row.(*structs.Request); ok {
+			stored = request.Digest
+		}
+		return true
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	frozen.Check(t, "testdata/digests.golden", append(d.lines, fmt.Sprint(transport.WorkflowResubmit, " 0 ", stored.View().Request("id").Digest)))
+	frozen.Check(t, "testdata/digests.golden", append(d.lines, fmt.Sprint(transport.WorkflowResubmit, " 0 ", stored)))
 }

@@ -7,6 +7,7 @@ package rpc
 
 import (
 	"context"
+	"io"
 	"sync/atomic"
 	"time"
 
@@ -53,9 +54,9 @@ type Peers interface {
 // Backups is what the endpoints need to save, restore and compare the whole state.
 type Backups interface {
 	Digest(*state.View) (string, error)
-	Backup(*state.View) ([]byte, error)
-	// Restore replaces the state by a backup's, in which it records the request. It returns the new index.
-	Restore(ctx context.Context, request structs.Request, backup []byte) (structs.Index, error)
+	Backup(to io.Writer, view *state.View) error
+	// Restore replaces the state by a backup's, in which it records the request with its RestoreDigest. It returns the new index.
+	Restore(ctx context.Context, requestID string, backup io.Reader) (structs.Index, error)
 }
 
 // History is what the endpoints need to know about recent plans.
@@ -104,6 +105,7 @@ func NewMux(c Config) *transport.Mux {
 	e.serveLocks()
 	e.serveNodes()
 	e.serveCluster()
+	e.serveBackups()
 	e.serveTokens()
 	return e.mux
 }

@@ -2,6 +2,8 @@ package state
 
 import (
 	"cmp"
+	"maps"
+	"math"
 	"slices"
 	"testing"
 
@@ -25,7 +27,13 @@ func stateWith(t *testing.T, cluster structs.Cluster, tokens ...string) *View {
 }
 
 func rebased(t *testing.T, backup, current *View) *View {
-	store, err := Rebase(backup, current, 1)
+	store := NewStore()
+	err := store.Restore(func(put func(structs.Row)) error {
+		for row := range NewRebase(backup.Cluster(), current, structs.Request{}, 1).Rows(backup.Rows()) {
+			put(row)
+		}
+		return nil
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,5 +88,32 @@ func TestARestoreKeepsTheFormatAndTheKey(t *testing.T) {
 	}
 	if c := rebased(t, stateWith(t, structs.Cluster{Format: 2, KeyID: "earlier"}), current).Cluster(); c.Migrating != 0 || c.KeyID != "present" {
 		t.Errorf("a backup of format 2 gave %+v", c)
+	}
+}
+
+func TestRebasedRowsAreInOrderAndEachKeyComesOnce(t *testing.T) {
+	request := structs.Request{ID: "m", Digest: "new"}
+	backup := []structs.Row{
+		&structs.Cluster{Index: 5, Tokens: true},
+		&structs.Version{Scope: structs.ScopeDeletions, Index: 2}, &structs.Version{Scope: structs.ListScope("default"), Index: 3},
+		&structs.Expiry{At: 1, Request: "a"}, &structs.Expiry{At: math.MaxInt64, Request: "z"},
+		&structs.Request{ID: "a"}, &structs.Request{ID: "m", Digest: "old"}, &structs.Request{ID: "z"},
+		&structs.Token{Hash: "revoked"}, &structs.BackupPart{Seq: 1},
+	}
+	slices.SortFunc(backup, compareRows)
+	rebase := NewRebase(backup[0].(*structs.Cluster), stateWith(t, structs.Cluster{}, "admin"), request, 2)
+	rows, counts := slices.Collect(rebase.Rows(slices.Values(backup))), map[structs.Table]int{}
+	for i, row := range rows {
+		counts[row.Table()]++
+		if i > 0 && compareRows(rows[i-1], row) >= 0 {
+			t.Errorf("%+v follows %+v", row, rows[i-1])
+		}
+		if r, ok := row.(*structs.Request); ok && r.ID == request.ID && (r.Digest != request.Digest || r.Receipt.Index != rebase.Cluster.Index) {
+			t.Errorf("the request is remembered as %+v", r)
+		}
+	}
+	want := map[structs.Table]int{structs.TableCluster: 1, structs.TableVersions: 2, structs.TableExpiries: 3, structs.TableRequests: 3, structs.TableTokens: 1}
+	if !maps.Equal(counts, want) {
+		t.Errorf("got %v, want %v", counts, want)
 	}
 }

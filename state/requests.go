@@ -21,9 +21,15 @@ func (r Reader) Repeated(id, digest string) *msg.Outcome {
 
 // Remember keeps a write's receipt for Repeated, with an expiry that forgets it. A write without an ID is not kept.
 func (d *Draft) Remember(request structs.Request, now structs.Time) {
-	if request.ID != "" {
-		d.Put(&request, &structs.Expiry{At: now.Add(limits.RequestIDAge), Request: request.ID})
+	d.Put(requestRows(request, now)...)
+}
+
+// requestRows returns a request's record and its expiry, or nothing if it has no ID.
+func requestRows(request structs.Request, now structs.Time) []structs.Row {
+	if request.ID == "" {
+		return nil
 	}
+	return []structs.Row{new(request), &structs.Expiry{At: now.Add(limits.RequestIDAge), Request: request.ID}}
 }
 
 // Request returns the record of an earlier write.

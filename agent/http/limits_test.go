@@ -259,15 +259,6 @@ func TestBodyLimit(t *testing.T) {
 	expectError(t, s.do("POST /v1/apply", file+"x"), http.StatusRequestEntityTooLarge, msg.CodeTooLarge, "request-bytes")
 	ofUnknownLength := httptest.NewRequest(http.MethodPost, "http://localhost/v1/apply", io.MultiReader(strings.NewReader(file+"x")))
 	expectError(t, s.send(ofUnknownLength), http.StatusRequestEntityTooLarge, msg.CodeTooLarge, "request-bytes")
-
-	// The length of a backup is only announced.
-	for excess, want := range []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge} {
-		restore := httptest.NewRequest(http.MethodPut, "http://localhost/v1/operator/snapshot", strings.NewReader("no backup"))
-		restore.ContentLength = int64(limits.BackupBytes.Max + excess)
-		if got := decode[api.Error](t, s.send(restore), want); strings.Contains(got.Message, "backup-bytes") != (excess > 0) {
-			t.Errorf("got %+v", got)
-		}
-	}
 }
 
 func TestARefusedBodyIsHeardOut(t *testing.T) {

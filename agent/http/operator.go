@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -123,33 +121,6 @@ func check(c *call) (api.CheckResult, error) {
 	return askAs(c, transport.OperatorCheck, new(c.queryOptions()), func(r *msg.CheckReply) api.CheckResult {
 		return api.CheckResult{Index: uint64(r.Index), Workflows: r.Workflows, Steps: r.Steps, Breaches: append([]string{}, r.Breaches...), Digest: r.Digest}
 	})
-}
-
-const backupMedia = "application/gzip"
-
-func saveBackup(c *call) error {
-	reply, err := ask(c, transport.OperatorBackup, new(c.queryOptions()))
-	if err != nil {
-		return err
-	}
-	c.Writer.Header().Set("Content-Type", backupMedia)
-	c.Writer.Header().Set("Content-Length", strconv.Itoa(len(reply.Data)))
-	c.SetWriteTimeout(limits.BackupTimeout)
-	_, _ = c.Writer.Write(reply.Data) // It fails only if the caller has gone.
-	return nil
-}
-
-func restoreBackup(c *call) (none api.RestoreResult, _ error) {
-	// Check the caller's rights before reading the body, which may fill much of the agent's memory.
-	if _, err := ask(c, transport.TokenAccess, &msg.AccessRequest{Right: structs.RightAdmin}); err != nil {
-		return none, err
-	}
-	data, err := c.Backup()
-	if err != nil {
-		return none, err
-	}
-	return askAs(c, transport.OperatorRestore, &msg.RestoreRequest{RequestID: c.requestID(), Data: data},
-		func(r *msg.RestoreReply) api.RestoreResult { return api.RestoreResult{Index: uint64(r.Index)} })
 }
 
 func getScheduler(c *call) (api.Scheduler, error) {

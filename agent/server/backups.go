@@ -1,23 +1,39 @@
 package server
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"time"
 
 	"github.com/weirflow/weir/agent/server/membership"
+	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/encryption"
+	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// restoreRequest is a backup that waits for the leader's loop, which sets index and err and then closes done.
+// A restore has two halves. The caller's goroutine verifies the backup while it copies it to a spool, and the cluster works on.
+// The leader's loop then reads the spool, rebases its rows, commits the result in parts, and commits the order to load those.
+
+const (
+	// backupPartBytes is less than a plan may hold, because Raft's cache and batches are bounded in entries, and a restore fills them.
+	backupPartBytes = 128 << 10
+	// droppedParts is how many parts one plan deletes. Its draft holds them in memory.
+	droppedParts = 64
+)
+
+// restoreRequest is a verified backup that waits for the leader's loop, which sets index and calls finish.
 type restoreRequest struct {
-	backup  *state.View
+	spool *spool
+	// cluster is the backup's row of that table.
+	cluster *structs.Cluster
 	request structs.Request
 
 	done  chan struct{}
@@ -25,35 +41,37 @@ type restoreRequest struct {
 	err   error
 }
 
+func (r *restoreRequest) finish(err error) {
+	r.spool.discard()
+	r.err = err
+	close(r.done)
+}
+
 // Digest implements rpc.Backups.
 func (*Server) Digest(view *state.View) (string, error) { return fsm.Digest(view) }
 
 // Backup implements rpc.Backups.
-func (s *Server) Backup(view *state.View) ([]byte, error) {
-	return fsm.Backup(view, s.config.keys().Data)
+func (s *Server) Backup(to io.Writer, view *state.View) error {
+	return fsm.WriteBackup(to, view.Cluster().DataFormat(), view.Rows(), s.config.keys().Data)
 }
 
 // Restore implements rpc.Backups.
-func (s *Server) Restore(ctx context.Context, request structs.Request, data []byte) (structs.Index, error) {
+func (s *Server) Restore(ctx context.Context, requestID string, backup io.Reader) (structs.Index, error) {
 	l, err := s.serving()
 	if err != nil {
 		return 0, err
 	}
-	backup, err := fsm.OpenBackup(data, s.config.keys().Data)
-	if err != nil {
-		remedy := "try another copy or an earlier backup"
-		if errors.Is(err, encryption.ErrNoKey) {
-			remedy = keyRemedy
-		}
-		return 0, msg.Errorf(msg.CodeInvalid, "the backup cannot be used, and nothing was changed: %v; %s", err, remedy)
+	r := &restoreRequest{request: structs.Request{ID: requestID}, cluster: &structs.Cluster{Index: structs.FirstIndex}, done: make(chan struct{})}
+	if r.spool, err = newSpool(s.config.DataDir); err != nil {
+		return 0, spoolRefusal(err)
 	}
-	r := &restoreRequest{backup: backup.View(), request: request, done: make(chan struct{})}
-	select {
-	case l.restores <- r:
-	case <-l.ctx.Done():
-		return 0, membership.ErrNotLeading
-	case <-ctx.Done():
-		return 0, ctx.Err()
+	err = r.receive(&uploadReader{from: backup, leadership: l.ctx}, s.config.keys().Data)
+	if err == nil {
+		err = l.offer(ctx, r)
+	}
+	if err != nil {
+		r.spool.discard()
+		return 0, err
 	}
 	select {
 	case <-r.done:
@@ -63,61 +81,165 @@ func (s *Server) Restore(ctx context.Context, request structs.Request, data []by
 	}
 }
 
+// offer hands a restore to the loop. If it succeeds, the loop finishes the restore even if its caller goes away.
+func (l *leadership) offer(ctx context.Context, r *restoreRequest) error {
+	select {
+	case l.restores <- r:
+		return nil
+	case <-l.ctx.Done():
+		return membership.ErrNotLeading
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// receive copies a backup to the spool, and verifies all of it.
+func (r *restoreRequest) receive(upload *uploadReader, keys encryption.Keyring) error {
+	unusable := fsm.ReadBackup(io.TeeReader(upload, r.spool), keys, func(row structs.Row) bool {
+		if cluster, ok := row.(*structs.Cluster); ok {
+			r.cluster = cluster
+		}
+		return true
+	})
+	// To the reader of the backup, the first two failures look like damage.
+	if err := cmp.Or(upload.err, spoolRefusal(r.spool.finish())); err != nil {
+		return err
+	}
+	if unusable != nil {
+		remedy := "try another copy or an earlier backup"
+		if errors.Is(unusable, encryption.ErrNoKey) {
+			remedy = keyRemedy
+		}
+		return msg.Errorf(msg.CodeInvalid, "the backup cannot be used, and nothing was changed: %v; %s", unusable, remedy)
+	}
+	backup, err := r.spool.open()
+	if err == nil {
+		r.request.Digest, err = rpc.RestoreDigest(backup, r.spool.size)
+	}
+	return spoolRefusal(err)
+}
+
+// spoolRefusal turns a failure of the spool into the error that the caller gets. It leaves nil as it is.
+func spoolRefusal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return msg.Errorf(msg.CodeUnavailable, "the leader cannot keep the backup on its disk, and nothing was changed: %v", raftstore.WrapFullDisk(err))
+}
+
+// uploadReader reads a backup for as long as the leadership lasts, and keeps its first failure.
+type uploadReader struct {
+	from       io.Reader
+	leadership context.Context
+	err        error
+}
+
+func (u *uploadReader) Read(p []byte) (int, error) {
+	if u.err == nil && u.leadership.Err() != nil {
+		u.err = membership.ErrNotLeading
+	}
+	if u.err != nil {
+		return 0, u.err
+	}
+	n, err := u.from.Read(p)
+	if !errors.Is(err, io.EOF) {
+		u.err = err
+	}
+	return n, err
+}
+
 // applyRestore runs in the leader's loop. It returns an error only if the leadership cannot go on.
-func (s *Server) applyRestore(r *restoreRequest) error {
-	defer close(r.done)
-	view := s.store.View()
-	if earlier := view.Repeated(r.request.ID, r.request.Digest); earlier != nil {
-		r.index = earlier.Index
+// The next leadership then deletes the parts that were committed.
+func (s *Server) applyRestore(l *leadership, r *restoreRequest) error {
+	if earlier := s.store.View().Repeated(r.request.ID, r.request.Digest); earlier != nil {
 		if earlier.Err != nil {
-			r.err = earlier.Err
+			r.finish(earlier.Err)
+		} else {
+			r.index = earlier.Index
+			r.finish(nil)
 		}
 		return nil
 	}
-	var data []byte
-	data, r.err = r.rebase(view, s.clock.read(time.Now()))
-	if r.err != nil {
-		return nil
+	s.log.Info("restoring a backup; writes wait until that is done", "bytes", r.spool.size)
+	err := s.commitParts(l, r)
+	if err == nil {
+		err = s.commitPlan(&structs.Plan{Follows: s.store.View().Cluster().Index, Restores: true})
+	} else if !errors.As(err, new(reserveError)) {
+		err = msg.Elsewheref("the restore was cut off, and nothing was changed: %v", err)
 	}
-	r.err = s.replaceState(data)
-	if r.err == nil {
+	if err == nil {
 		s.log.Warn("restored a backup; scheduling is paused until `weir operator scheduler resume`", "index", r.index)
-	} else if full, ok := errors.AsType[reserveError](r.err); ok {
-		r.err = full.refusal()
+	} else if full, ok := errors.AsType[reserveError](err); ok {
+		err = full.refusal()
 	}
-	return r.err
+	r.finish(err)
+	return err
 }
 
-// rebase adapts the backup so that it can replace the present state, records the request in it, and encodes it again.
-func (r *restoreRequest) rebase(present *state.View, now structs.Time) ([]byte, error) {
-	rebased, err := state.Rebase(r.backup, present, now)
+// commitParts rebases the backup so that it can replace the present state, and sends it through the log.
+func (s *Server) commitParts(l *leadership, r *restoreRequest) error {
+	// A part that a longer backup has left would be read as the end of this one.
+	if err := s.dropParts(l); err != nil {
+		return err
+	}
+	backup, err := r.spool.open()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if draft := state.NewDraft(rebased.View()); r.request.ID != "" {
-		r.request.Receipt.Index = draft.Index()
-		draft.Remember(r.request, now)
-		if err := rebased.Apply(draft.Plan()); err != nil {
-			return nil, err
-		}
-	}
-	r.index = rebased.View().Cluster().Index
+	var readErr error
+	rows := func(yield func(structs.Row) bool) { readErr = fsm.ReadBackup(backup, s.config.keys().Data, yield) }
+	rebase := state.NewRebase(r.cluster, s.store.View(), r.request, s.clock.read(time.Now()))
+	r.index = rebase.Cluster.Index
+	parts := bufio.NewWriterSize(&partCommitter{server: s, leadership: l.ctx}, backupPartBytes)
 	// It needs no key, since the entries that carry it are encrypted.
-	return fsm.Backup(rebased.View(), nil)
+	err = fsm.WriteBackup(parts, rebase.Cluster.DataFormat(), rebase.Rows(rows), nil)
+	if err := cmp.Or(err, readErr); err != nil {
+		return err
+	}
+	return parts.Flush()
 }
 
-// replaceState sends a backup through the log in parts of an ordinary plan's size, and then the order to load it.
-func (s *Server) replaceState(backup []byte) error {
-	seq := uint64(0)
-	for data := range slices.Chunk(backup, limits.PlanBytes) {
-		seq++
-		draft := state.NewDraft(s.store.View())
-		draft.Put(&structs.BackupPart{Seq: seq, Data: data})
-		if err := s.commitPlan(draft.Plan()); errors.As(err, new(reserveError)) {
-			return err
-		} else if err != nil {
-			return msg.Elsewheref("the restore was cut off, and nothing was changed: %v", err)
+// partCommitter commits what is written to it as the parts of a backup.
+type partCommitter struct {
+	server     *Server
+	leadership context.Context
+	seq        uint64
+}
+
+func (c *partCommitter) Write(data []byte) (int, error) {
+	for part := range slices.Chunk(data, backupPartBytes) {
+		if c.leadership.Err() != nil {
+			return 0, membership.ErrNotLeading
+		}
+		c.seq++
+		draft := state.NewDraft(c.server.store.View())
+		draft.Put(&structs.BackupPart{Seq: c.seq, Data: slices.Clone(part)})
+		if err := c.server.commitPlan(draft.Plan()); err != nil {
+			return 0, err
 		}
 	}
-	return s.commitPlan(&structs.Plan{Follows: s.store.View().Cluster().Index, Restores: true})
+	return len(data), nil
+}
+
+// dropParts deletes the parts of a restore that was abandoned, if there may be any.
+func (s *Server) dropParts(l *leadership) error {
+	for !l.partsDropped {
+		if l.ctx.Err() != nil {
+			return membership.ErrNotLeading
+		}
+		view := s.store.View()
+		draft := state.NewDraft(view)
+		for part := range state.All[*structs.BackupPart](view.Reader) {
+			draft.Delete(part)
+			if rows, _ := draft.Size(); rows == droppedParts {
+				break
+			}
+		}
+		if plan := draft.Plan(); plan == nil {
+			l.partsDropped = true
+		} else if err := s.commitPlan(plan); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -2,12 +2,15 @@ package server_test
 
 import (
 	"crypto/rand"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"testing"
 	"testing/synctest"
 
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
@@ -43,18 +46,99 @@ func expectRebased(t *testing.T, c *servertest.Cluster, seenIndex structs.Index,
 	}
 }
 
+// addNoise makes a backup several parts long, both between agents and in the log.
+func addNoise(c *servertest.Cluster) {
+	for _, name := range []string{"a", "b", "c"} {
+		noise := make([]byte, 700<<10)
+		_, _ = rand.Read(noise)
+		_, err := c.Write(c.T.Context(), msg.Write{Event: msg.ApplyEvent{Secrets: []*structs.Secret{{Namespace: "default", Name: name, Data: map[string]string{"k": string(noise)}}}}})
+		if err != nil {
+			c.T.Fatal(err)
+		}
+	}
+}
+
+func hasParts(c *servertest.Cluster) bool {
+	return state.First(state.All[*structs.BackupPart](c.View().Reader)) != nil
+}
+
+// streamRestore uploads a backup in parts of 64 KiB, and calls before ahead of each.
+func streamRestore(c *servertest.Cluster, backup []byte, before func(offset int)) error {
+	return errorOf(c.T.Context(), c.Methods(), transport.OperatorStreamRestore, msg.StreamRestoreRequest{RequestID: "once", Stream: msg.Stream{
+		Exchange: func(wanted msg.Part) (msg.Part, error) {
+			before(int(wanted.Offset))
+			rest := backup[wanted.Offset:]
+			return msg.Part{Data: rest[:min(len(rest), 64<<10)]}, nil
+		},
+	}})
+}
+
+func TestBackupsStreamThroughAFollowerAndOutlastALeader(t *testing.T) {
+	testenv.Slow(t)
+	servers := startCluster(t)
+	leader := leaderOf(t, servers)
+	rest := without(servers, leader)
+	follower := rest[0].Cluster
+	addNoise(leader.Cluster)
+	var backup []byte
+	last := servertest.Call(follower, transport.OperatorStreamBackup, msg.BackupRequest{Stream: msg.Stream{Exchange: func(part msg.Part) (msg.Part, error) {
+		backup = append(backup, part.Data...)
+		apply(follower, "later", fmt.Sprint(part.Offset))
+		return msg.Part{}, nil
+	}}})
+	if len(backup) == 0 {
+		t.Fatal("the backup came in one piece")
+	}
+	backup = append(backup, last.Data...)
+
+	err := streamRestore(follower, backup, func(offset int) {
+		if offset > len(backup)/2 {
+			must(t, leader.Shutdown())
+		}
+	})
+	next := leaderOf(t, rest).Cluster
+	if err == nil || next.View().ConfigMap("default", "later") == nil {
+		t.Fatalf("an upload to a leader that has stopped gave %v, or changed the state", err)
+	}
+	follower = without(rest, leaderOf(t, rest))[0].Cluster
+	must(t, streamRestore(follower, backup, func(int) {}))
+	until(t, "the replicas are equal", func() bool { return digest(follower) == digest(next) })
+	if view := follower.View(); view.ConfigMap("default", "later") != nil || !view.Has(&structs.Secret{Namespace: "default", Name: "c"}) {
+		t.Error("the state is not that of the backup's first instant")
+	}
+}
+
+func TestThePartsOfAnAbandonedRestoreAreDeleted(t *testing.T) {
+	dir := t.TempDir()
+	c := startIn(t, dir)
+	backup := servertest.Call(c, transport.OperatorBackup, msg.QueryOptions{}).Data
+	draft := state.NewDraft(c.View())
+	for seq := range uint64(200) {
+		draft.Put(&structs.BackupPart{Seq: seq + 1, Data: []byte("of a longer backup")})
+	}
+	entry, err := fsm.EncodePlan(draft.Plan(), nil)
+	must(t, err)
+	must(t, c.Raft().Apply(entry, 0).Error())
+	if !hasParts(c) {
+		t.Fatal("the parts were not stored")
+	}
+	must(t, c.Shutdown())
+
+	c = startIn(t, dir)
+	until(t, "the next leader has deleted the parts", func() bool { return !hasParts(c) })
+	must(t, streamRestore(c, backup, func(int) {
+		if spools, _ := filepath.Glob(filepath.Join(dir, "*restore*")); spools != nil {
+			t.Errorf("a crash would leave %v", spools)
+		}
+	}))
+}
+
 func TestRestoreRebasesPausesAndOutlivesARestart(t *testing.T) {
 	dir := t.TempDir()
 	c := startIn(t, dir)
 	beat := msg.HeartbeatRequest{Node: servertest.Node, Registered: c.Register().Registered}
 	c.Submit(servertest.FanOut("name: w", 2))
-	// These make the backup several parts long.
-	for _, name := range []string{"a", "b"} {
-		noise := make([]byte, 700<<10)
-		_, _ = rand.Read(noise)
-		_, err := c.Write(t.Context(), msg.Write{Event: msg.ApplyEvent{Secrets: []*structs.Secret{{Namespace: "default", Name: name, Data: map[string]string{"k": string(noise)}}}}})
-		must(t, err)
-	}
+	addNoise(c)
 	backup := servertest.Call(c, transport.OperatorBackup, msg.QueryOptions{}).Data
 	c.Finish("w", c.End)
 	c.Submit(servertest.FanOut("name: later", 5))
@@ -73,7 +157,7 @@ func TestRestoreRebasesPausesAndOutlivesARestart(t *testing.T) {
 	if again := servertest.Call(c, transport.OperatorRestore, request); *again != *first || c.View().ConfigMap("default", "after") == nil {
 		t.Errorf("a repeat gave %v after %v, or restored again", again, first)
 	}
-	if c.Get(servertest.Ref("later")) != nil || servertest.Call(c, transport.NodeHeartbeat, beat).Current || state.First(state.All[*structs.BackupPart](c.View().Reader)) != nil {
+	if c.Get(servertest.Ref("later")) != nil || servertest.Call(c, transport.NodeHeartbeat, beat).Current || hasParts(c) {
 		t.Error("the later workflow, the node's registration or a part of the backup is left")
 	}
 	restored := digest(c)

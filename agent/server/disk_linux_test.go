@@ -110,6 +110,29 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		})
 	})
 
+	t.Run("restore midway", func(t *testing.T) {
+		large := servertest.New(t)
+		addNoise(large)
+		backup := servertest.Call(large, transport.OperatorBackup, msg.QueryOptions{}).Data
+		must(t, large.Shutdown())
+		disk := mount(t)
+		c := startIn(t, disk.dir)
+		short := servertest.Call(c, transport.OperatorBackup, msg.QueryOptions{}).Data
+		// The first room is too small for the spool, and the second for the spool and the parts together.
+		for _, room := range []int{len(backup) / 2, len(backup) * 3 / 2} {
+			disk.leave(int64(room))
+			expectError(t, streamRestore(c, backup, func(int) {}), "the server's disk is full")
+			if servertest.Call(c, transport.SchedulerGet, msg.QueryOptions{}).Paused {
+				t.Fatal("the backup was restored")
+			}
+			disk.free()
+		}
+		must(t, streamRestore(c, short, func(int) {}))
+		if hasParts(c) {
+			t.Error("parts are left")
+		}
+	})
+
 	t.Run("restart", func(t *testing.T) {
 		disk := mount(t)
 		onFullDisk(t, disk.dir, func(w *writer) {

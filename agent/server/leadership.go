@@ -33,8 +33,10 @@ type leadership struct {
 	inbox    *inbox
 	// restores carries backups to the loop, which restores them between two passes.
 	restores chan *restoreRequest
-	silences silences
-	warnings quiet.Throttle
+	// partsDropped is set once the state is known to have no parts of an abandoned restore. It belongs to the loop.
+	partsDropped bool
+	silences     silences
+	warnings     quiet.Throttle
 }
 
 // followLeadership runs the leader's work for as long as Raft says that this server leads.
@@ -108,7 +110,7 @@ func (s *Server) serveAsLeader(ctx context.Context) error {
 }
 
 // prepareState commits a new leader's first plan. It raises the stored format, records the encryption key,
-// gives a new cluster its lineage, and deletes the parts of a restore that was interrupted.
+// and gives a new cluster its lineage.
 func (s *Server) prepareState() error {
 	view := s.store.View()
 	draft, cluster := state.NewDraft(view), *view.Cluster()
@@ -122,9 +124,6 @@ func (s *Server) prepareState() error {
 	}
 	if cluster != *view.Cluster() {
 		draft.Put(&cluster)
-	}
-	for part := range state.All[*structs.BackupPart](view.Reader) {
-		draft.Delete(part)
 	}
 	if plan := draft.Plan(); plan != nil {
 		return s.commitPlan(plan)

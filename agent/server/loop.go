@@ -47,6 +47,10 @@ func (s *Server) loop(l *leadership) error {
 	// A new leader's first pass has no writes: it takes up the timers and cursors that are in the state.
 	var writes []msg.Write
 	for l.ctx.Err() == nil {
+		// On a full disk the parts stay until a later pass.
+		if err := s.dropParts(l); err != nil && !errors.As(err, new(reserveError)) {
+			return err
+		}
 		result, err := s.pass(planner, writes)
 		if err != nil {
 			l.inbox.close(len(writes), err)
@@ -69,7 +73,7 @@ func (s *Server) loop(l *leadership) error {
 		s.skipWait(l, result)
 		restore := l.waitForWork(result, s.Ahead())
 		if restore != nil {
-			if err := s.applyRestore(restore); err != nil {
+			if err := s.applyRestore(l, restore); err != nil {
 				return err
 			}
 			planner = s.newPlanner()
@@ -151,8 +155,7 @@ func (s *Server) handleFullDisk(l *leadership, full reserveError) {
 	l.inbox.failAll(full.refusal())
 	select {
 	case r := <-l.restores:
-		r.err = full.refusal()
-		close(r.done)
+		r.finish(full.refusal())
 	default:
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -53,11 +52,19 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 		return found, err
 	}
 	view := store.View()
-	found.Workflows = len(slices.Collect(state.All[*structs.Workflow](view.Reader)))
+	for range state.All[*structs.Workflow](view.Reader) {
+		found.Workflows++
+	}
 	if dryRun {
 		return found, nil
 	}
-	rebased, err := state.Rebase(view, view, structs.TimeOf(time.Now()))
+	rebase := state.NewRebase(view.Cluster(), view, structs.Request{}, structs.TimeOf(time.Now()))
+	err = store.Restore(func(put func(structs.Row)) error {
+		for row := range rebase.Rows(view.Rows()) {
+			put(row)
+		}
+		return nil
+	})
 	if err != nil {
 		return found, err
 	}
@@ -65,5 +72,5 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	if err != nil {
 		return found, err
 	}
-	return found, storage.Reset(id, found.LastEntry+1, fsm.New(rebased, keys))
+	return found, storage.Reset(id, found.LastEntry+1, fsm.New(store, keys))
 }

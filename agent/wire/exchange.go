@@ -105,7 +105,28 @@ const maxDiscardBytes = 256 << 20
 
 // Body reads the request's body, which counts against Bodies until Finish.
 func (x *Exchange) Body() ([]byte, error) {
-	return x.readBody(limits.RequestBytes, func(body io.Reader) io.Reader { return &countedBody{x: x, body: body} })
+	limit := limits.RequestBytes
+	exceeded := tooLarge(limit, "the request's body")
+	if length := x.Request.ContentLength; length > int64(limit.Max) {
+		// A caller that has sent Expect is waiting, and has no body in flight to discard.
+		if length <= maxDiscardBytes && x.Request.Header.Get("Expect") == "" {
+			x.discardBody()
+		}
+		return nil, exceeded
+	}
+	data, err := io.ReadAll(&countedBody{x: x, body: http.MaxBytesReader(x.Writer, x.Request.Body, int64(limit.Max))})
+	if err == nil {
+		return data, nil
+	}
+	x.releaseBody()
+	x.discardBody()
+	if refusal, ok := errors.AsType[*msg.Error](err); ok {
+		return nil, refusal
+	}
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, exceeded
+	}
+	return nil, msg.Errorf(msg.CodeInvalid, "reading the request's body: %v", err)
 }
 
 // JSONBody is Body without surrounding space. It also limits the number of keys and values, which take far more memory once decoded.
@@ -131,37 +152,6 @@ func (x *Exchange) JSONBody(values limits.Limit) ([]byte, error) {
 
 func tooLarge(limit limits.Limit, what string) error {
 	return msg.Errorf(msg.CodeTooLarge, "%v", &limits.ExceededError{Limit: limit, What: what})
-}
-
-// Backup reads a backup, which does not count against Bodies and may be far larger. The caller's rights must have been checked.
-func (x *Exchange) Backup() ([]byte, error) {
-	_ = http.NewResponseController(x.Writer).SetReadDeadline(time.Now().Add(limits.BackupTimeout)) // The read reports a closed connection.
-	return x.readBody(limits.BackupBytes, func(body io.Reader) io.Reader { return body })
-}
-
-// readBody reads a body of at most limit bytes, through the reader that wrap puts around it.
-func (x *Exchange) readBody(limit limits.Limit, wrap func(io.Reader) io.Reader) ([]byte, error) {
-	exceeded := tooLarge(limit, "the request's body")
-	if length := x.Request.ContentLength; length > int64(limit.Max) {
-		// A caller that has sent Expect is waiting, and has no body in flight to discard.
-		if length <= maxDiscardBytes && x.Request.Header.Get("Expect") == "" {
-			x.discardBody()
-		}
-		return nil, exceeded
-	}
-	data, err := io.ReadAll(wrap(http.MaxBytesReader(x.Writer, x.Request.Body, int64(limit.Max))))
-	if err == nil {
-		return data, nil
-	}
-	x.releaseBody()
-	x.discardBody()
-	if refusal, ok := errors.AsType[*msg.Error](err); ok {
-		return nil, refusal
-	}
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, exceeded
-	}
-	return nil, msg.Errorf(msg.CodeInvalid, "reading the request's body: %v", err)
 }
 
 // discardBody reads the rest of a refused body, since many clients read no reply until they have sent everything.

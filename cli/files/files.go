@@ -75,15 +75,15 @@ func NameOf(path string) string {
 
 // ReadFile reads a file, or standard input for "-". Its errors do not name the file.
 func ReadFile(env *command.Env, path string) ([]byte, error) {
-	data, err := ReadUpTo(env, path, limits.RequestBytes.Max+1)
+	data, err := readUpTo(env, path, limits.RequestBytes.Max+1)
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
 	return data, cmp.Or(err, limits.RequestBytes.Check("the file", len(data)))
 }
 
-// ReadUpTo reads at most the first n bytes of a file, or of standard input for "-".
-func ReadUpTo(env *command.Env, path string, n int) ([]byte, error) {
+// readUpTo reads at most the first n bytes of a file, or of standard input for "-".
+func readUpTo(env *command.Env, path string, n int) ([]byte, error) {
 	source := env.Stdin
 	if path != stdinArgument {
 		file, err := os.Open(path)

@@ -21,6 +21,7 @@ import (
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/internal/journal"
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -120,11 +121,7 @@ func TestFormatOneHasEveryTable(t *testing.T) {
 			inLog[structs.TableVersions] = true
 		}
 	}
-	backup, err := os.ReadFile(formatOne(backupFile))
-	harness.Must(t, err)
-	store, err := fsm.OpenBackup(backup, nil)
-	harness.Must(t, err)
-	for row := range store.View().Rows() {
+	for row := range formatOneState(t).Rows() {
 		inBackup[row.Table()] = true
 	}
 	const lastOfFormatOne = structs.TableOccupancies
@@ -139,20 +136,23 @@ func TestFormatOneHasEveryTable(t *testing.T) {
 
 // Until the format has risen, an older server may be sent this one's snapshot.
 func TestAStateOfFormatOneIsWrittenAsFormatOneWroteIt(t *testing.T) {
-	backup, err := os.ReadFile(formatOne(backupFile))
-	harness.Must(t, err)
-	keys := encryption.NewKeyring([]byte("a secret"))
-	store, err := fsm.OpenBackup(backup, keys)
-	harness.Must(t, err)
-	again, err := fsm.Backup(store.View(), keys)
-	harness.Must(t, err)
-	unpacked, err := gzip.NewReader(bytes.NewReader(again))
+	var again bytes.Buffer
+	view := formatOneState(t)
+	harness.Must(t, fsm.WriteBackup(&again, view.Cluster().DataFormat(), view.Rows(), encryption.NewKeyring([]byte("a secret"))))
+	unpacked, err := gzip.NewReader(&again)
 	harness.Must(t, err)
 	got, err := io.ReadAll(unpacked)
 	harness.Must(t, err)
 	if want, _ := io.ReadAll(gunzip(t, formatOne(backupFile))); !bytes.Equal(got, want) {
 		t.Errorf("%d bytes were written as %d others", len(want), len(got))
 	}
+}
+
+// formatOneState loads the backup of format 1.
+func formatOneState(t *testing.T) *state.View {
+	store := state.NewStore()
+	harness.Must(t, fsm.New(store, nil).Restore(io.NopCloser(gunzip(t, formatOne(backupFile)))))
+	return store.View()
 }
 
 func boltEntries(s *workspace) (entries []raft.Log) {

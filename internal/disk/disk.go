@@ -3,6 +3,7 @@ package disk
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,14 @@ func IsFull(err error) bool {
 
 // WriteFile replaces a file atomically: after a crash, path has either the old content or the new. Only the owner can read it.
 func WriteFile(path string, data []byte) error {
+	return WriteWith(path, func(file io.Writer) error {
+		_, err := file.Write(data)
+		return err
+	})
+}
+
+// WriteWith is WriteFile for content that write produces. If write fails, path stays as it was.
+func WriteWith(path string, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return errors.New("it exists and is not a plain file")
 	}
@@ -28,8 +37,11 @@ func WriteFile(path string, data []byte) error {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	err = write(draft)
+	if err == nil {
+		err = draft.Sync()
+	}
+	if err := errors.Join(err, draft.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(draft.Name(), path); err != nil {

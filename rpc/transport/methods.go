@@ -81,8 +81,14 @@ const (
 	OperatorMembers    Method[msg.QueryOptions, msg.MembersReply]       = "Operator.Members"
 	OperatorRemovePeer Method[msg.PeerRequest, msg.Member]              = "Operator.RemovePeer"
 	OperatorTransfer   Method[msg.TransferRequest, msg.Member]          = "Operator.Transfer"
-	OperatorBackup     Method[msg.QueryOptions, msg.BackupReply]        = "Operator.Backup"
-	OperatorRestore    Method[msg.RestoreRequest, msg.RestoreReply]     = "Operator.Restore"
+)
+
+// Backups. Agents of the first release know only the last two, which carry a backup in one message.
+const (
+	OperatorStreamBackup  Method[msg.BackupRequest, msg.Part]                = "Operator.StreamBackup"
+	OperatorStreamRestore Method[msg.StreamRestoreRequest, msg.RestoreReply] = "Operator.StreamRestore"
+	OperatorBackup        Method[msg.QueryOptions, msg.BackupReply]          = "Operator.Backup"
+	OperatorRestore       Method[msg.RestoreRequest, msg.RestoreReply]       = "Operator.Restore"
 )
 
 // What a node calls on the servers.

@@ -40,7 +40,11 @@ type callHead struct {
 	Origin Origin
 }
 
-type replyHead struct{ Err *msg.Error }
+type replyHead struct {
+	Err *msg.Error
+	// Part is set if this is not yet the reply; see stream.go.
+	Part *msg.Part `codec:",omitempty"`
+}
 
 // Accepted starts a session on a connection that Accept returned.
 func Accepted(conn net.Conn) *Session { return newSession(conn, false) }
@@ -89,7 +93,11 @@ func (s *Session) Call(ctx context.Context, method string, request, reply any) e
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { abort(stream) })()
 
-	refusal, err := roundTrip(stream, message, reply)
+	streamer, _ := request.(msg.Streamer)
+	refusal, err := roundTrip(stream, message, streamer, reply)
+	if own, ok := errors.AsType[exchangeError](err); ok {
+		return own.error
+	}
 	_, readOnly := request.(msg.Query)
 	switch {
 	case err == nil && refusal == nil:
@@ -107,15 +115,23 @@ func (s *Session) Call(ctx context.Context, method string, request, reply any) e
 }
 
 // roundTrip sends a call and decodes its reply. It returns the peer's refusal and the connection's failure apart.
-func roundTrip(stream net.Conn, message []byte, reply any) (*msg.Error, error) {
+// streamer is nil unless the request is one.
+func roundTrip(stream net.Conn, message []byte, streamer msg.Streamer, reply any) (*msg.Error, error) {
 	if _, err := stream.Write(message); err != nil {
 		return nil, err
 	}
-	var head replyHead
-	if err := readFrame(stream, limits.RPCMessageBytes, &head); err != nil || head.Err != nil {
-		return head.Err, err
+	for {
+		var head replyHead
+		if err := readFrame(stream, limits.RPCMessageBytes, &head); err != nil || head.Err != nil {
+			return head.Err, err
+		}
+		if head.Part == nil {
+			return nil, readFrame(stream, limits.RPCMessageBytes, reply)
+		}
+		if err := answerPart(stream, streamer, *head.Part); err != nil {
+			return nil, err
+		}
 	}
-	return nil, readFrame(stream, limits.RPCMessageBytes, reply)
 }
 
 // abort ends a stream's pending reads and writes, which closing it does not.
@@ -203,9 +219,13 @@ func serveCall(stream net.Conn, methods *Mux, verifyOrigin func(Origin) Origin, 
 
 	_ = stream.SetReadDeadline(time.Time{}) // It cannot fail.
 	ctx, cancel := context.WithCancel(WithOrigin(context.Background(), verifyOrigin(head.Origin)))
+	// Nothing follows an ordinary request, so a read returns when the caller hangs up.
+	awaitHangUp := func() { _, _ = stream.Read(make([]byte, 1)) }
+	if streamer, ok := request.(msg.Streamer); ok {
+		awaitHangUp = attachCaller(ctx, stream, streamer)
+	}
 	go func() {
-		// Nothing follows the request, so this returns when the caller hangs up.
-		_, _ = stream.Read(make([]byte, 1))
+		awaitHangUp()
 		cancel()
 		abort(stream)
 	}()
@@ -223,7 +243,7 @@ func serveCall(stream net.Conn, methods *Mux, verifyOrigin func(Origin) Origin, 
 }
 
 func refusalFrame(err error) []byte {
-	message, _ := encodeFrames(replyHead{withCode(err)}) // An error always encodes.
+	message, _ := encodeFrames(replyHead{Err: withCode(err)}) // An error always encodes.
 	return message
 }
 

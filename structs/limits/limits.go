@@ -118,8 +118,6 @@ var (
 	Tokens     = Limit{"tokens", 10_000}
 	// TokenRights is the number of namespaces that one token may name.
 	TokenRights = Limit{"token-rights", 1000}
-	// BackupBytes bounds a backup, which is compressed.
-	BackupBytes = Limit{"backup-bytes", 1024 * mib}
 )
 
 // History.
@@ -177,10 +175,8 @@ const (
 	IdleTimeout    = 2 * time.Minute
 	// ReplyTimeout is for reading a reply, or one part of a long one.
 	ReplyTimeout = time.Minute
-	// StreamTimeout is for reading the next part of a log or a watch. It is long because the reader may be a pager.
+	// StreamTimeout is for the next part of a log, a watch or a backup. It is long because the other end may be a pager or a pipe.
 	StreamTimeout = 10 * time.Minute
-	// BackupTimeout is for uploading or downloading a backup.
-	BackupTimeout = time.Hour
 )
 
 // Timeouts for other agents.
@@ -202,11 +198,14 @@ var (
 	NodeConnections = Limit{"node-connections", 10_000}
 	// RPCCalls bounds the open calls on one connection. It leaves room for all the queries that an agent passes on.
 	RPCCalls = Limit{"rpc-calls", 65_536}
-	// RPCMessageBytes leaves room for a backup.
+	// RPCMessageBytes leaves room for the largest workflow with its steps.
 	RPCMessageBytes = Limit{"rpc-message-bytes", 2*gib - 1}
 	// RPCHeadBytes bounds the messages of a handshake, and those that announce a call.
 	RPCHeadBytes = Limit{"rpc-head-bytes", 128 * kib}
 )
+
+// StreamPartBytes is about how much of a backup travels between two agents at a time.
+const StreamPartBytes = mib
 
 // DefaultPageItems is the length of a page whose request names none.
 const DefaultPageItems = 1000

@@ -42,6 +42,18 @@ type SchedulerReply struct {
 	QueryMeta
 }
 
+// BackupRequest gets a backup through its stream, all but the last part, which is the reply.
+type BackupRequest struct {
+	QueryOptions
+	Stream
+}
+
+// StreamRestoreRequest replaces the state by that of the backup in its stream.
+type StreamRestoreRequest struct {
+	RequestID string
+	Stream
+}
+
 type BackupReply struct {
 	Data []byte
 	QueryMeta

@@ -1,0 +1,126 @@
+package rpc
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
+)
+
+func (e *endpoints) serveBackups() {
+	serve(e, transport.OperatorStreamBackup, operators, e.streamBackup)
+	serve(e, transport.OperatorStreamRestore, operators, spreadingTokens(e, e.streamRestore))
+	serve(e, transport.OperatorBackup, operators, e.backup)
+	serve(e, transport.OperatorRestore, operators, spreadingTokens(e, e.restore))
+}
+
+// streamBackup sends a backup of one view. The reply has its last part, so a backup is never complete unless the call succeeds.
+func (e *endpoints) streamBackup(ctx context.Context, r *msg.BackupRequest) (*msg.Part, error) {
+	view, meta, err := e.query(ctx, r.QueryOptions, e.watchAll)
+	if err != nil {
+		return nil, err
+	}
+	out := &partWriter{stream: e.guardStream(ctx, r.Stream), next: msg.Part{QueryMeta: meta}}
+	err = e.Backups.Backup(out, view)
+	return &out.next, err
+}
+
+func (e *endpoints) streamRestore(ctx context.Context, r *msg.StreamRestoreRequest) (*msg.RestoreReply, error) {
+	return e.restoreFrom(ctx, r.RequestID, &partReader{stream: e.guardStream(ctx, r.Stream)})
+}
+
+func (e *endpoints) restoreFrom(ctx context.Context, requestID string, backup io.Reader) (*msg.RestoreReply, error) {
+	if err := checkRequestID(requestID); err != nil {
+		return nil, err
+	}
+	index, err := e.Backups.Restore(ctx, requestID, backup)
+	return &msg.RestoreReply{Index: index}, err
+}
+
+// guardStream checks the caller's rights before each part, since its token may be revoked while a query waits or a transfer lasts.
+func (e *endpoints) guardStream(ctx context.Context, stream msg.Stream) msg.Stream {
+	return msg.Stream{Exchange: func(part msg.Part) (msg.Part, error) {
+		if e.stopping() {
+			return msg.Part{}, errShuttingDown
+		}
+		if err := operators(e.identify(ctx, callerOf(ctx).Origin), part); err != nil {
+			return msg.Part{}, err
+		}
+		return stream.Exchange(part)
+	}}
+}
+
+// RestoreDigest is the digest of a request to restore a backup of size bytes. It never changes, for the reason that digestOf gives.
+func RestoreDigest(backup io.Reader, size int64) (string, error) {
+	sum := sha256.New()
+	fmt.Fprintf(sum, "7:restore%d:", size)
+	_, err := io.Copy(sum, backup)
+	return hex.EncodeToString(sum.Sum(nil)[:digestBytes]), err
+}
+
+// partWriter sends what is written to it in full parts. The rest stays in next.
+type partWriter struct {
+	stream msg.Stream
+	next   msg.Part
+}
+
+func (w *partWriter) Write(data []byte) (int, error) {
+	if len(w.next.Data) >= limits.StreamPartBytes {
+		if _, err := w.stream.Exchange(w.next); err != nil {
+			return 0, err
+		}
+		w.next.Offset += int64(len(w.next.Data))
+		w.next.Data = w.next.Data[:0]
+	}
+	w.next.Data = append(w.next.Data, data...)
+	return len(data), nil
+}
+
+// partReader asks the caller for one part after another.
+type partReader struct {
+	stream msg.Stream
+	offset int64
+	unread []byte
+}
+
+func (r *partReader) Read(p []byte) (int, error) {
+	if len(r.unread) == 0 {
+		part, err := r.stream.Exchange(msg.Part{Offset: r.offset})
+		if err != nil {
+			return 0, err
+		}
+		if len(part.Data) == 0 {
+			return 0, io.EOF
+		}
+		r.offset += int64(len(part.Data))
+		r.unread = part.Data
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+// backup serves agents of the first release, which take a backup only in one message.
+func (e *endpoints) backup(ctx context.Context, options *msg.QueryOptions) (*msg.BackupReply, error) {
+	var whole []byte
+	collect := func(part msg.Part) (msg.Part, error) {
+		whole = append(whole, part.Data...)
+		return msg.Part{}, tooLarge(limits.RPCMessageBytes.Check("a backup for an agent that is not upgraded", len(whole)))
+	}
+	last, err := e.streamBackup(ctx, &msg.BackupRequest{QueryOptions: *options, Stream: msg.Stream{Exchange: collect}})
+	if err != nil {
+		return nil, err
+	}
+	return &msg.BackupReply{Data: append(whole, last.Data...), QueryMeta: last.QueryMeta}, nil
+}
+
+// restore serves agents of the first release, which send a backup in one message.
+func (e *endpoints) restore(ctx context.Context, r *msg.RestoreRequest) (*msg.RestoreReply, error) {
+	return e.restoreFrom(ctx, r.RequestID, bytes.NewReader(r.Data))
+}
