@@ -42,6 +42,8 @@ type LogOptions struct {
 	Follow bool
 	// Tail, if set, keeps only this many of the last lines that each task has written so far.
 	Tail *int
+	// Archived looks only in the archive, where a UID is a name too. Otherwise the archive is the second place to look.
+	Archived bool
 	// Idle, if set, is called whenever the next line has yet to be received. It is the time to flush buffered output.
 	Idle func()
 }
@@ -55,7 +57,7 @@ func (c *Client) Logs(ctx context.Context, workflow string, options LogOptions) 
 		query.Set("tail", strconv.Itoa(*options.Tail))
 	}
 	return func(yield func(LogLine, error) bool) {
-		response, err := c.open(ctx, request{method: http.MethodGet, path: workflowPath(workflow) + "/logs", query: query})
+		response, err := c.open(ctx, request{method: http.MethodGet, path: pathIn(options.Archived, workflow) + "/logs", query: query})
 		if err != nil {
 			yield(LogLine{}, err)
 			return

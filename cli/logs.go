@@ -16,6 +16,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Use:   "logs WORKFLOW [STEP]",
 		Short: "Print the output of a workflow's tasks",
 		Long: `Print the output of a workflow's tasks, each line as "step: text".
+WORKFLOW may be in the archive, where its UID names it too.
 STEP is a step's name or display name, and takes in all the tasks below it.
 If a log's node is away, the command says so and, without -f, exits 1.`,
 		Args: command.Arguments(1, 2),
@@ -32,10 +33,7 @@ If a log's node is away, the command says so and, without -f, exits 1.`,
 		if *tail >= 0 {
 			options.Tail = tail
 		}
-		w, err := a.find(cmd.Context(), args[0])
-		if archived := a.findArchived(cmd.Context(), args[0], err); archived != nil {
-			return fmt.Errorf("workflow %s is in the archive, which keeps no logs", args[0])
-		}
+		w, err := a.findAnywhere(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}

@@ -60,7 +60,7 @@ type Stream struct {
 	changed []*structs.Step
 }
 
-// Open finds the workflow and the step. With a "not found" error it still returns the QueryMeta,
+// Open finds the workflow, outside the archive or else in it, and the step. With a "not found" error it still returns the QueryMeta,
 // and if only the step is missing it also returns the Stream.
 func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, msg.QueryMeta, error) {
 	s := &Stream{Request: r, servers: servers, selection: selection{name: r.Step, selected: map[structs.Seq]bool{}, unfinished: map[structs.Seq]bool{}}}
@@ -75,29 +75,46 @@ func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, ms
 	if err != nil {
 		return nil, msg.QueryMeta{}, err
 	}
+	meta := reply.QueryMeta
+	if reply.Header == nil && !r.Archived {
+		s.Archived = true
+		if reply, err = s.query(ctx); err != nil {
+			return nil, msg.QueryMeta{}, err
+		}
+	}
 	if reply.Header == nil {
-		return nil, reply.QueryMeta, s.unlessArchived(ctx, r.Name, msg.RefOf("workflow", r.Namespace, r.Name).NotFound())
+		return nil, meta, notFound(r.WorkflowRef)
 	}
 	if s.Name == structs.Latest {
 		// Open it again by its name, so that the stream stays with this workflow. Its index may be lower than that of the alias.
-		r.Name, r.Index = reply.Header.Name, 0
+		r.WorkflowRef, r.Index = reply.Header.Ref(), 0
 		s, _, err = Open(ctx, servers, r)
-		return s, reply.QueryMeta, err
+		return s, meta, err
 	}
 	s.apply(reply)
-	return s, reply.QueryMeta, s.checkStep()
+	return s, meta, s.checkStep()
 }
 
-// unlessArchived returns notFound, unless the archive has a workflow with that name or UID. The error then points to the archive.
-func (s *Stream) unlessArchived(ctx context.Context, name string, notFound error) error {
-	reply, err := transport.WorkflowGet.Call(ctx, s.servers, &msg.WorkflowRequest{
-		WorkflowRef:  structs.WorkflowRef{Namespace: s.Namespace, Name: name, Archived: true},
-		QueryOptions: msg.QueryOptions{Stale: s.Stale}, Brief: true,
-	})
-	if err == nil && reply.Workflow != nil {
-		return msg.Errorf(msg.CodeNotFound, "workflow %s has moved to the archive, which keeps no logs", reply.Workflow.Header.Name)
+func notFound(ref structs.WorkflowRef) error {
+	if ref.Archived {
+		return msg.RefOf("archived workflow", ref.Namespace, ref.Name).NotFound()
 	}
-	return notFound
+	return msg.RefOf("workflow", ref.Namespace, ref.Name).NotFound()
+}
+
+// nextChanges waits until the workflow changes. It goes on with a workflow that moves to the archive, or back.
+func (s *Stream) nextChanges(ctx context.Context) (*msg.StepsReply, error) {
+	// The third attempt finds a workflow that moved back between the first two.
+	for range 3 {
+		reply, err := s.query(ctx)
+		if err != nil || (reply.Header != nil && reply.Header.ID == s.header.ID) {
+			return reply, err
+		}
+		moved := *s.header
+		moved.Archived = !s.Archived
+		s.WorkflowRef, s.Index = moved.Ref(), 0
+	}
+	return nil, msg.Errorf(msg.CodeNotFound, "the workflow %q was deleted", s.header.Name)
 }
 
 func (s *Stream) query(ctx context.Context) (*msg.StepsReply, error) {
@@ -169,12 +186,9 @@ func (s *Stream) sendAndQuery(ctx context.Context, tasks *tasks) error {
 			return err
 		}
 		<-interval
-		reply, err := s.query(ctx)
+		reply, err := s.nextChanges(ctx)
 		if err != nil {
 			return err
-		}
-		if reply.Header == nil || reply.Header.ID != s.header.ID {
-			return s.unlessArchived(ctx, s.header.UID, msg.Errorf(msg.CodeNotFound, "the workflow %q was deleted", s.header.Name))
 		}
 		s.apply(reply)
 	}

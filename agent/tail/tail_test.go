@@ -305,3 +305,40 @@ func TestLastCountsOnlyTheLinesWithThePrefix(t *testing.T) {
 		follower.expect(t, "a3 a4 a5", false)
 	})
 }
+
+func TestArchivedWorkflowsAreFoundByNameOrUID(t *testing.T) {
+	withFixture(t, 1, func(t *testing.T, s *fixture) {
+		s.run(s.tasks[0], "a")
+		s.run(s.Live()[0], "z")
+		uid := s.Get(servertest.Ref("w")).Header.UID
+		s.Collect()
+		for _, name := range []string{"w", uid, structs.Latest} {
+			s.open(Request{WorkflowRef: servertest.Ref(name), Follow: true}).expect(t, "a z", true)
+		}
+
+		s.Submit(servertest.FanOut("name: w", 1))
+		s.run(s.Live()[0], "newer")
+		s.open(Request{}).expect(t, "newer", true)
+		s.open(Request{WorkflowRef: structs.WorkflowRef{Namespace: "default", Name: "w", Archived: true}}).expect(t, "a z", true)
+	})
+}
+
+func TestAMoveToTheArchiveLosesNoLine(t *testing.T) {
+	withFixture(t, 1, func(t *testing.T, s *fixture) {
+		s.print(s.tasks[0], "a1")
+		stream, _, err := Open(t.Context(), s, Request{WorkflowRef: servertest.Ref("w"), Follow: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		// Before the stream's next query, the workflow ends, moves, and loses its name to another.
+		s.run(s.tasks[0], "a2")
+		s.run(s.Live()[0], "z")
+		s.Collect()
+		s.Submit(servertest.FanOut("name: w", 1))
+		s.run(s.Live()[0], "newer")
+		r := new(reader)
+		if err := stream.Copy(t.Context(), r); err != nil || strings.Join(r.lines, " ") != "a1 a2 z" {
+			t.Errorf("got %q and %v", r.lines, err)
+		}
+	})
+}

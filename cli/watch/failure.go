@@ -60,7 +60,7 @@ func (wr *Watcher) printFailedStep(ctx context.Context, w *api.Workflow, to *com
 	}
 	var last []api.LogLine
 	if step.Allocation != "" {
-		last, err = command.Collect(f.client.Logs(ctx, f.name, api.LogOptions{Step: step.Name, Tail: new(failureLines)}))
+		last, err = command.Collect(f.client.Logs(ctx, f.Key(), api.LogOptions{Step: step.Name, Tail: new(failureLines), Archived: f.archived}))
 		// The logs of a step include those of its hooks.
 		last = slices.DeleteFunc(last, func(line api.LogLine) bool { return line.Step != step.Name })
 	}

@@ -162,7 +162,8 @@ func (f *Follower) Logs(ctx context.Context, options api.LogOptions, seen func(a
 
 // readLogs reads the logs once, and calls seen with each line that is new.
 func (f *Follower) readLogs(ctx context.Context, options api.LogOptions, positions *logPositions, seen func(api.LogLine)) error {
-	for line, err := range f.client.Logs(ctx, f.name, options) {
+	options.Archived = f.archived
+	for line, err := range f.client.Logs(ctx, f.Key(), options) {
 		if err != nil {
 			return err
 		}
@@ -174,7 +175,7 @@ func (f *Follower) readLogs(ctx context.Context, options api.LogOptions, positio
 }
 
 // waitOutOutage returns nil once the agent answers again. It fails if err is not an outage, or if the outage lasts too long.
-// A log may be silent for hours, so a health check has to tell when the outage is over.
+// A log may be silent for hours, so another read has to tell when the outage is over.
 func (f *Follower) waitOutOutage(ctx context.Context, err error) error {
 	if !errors.Is(err, api.ErrUnavailable) {
 		return err
@@ -185,7 +186,8 @@ func (f *Follower) waitOutOutage(ctx context.Context, err error) error {
 		if err := pause.For(ctx, reconnectPause); err != nil {
 			return err
 		}
-		err = f.client.Health(ctx)
+		// Reading the workflow also finds it if it has moved to the archive meanwhile.
+		_, _, err = f.Read(ctx, HeaderOnly)
 	}
 	if err == nil {
 		f.Notify(backInContact)

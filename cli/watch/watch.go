@@ -5,7 +5,6 @@ package watch
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -81,9 +80,6 @@ func (wr *Watcher) Show(ctx context.Context, w *api.Workflow, v View, screen *re
 	err = <-logs
 	screen.Clear()
 	if err != nil && ctx.Err() == nil {
-		if last.workflow.Status.Archived {
-			err = errors.New("the workflow has moved to the archive, which keeps none")
-		}
 		wr.Warnf("the logs are incomplete: %v", err)
 	}
 	screen.Print(v.finalLines(last, wr.agentTime(time.Now()))...)

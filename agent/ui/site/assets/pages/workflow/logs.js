@@ -5,7 +5,7 @@ import { h } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
 import { Feed } from "../../lib/live.js";
 import { redraw, remember } from "../../lib/screen.js";
-import { code, empty, loaded } from "../../parts/layout.js";
+import { code, loaded } from "../../parts/layout.js";
 
 const MOST_LINES = 3000;
 const LONGEST_LINE = 4000;
@@ -59,7 +59,6 @@ async function stream(feed, signal) {
  * @param {Api.Step} [step] nothing for the whole workflow
  */
 export function logView(view, step) {
-  if (view.archived) return h("p.muted", {}, "The archive keeps no logs.");
   const { metadata, status } = view.workflow;
   // With very many tasks, what is kept would be the last few of them anyway.
   const tasks = step ? (step.counts?.total ?? 1) : Number(status.progress.split("/")[1]);
@@ -92,4 +91,4 @@ export function logView(view, step) {
 }
 
 /** @param {import("./page.js").View} view */
-export const logs = (view) => (view.archived ? empty("archive", "The archive keeps no logs") : h("div.all-logs", {}, logView(view)));
+export const logs = (view) => h("div.all-logs", {}, logView(view));
