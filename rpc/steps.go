@@ -3,7 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -190,40 +189,4 @@ func (e *endpoints) listAllocations(ctx context.Context, r *msg.ListRequest) (*m
 		item := msg.PlacedStep{Header: view.Workflow(a.Workflow), Step: view.Step(a.Workflow, a.Step)}
 		return item, item.Header != nil && item.Step != nil && c.lists(r, item.Header.Namespace)
 	})
-}
-
-// logs reads part of a task's log from its node, through whichever server that is connected to.
-func (e *endpoints) logs(ctx context.Context, r *msg.StepLogsRequest) (*msg.LogsReply, error) {
-	if !callerOf(ctx).reads(structs.AllNamespaces) && !e.ownsAllocation(r) {
-		// The log may be another namespace's. Answer with an empty one and not a refusal, since a retry may just have reset the step.
-		return &msg.LogsReply{Next: r.Part.Offset, Ended: true}, nil
-	}
-	reply, err := askNode(ctx, e, r.Part.Node, transport.ClientLogs, transport.ServerLogs, &r.Part)
-	if msg.CodeOf(err) == msg.CodeUnavailable && !e.stopping() {
-		return &msg.LogsReply{Next: r.Part.Offset, Away: e.whyLogIsAway(r.Part.Node)}, nil
-	}
-	return reply, err
-}
-
-// ownsAllocation reports whether the request's allocation is that of a step in the namespace which the rule has checked.
-func (e *endpoints) ownsAllocation(r *msg.StepLogsRequest) bool {
-	view := e.Store.View()
-	header, step := view.Workflow(r.Workflow), view.Step(r.Workflow, r.Step)
-	return header != nil && header.Namespace == r.Namespace && step != nil && step.Allocation == r.Part.Allocation && step.Node == r.Part.Node
-}
-
-func (e *endpoints) whyLogIsAway(id structs.NodeID) string {
-	switch node := e.Store.View().Node(id); {
-	case node == nil:
-		return "the node that kept this log has been purged"
-	case node.Connected():
-		return fmt.Sprintf("the node %s, which keeps this log, does not answer", node.Name)
-	default:
-		return fmt.Sprintf("the node %s, which keeps this log, is away (%s)", node.Name, node.Status)
-	}
-}
-
-// logsHere serves another server's read from a node that is connected to this one.
-func (e *endpoints) logsHere(ctx context.Context, r *msg.LogsRequest) (*msg.LogsReply, error) {
-	return askHere(ctx, e, r.Node, transport.ClientLogs, r)
 }

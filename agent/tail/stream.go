@@ -79,7 +79,7 @@ func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, ms
 	if reply.Header == nil && !r.Archived {
 		s.Archived = true
 		if reply, err = s.query(ctx); err != nil {
-			return nil, msg.QueryMeta{}, err
+			return nil, meta, err
 		}
 	}
 	if reply.Header == nil {
