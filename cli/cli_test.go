@@ -2,11 +2,14 @@ package cli
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -66,6 +69,23 @@ func TestABreachFailsTheCheck(t *testing.T) {
 	var out bytes.Buffer
 	equal(t, command.ExitFailed, Main([]string{"operator", "check"}, nil, &out, io.Discard))
 	equal(t, "first breach\nsecond breach\n", out.String())
+}
+
+func TestAFailedSaveKeepsTheEarlierBackup(t *testing.T) {
+	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		cutShort := gzip.NewWriter(w)
+		fmt.Fprint(cutShort, "half the state")
+		equal(t, nil, cutShort.Flush())
+	}))
+	defer agent.Close()
+	t.Setenv("WEIR_ADDR", agent.URL)
+	path := filepath.Join(t.TempDir(), "backup")
+	equal(t, nil, os.WriteFile(path, []byte("earlier"), 0o600))
+	equal(t, command.ExitFailed, Main([]string{"operator", "snapshot", "save", path}, nil, io.Discard, io.Discard))
+	kept, _ := os.ReadFile(path)
+	left, _ := filepath.Glob(filepath.Join(filepath.Dir(path), "*"))
+	equal(t, "earlier", string(kept))
+	equal(t, []string{path}, left)
 }
 
 func TestOperatorAPITellsARefusalFromAnUnknownOutcome(t *testing.T) {

@@ -22,6 +22,7 @@ func (a *app) snapshotSave() *cobra.Command {
 		Use:   "save FILE",
 		Short: "Write the whole state, Secrets included, to a file, or with - to standard output",
 		Long: `Write the whole state, Secrets included, to a file, or with - to standard output.
+The file is replaced only once the whole backup has arrived and its checksum is right.
 If the servers have a -tls-dir, the file is encrypted, and restoring it takes that folder's gossip.key. Keep a copy of the key, apart from the file.`,
 		Args: command.Arguments(1, 1),
 	}
@@ -49,7 +50,7 @@ func (a *app) snapshotRestore() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Replace the whole state by a backup's, and pause scheduling",
-		Long: `Replace the whole state by a backup's. Tasks that started since are stopped.
+		Long: `Replace the whole state by a backup's, from a file, or with - from standard input. Tasks that started since are stopped.
 A cluster that is in use keeps its own tokens. New servers get the backup's, if it has any.
 Scheduling stays paused until "weir operator scheduler resume", so that workflows which must not run again can be ended first.`,
 		Args: command.Arguments(1, 1),

@@ -33,6 +33,9 @@ type Member struct {
 
 func (m *Member) String() string { return m.Name }
 
+// PID is the ID of the agent's process, which must be up.
+func (m *Member) PID() int { return m.process.ID() }
+
 // Start starts the agent, without waiting for it.
 func (m *Member) Start() {
 	c := m.cluster
