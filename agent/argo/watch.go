@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -47,7 +45,7 @@ func watch(c *call) error {
 	if w.Name != "" && w.selection.namespace != structs.AllNamespaces && w.Selector == "" {
 		return w.watchOne()
 	}
-	return w.watchAll()
+	return (&listWatcher{watcher: w}).watch()
 }
 
 func (w *watcher) send(event string, d *msg.WorkflowDetail) error {
@@ -135,102 +133,4 @@ func (w *watcher) awaitChange(sent *msg.WorkflowDetail, begun time.Time) error {
 		}
 		request.Index = reply.Index
 	}
-}
-
-// listCost is about what one item of a list costs the servers. It cannot be measured, since the query's time includes its wait.
-const listCost = 5 * time.Microsecond
-
-type workflowsByUID map[string]msg.ListedWorkflow
-
-// watchAll follows the matching workflows by comparing each list of them with the one before. The list
-// changes whenever a workflow's header does, as when a task is added or succeeds.
-func (w *watcher) watchAll() error {
-	request := msg.WorkflowsRequest{WorkflowFilter: w.WorkflowFilter}
-	request.Namespace = w.selection.namespace
-	list, index, err := w.listAll(request)
-	if err != nil {
-		return err
-	}
-	seen, err := w.seenAlready(list)
-	if err != nil {
-		return err
-	}
-	return w.stream(func(out *stream) error {
-		w.out = out
-		for {
-			begun := time.Now().Add(-listCost * time.Duration(len(list)))
-			if seen, err = w.sendChanges(seen, list); err != nil {
-				return err
-			}
-			until, end := w.beginThrottle(begun)
-			err := cmp.Or(out.Flush(), pause.For(w.Context(), time.Until(until)))
-			end()
-			if err != nil {
-				return err
-			}
-			request.Index = index
-			if list, index, err = w.listAll(request); err != nil {
-				return err
-			}
-		}
-	})
-}
-
-// seenAlready returns the workflows of a list that have not changed since the caller's resourceVersion.
-func (w *watcher) seenAlready(list []msg.ListedWorkflow) (workflowsByUID, error) {
-	all, seen := indexByUID(list), workflowsByUID{}
-	request := msg.SearchRequest{WorkflowFilter: w.WorkflowFilter}
-	request.Namespace, request.Limit = w.selection.namespace, limits.PageItems.Max
-	for more := w.since != 0; more; more = request.After != "" {
-		page, err := ask(w.call, transport.WorkflowSearch, new(request))
-		if err != nil {
-			return nil, err
-		}
-		for _, d := range page.Items {
-			if l, listed := all[d.Header.UID]; listed && d.Index <= w.since {
-				seen[d.Header.UID] = l
-			}
-		}
-		request.After = page.Next
-	}
-	return seen, nil
-}
-
-func indexByUID(list []msg.ListedWorkflow) workflowsByUID {
-	all := make(workflowsByUID, len(list))
-	for _, l := range list {
-		all[l.Header.UID] = l
-	}
-	return all
-}
-
-// sendChanges sends the events that lead from the workflows seen so far to a new list, and returns that list by UID.
-func (w *watcher) sendChanges(seen workflowsByUID, list []msg.ListedWorkflow) (workflowsByUID, error) {
-	current := indexByUID(list)
-	// Send deletions first, since a new workflow may have taken a deleted one's name.
-	for uid, l := range seen {
-		if _, stays := current[uid]; !stays {
-			if err := w.send(deleted, &msg.WorkflowDetail{Header: l.Header, Spec: l.Spec}); err != nil {
-				return nil, err
-			}
-		}
-	}
-	for _, l := range slices.Backward(list) {
-		old, wasSeen := seen[l.Header.UID]
-		if wasSeen && *old.Header == *l.Header {
-			continue
-		}
-		event := added
-		if wasSeen {
-			event = modified
-		}
-		d, err := w.find(l.Header.Ref(), l.Header.UID, w.fields.depth())
-		if err == nil {
-			err = w.send(event, d)
-		}
-		if err != nil && msg.CodeOf(err) != msg.CodeNotFound {
-			return nil, err
-		}
-	}
-	return current, nil
 }

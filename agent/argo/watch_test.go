@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -92,6 +94,32 @@ func TestAWatchOfAListFollowsItsSelector(t *testing.T) {
 	running.until("DELETED before Running")
 	s.Delete("after")
 	all.until("DELETED after Running")
+}
+
+func TestAWatchOfALongListFollowsTheNewestAndTheUnfinished(t *testing.T) {
+	testenv.Slow(t)
+	s := newSite(t)
+	for _, name := range []string{"beyond", "unfinished", "doomed", "aging", "edge"} {
+		s.Submit(waiting("name: " + name))
+	}
+	s.stop("beyond", "aging", "edge")
+	for i := range limits.PageItems.Max - 2 {
+		s.Submit(waiting(fmt.Sprint("name: filler-", i)))
+	}
+	const fields = "default?fields=result.type,result.object.metadata.name,result.object.status.phase"
+	s.watch(fields).until("ADDED beyond Failed")
+	watch := s.watch(fields + "&listOptions.resourceVersion=" + get[list](s, "/api/v1/workflows/default?listOptions.limit=1").Metadata.ResourceVersion)
+
+	// Neither leaving the window nor coming back into it is an event, and the deletion of a finished workflow beyond it is not seen.
+	s.Delete("beyond")
+	s.Submit(waiting("name: new"))
+	watch.until("ADDED new Running")
+	s.Delete("edge")
+	watch.until("DELETED edge Failed")
+	s.Delete("doomed")
+	watch.until("DELETED doomed Running")
+	s.stop("unfinished")
+	watch.until("MODIFIED unfinished Failed")
 }
 
 // BenchmarkWatched reports how much longer a large workflow takes while it is watched. Its tasks take no time, which is the worst case.
