@@ -21,7 +21,11 @@ func TestTheListIsLiveFiltersAndPages(t *testing.T) {
 	b.click("a", "Newer")
 	b.counts(50, "tbody tr")
 
+	b.fill("input[name=name]", "job-2")
+	b.counts(10, "tbody tr", "job-2")
 	b.fill("input[name=name]", "b-1")
+	b.sees(".empty", "No workflow matches")
+	b.fill("input[name=name]", "*b-1")
 	b.counts(10, "tbody tr")
 	b.fill("input[name=labels]", "team in (")
 	b.sees("[role=alert]", "selector")

@@ -35,7 +35,7 @@ function rows(crons) {
   return table(crons, templateID, {
     State: (cron) => badge(statusOf(cron)),
     Name: ({ metadata: { name, namespace }, status }) => [
-      h("a.name", { href: page(["workflows"], { namespace, labels: `workflows.argoproj.io/cron-workflow=${name}` }) }, name),
+      h("a.name", { href: page(["workflows"], { namespace, template: `cron/${name}` }) }, name),
       h("div.muted.clip", { title: status?.message }, [namespace, status?.message].filter(Boolean).join(" · ")),
     ],
     Schedule: (cron) => {

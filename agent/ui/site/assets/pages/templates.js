@@ -17,6 +17,9 @@ export const templateID = (t) => [t.metadata.namespace, t.metadata.name].filter(
 /** @type {(t: Api.Object) => string | undefined} */
 const description = (t) => t.metadata.annotations?.["workflows.argoproj.io/description"];
 
+/** @type {(t: Api.Object) => string} the list of the workflows that were started from it */
+const runsOf = ({ metadata: { namespace, name } }) => page(["workflows"], { namespace, template: namespace ? name : `cluster-template/${name}` });
+
 /** @param {(templates: Api.Object[]) => Child} show gets those of both kinds, if there are any */
 export function withTemplates(show) {
   /** @type {(route: string) => import("../lib/live.js").Feed<Api.Object[]>} */
@@ -30,7 +33,7 @@ export function templatesPage() {
   /** @param {Api.Object[]} templates */
   const rows = (templates) =>
     table(templates, templateID, {
-      Name: (t) => [h("span.name", {}, t.metadata.name), description(t) && h("div.muted.clip", {}, description(t))],
+      Name: (t) => [h("a.name", { href: runsOf(t) }, t.metadata.name), description(t) && h("div.muted.clip", {}, description(t))],
       Namespace: (t) => t.metadata.namespace || h("span.muted", {}, "Whole cluster"),
       Parameters: (t) =>
         h(

@@ -9,23 +9,29 @@ import { code, empty, heading, loaded, ownLabels, table, tabs, when, workflowPag
 import { badge, ofWorkflow, progress } from "../parts/status.js";
 
 const PAGE = 50;
-const FILTERS = ["name", "namespace", "phase", "labels"];
+const LATEST = "9999-12-31T23:59";
+const FILTERS = ["name", "namespace", "phase", "labels", "template", "time", "since", "until"];
 
 /** @param {boolean} archived */
 export function workflowsPage(archived) {
   // The address keeps the cursor of every page so far, which gives the way back.
   const cursors = params("after");
+  const name = param("name").trim();
+  const [since, until] = [param("since"), param("until")];
   const query = {
     namespace: param("namespace").trim() || "*",
-    contains: param("name").trim(),
+    // The start of a name is found by an index, while a part of it is searched for in the whole list.
+    ...(name.startsWith("*") ? { contains: name.replaceAll("*", "") } : { prefix: name.replace(/\*$/, "") }),
     phase: param("phase"),
     selector: param("labels"),
+    template: param("template").trim(),
+    ...(param("time") === "finished" ? { finishedSince: since, finishedUntil: until } : { since, until }),
     after: cursors.at(-1),
     limit: PAGE,
   };
   /** @type {import("../lib/live.js").Feed<Api.WorkflowSummary[]>} */
   const list = live(`workflows ${archived}`, url(["v1", archived ? "archive" : "workflows"], query), { rest: 250 });
-  const filters = Object.fromEntries(FILTERS.map((name) => [name, param(name)]));
+  const filters = Object.fromEntries(FILTERS.map((filter) => [filter, param(filter)]));
   const pager = h(
     "nav.row.pager",
     { "aria-label": "Pages" },
@@ -37,7 +43,7 @@ export function workflowsPage(archived) {
     heading(
       archived ? "Archive" : "Workflows",
       archived
-        ? "Finished workflows that have been put away. They can still be read, retried and resubmitted."
+        ? "Finished workflows that have been put away. They keep their steps, logs and artifacts, and can be retried."
         : "What is running and what has run, newest first.",
     ),
     tabs("Lists", [
@@ -52,27 +58,43 @@ export function workflowsPage(archived) {
 
 /** @param {Api.WorkflowSummary[]} items */
 function filterBar(items) {
-  /** @param {string} name */
-  const bound = (name) => ({
+  /** @type {(name: string, stored?: (typed: string) => string) => Record<string, unknown>} */
+  const bound = (name, stored = String) => ({
     name,
     value: param(name),
-    oninput: (/** @type {Event} */ event) => go(here({ [name]: /** @type {HTMLInputElement} */ (event.target).value, after: undefined }), { replace: true }),
+    oninput: (/** @type {Event} */ event) =>
+      go(here({ [name]: stored(/** @type {HTMLInputElement} */ (event.target).value), after: undefined }), { replace: true }),
   });
+  /** @param {string} name The address has it in UTC, so that it means the same to everyone. */
+  const instant = (name) =>
+    h("input", { ...bound(name, (local) => local && new Date(local).toISOString()), value: localTime(param(name)), type: "datetime-local", max: LATEST });
   const typed = { type: "search", spellcheck: "false", autocomplete: "off" };
   const phases = ["", "Pending", "Running", "Succeeded", "Failed", "Error"].map((value) => h("option", { value }, value || "Any"));
   return h(
     "div.filters",
     { role: "search" },
-    field("Name", h("input", { ...bound("name"), ...typed, placeholder: "Any part of it" })),
+    field("Name", h("input", { ...bound("name"), ...typed, placeholder: "Its start, or *any part" })),
     field("Namespace", h("input", { ...bound("namespace"), ...typed, placeholder: "All", list: "namespaces" })),
     field("Phase", h("select", bound("phase"), phases)),
     field("Labels", h("input", { ...bound("labels"), ...typed, placeholder: "team=data, !draft" })),
+    field("Template", h("input", { ...bound("template"), ...typed, placeholder: "etl, cluster-template/etl or cron/nightly" })),
+    field("Time", h("select", bound("time"), h("option", { value: "" }, "Created"), h("option", { value: "finished" }, "Finished"))),
+    field("Since", instant("since")),
+    field("Until", instant("until")),
     h(
       "datalist",
       { id: "namespaces" },
       [...new Set(items.map((w) => w.namespace))].sort().map((value) => h("option", { value })),
     ),
   );
+}
+
+/** @param {string} time It is written as an input of the type datetime-local has it. */
+function localTime(time) {
+  const date = new Date(time);
+  if (Number.isNaN(date.getTime())) return "";
+  const [month, day, hour, minute] = [date.getMonth() + 1, date.getDate(), date.getHours(), date.getMinutes()].map((n) => String(n).padStart(2, "0"));
+  return `${String(date.getFullYear()).padStart(4, "0")}-${month}-${day}T${hour}:${minute}`;
 }
 
 /**

@@ -3,9 +3,9 @@
 import { h } from "../../lib/dom.js";
 import { absolute, elapsed } from "../../lib/format.js";
 import { live, read } from "../../lib/live.js";
-import { here, page, param, url } from "../../lib/router.js";
+import { go, here, page, param, url } from "../../lib/router.js";
 import { remember } from "../../lib/screen.js";
-import { empty, loaded, setTitle, tabs, when } from "../../parts/layout.js";
+import { empty, loaded, setTitle, tabs, when, workflowPage } from "../../parts/layout.js";
 import { badge, finished, ofWorkflow, progress } from "../../parts/status.js";
 import { actions } from "./actions.js";
 import { details } from "./details.js";
@@ -44,25 +44,31 @@ export function workflowView(ref) {
   /** @type {import("../../lib/live.js").Feed<Api.Workflow>} */
   const header = live(`header ${location.pathname}`, addressOf(ref)([], { nodes: false, spec: false }));
   setTitle(header.data?.metadata.name ?? ref.name);
-  return header.error?.status === 404 ? missing(ref, header.index) : loaded(header, (workflow) => found(ref, workflow, header.index));
+  // A workflow that vanishes is looked for by its UID, since older ones may have had its name.
+  const shown = remember(`shown ${location.pathname}`, () => ({ uid: "" }));
+  shown.uid = header.data?.metadata.uid ?? shown.uid;
+  if (header.error?.status === 404) return missing(ref, shown.uid || ref.name, header.error);
+  return loaded(header, (workflow) => found(ref, workflow, header.index));
 }
 
 /**
+ * Goes on to the workflow's other page if it has moved into the archive, or out of it.
  * @param {Ref} ref
- * @param {string} index
+ * @param {string} key its UID if that is known, or else its name
+ * @param {import("../../lib/client.js").Failure} refusal
  */
-function missing(ref, index) {
-  /** @type {import("../../lib/live.js").Feed<Api.Workflow>} */
-  const { data } = read(`archived ${location.pathname}`, addressOf({ ...ref, archived: true })([], { nodes: false, spec: false }), index);
-  if (data?.metadata.uid && !ref.archived) {
-    return empty(
-      "archive",
-      `${ref.name} is in the archive`,
-      h("a", { href: page(["archive", ref.namespace, data.metadata.uid]) + location.search }, "Open it there"),
-    );
-  }
-  const advice = ref.archived ? "It has been retried, or removed." : "It shows here as soon as it is submitted.";
-  return empty("search", `There is no workflow ${ref.name} in ${ref.namespace}`, advice, h("a", { href: page(["workflows"]) }, "See all workflows"));
+function missing(ref, key, refusal) {
+  const { namespace } = ref;
+  const address = ref.archived
+    ? url(["v1", "workflows"], { namespace, uid: key })
+    : addressOf({ namespace, name: key, archived: true })([], { nodes: false, spec: false });
+  /** @type {import("../../lib/live.js").Feed<Api.Workflow | Api.WorkflowSummary[]>} */
+  const { data, error } = read(`moved ${location.pathname}`, address, refusal.index);
+  const moved = Array.isArray(data) ? data[0] && workflowPage(namespace, data[0].name) : data && page(["archive", namespace, data.metadata.uid ?? key]);
+  if (moved) go(moved + location.search, { replace: true });
+  if (moved || !(data || error)) return h("p.loading", {}, "Loading…");
+  const advice = ref.archived ? "It may have been deleted." : "It shows here as soon as it is submitted.";
+  return empty("search", `There is no workflow ${ref.name} in ${namespace}`, advice, h("a", { href: page(["workflows"]) }, "See all workflows"));
 }
 
 /**
@@ -75,8 +81,9 @@ function found(ref, workflow, index) {
   // From here on the name is fixed, even if the page's is @latest.
   const address = addressOf({ ...ref, name: ref.archived ? ref.name : name });
   const shared = remember(`shared ${uid}`, () => ({ waits: false }));
-  // The scheduler's index rises with every write.
-  const cause = `${index} ${shared.waits ? live("cluster", "/v1/operator/scheduler", { rest: 1000 }).index : ""}`;
+  // The index of an archived workflow is that of the whole archive, and the scheduler's rises with every write.
+  const version = ref.archived ? workflow.metadata.resourceVersion : index;
+  const cause = `${version} ${shared.waits ? live("cluster", "/v1/operator/scheduler", { rest: 1000 }).index : ""}`;
   /** @type {View} */
   const view = {
     workflow,
