@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/weirflow/weir/api"
@@ -122,4 +125,78 @@ func TestAJobsFaultsComeWithTheirPlaces(t *testing.T) {
 	file := a.File("job.hcl", "job \"web\" {\n  type = \"service\"\n}\n")
 	a.Run(1, "job", "run", file).Says("job.hcl:2:", "service", "nothing was done")
 	a.Run(1, "lint", file).Prints("job.hcl:2:", "service")
+}
+
+// memoizedHandOver saves an artifact in a memoized step, and then fails in the step that reads it unless mode is good.
+var memoizedHandOver = workflow("arguments: {parameters: [{name: mode, value: bad}]}",
+	`{name: main, steps: [[{name: make, template: make}],
+	  [{name: use, template: use, arguments: {artifacts: [{name: in, from: "{{steps.make.outputs.artifacts.out}}"}]}}]]}`,
+	script("make", "echo made >> $DIR/ledger; echo figures > out",
+		"outputs: {artifacts: [{name: out, path: out, archive: {none: {}}}]}", "memoize: {key: k, cache: {configMap: {name: cache}}}"),
+	script("use", "cat in >> $DIR/ledger; [ {{workflow.parameters.mode}} = good ]", "inputs: {artifacts: [{name: in, path: in}]}"))
+
+func TestTheArtifactsOfAnArchivedWorkflowLastUntilItIsDeleted(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	name := a.Submit(memoizedHandOver)
+	a.Run(1, "wait", name)
+	w := a.Get(name)
+	a.Run(0, "system", "gc")
+
+	a.Run(0, "cp", name, a.Dir, "--path", "copied")
+	if got := a.Lines("copied/out"); !slices.Equal(got, []string{"figures"}) {
+		t.Errorf("the artifact came as %q", got)
+	}
+	saved := harness.JSON[[]api.StoredArtifact](a.Run(0, "operator", "api", "/v1/archive/"+name+"/artifacts"))[0]
+	for _, path := range []string{
+		fmt.Sprintf("/v1/archive/%s/artifact?seq=%d&artifact=out", name, saved.Seq),
+		"/artifacts/default/" + name + "/" + saved.StepID + "/out",
+		"/artifacts-by-uid/" + w.Metadata.UID + "/" + saved.StepID + "/out",
+		"/artifact-files/default/workflows/" + name + "/" + saved.StepID + "/outputs/out",
+		"/artifact-files/default/archived-workflows/" + w.Metadata.UID + "/" + saved.StepID + "/outputs/out",
+	} {
+		a.Run(0, "operator", "api", path).Is("figures\n")
+	}
+
+	// A cache hit, a memoized resubmission and a retry all read it, and none makes it again.
+	a.Submit(memoizedHandOver, "-p", "mode=good", "--wait")
+	a.Run(0, "resubmit", name, "--memoized", "-p", "mode=good", "--wait")
+	a.Run(0, "retry", name, "-p", "mode=good", "--wait")
+	assertLedger(t, a, "made", "figures", "figures", "figures", "figures")
+
+	a.Run(0, "system", "gc")
+	a.Run(0, "archive", "delete", name)
+	a.Submit(memoizedHandOver, "-p", "mode=good", "--wait")
+	assertLedger(t, a, "made", "figures", "figures", "figures", "figures", "made", "figures")
+}
+
+func TestListsFilterByNameTemplateAndTime(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	a.Run(0, "apply", a.File("objects.yaml", tourObjects))
+	for _, kind := range []string{"template", "cluster-template", "cron"} {
+		a.Run(0, "submit", "--from", kind+"/w", "--name", "of-"+kind, "--labels", "team=data", "--wait")
+	}
+	for _, list := range []string{"list", "archive list"} {
+		for filter, want := range map[string]string{
+			"--name of-cron":                            "of-cron",
+			"--template w":                              "of-cron of-template",
+			"--template cron/w":                         "of-cron",
+			"--template cluster-template/w":             "of-cluster-template",
+			"--since 1h --limit 2":                      "of-cron of-cluster-template",
+			"--until 1h":                                "",
+			"--finished-since 2001-01-01 --prefix of-t": "of-template",
+			"--finished-until 7d":                       "",
+		} {
+			if got := strings.Fields(a.Run(0, strings.Fields(list+" -o name "+filter)...).Stdout); strings.Join(got, " ") != want {
+				t.Errorf("%s %s gave %q, want %q", list, filter, got, want)
+			}
+		}
+		a.Run(0, "system", "gc")
+	}
+	again := a.Run(0, "resubmit", "of-cron", "-o", "name").Stdout
+	a.Run(0, "list", "--template", "cron/w", "-o", "name").Is(again)
+	a.Run(2, "list", "--since", "yesterday").Says("neither an age")
+	a.Run(2, "list", "--name", "").Says("cannot be empty")
+	a.Run(1, "list", "--template", "job/w").Says("cron/NAME")
 }

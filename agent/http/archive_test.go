@@ -13,6 +13,28 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+func TestAnArchivedWorkflowReadsAsItDidBefore(t *testing.T) {
+	s := newSite(t)
+	header, _ := s.Finish("w", s.End)
+	before := map[string]string{}
+	for _, part := range []string{"/steps", "/steps?fold=2", "/step/2", "/graph", "/allocations", "/artifacts"} {
+		before[part] = s.do("GET /v1/workflow/w"+part, "").Body.String()
+	}
+	s.Collect()
+
+	for _, key := range []string{"w", header.UID} {
+		for part, want := range before {
+			if got := s.do("GET /v1/archive/"+key+part, ""); got.Code != http.StatusOK || got.Body.String() != want {
+				t.Errorf("%s%s gave %s, want %s", key, part, got.Body, want)
+			}
+		}
+		why := decode[api.Why](t, s.do("GET /v1/archive/"+key+"/why", ""), http.StatusOK)
+		if why.Phase != api.Succeeded || fmt.Sprint(why.Notes) != "[it is in the archive]" {
+			t.Errorf("got %+v", why)
+		}
+	}
+}
+
 func TestOutsideTheArchiveARefusalPointsToIt(t *testing.T) {
 	s := newSite(t)
 	header, _ := s.Finish("w", s.End)
