@@ -23,6 +23,8 @@ type Error struct {
 	// Code is what programs should match on. Later versions may add more codes.
 	Code    string `json:"code"`
 	Message string `json:"message"`
+	// Evicted is set on not_found for a workflow that a bound of the archive has removed. Message says when and why.
+	Evicted bool `json:"evicted,omitempty"`
 	// Faults are all the mistakes in a file that was refused.
 	Faults []Fault `json:"faults,omitempty"`
 }

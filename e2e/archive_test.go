@@ -28,7 +28,7 @@ func TestTheArchiveKeepsAWorkflowReadableAndRetryable(t *testing.T) {
 	}
 	a.Run(1, "stop", name).Says("is in the archive, so there is nothing to stop", "weir get "+name)
 	a.Run(1, "delete", name).Says("was not deleted", "weir archive delete "+uid)
-	a.Run(1, "logs", name).Says("archive")
+	a.Run(0, "logs", name).Prints("second bad")
 	a.Run(1, "wait", name).Prints("Failed")
 	a.Run(0, "archive", "list").Prints(name, "Failed", uid)
 	a.Run(0, "archive", "get", uid).Prints("Failed (archived)", "mode=bad", "✔ first", "✖ second")
@@ -133,7 +133,7 @@ var memoizedHandOver = workflow("arguments: {parameters: [{name: mode, value: ba
 	  [{name: use, template: use, arguments: {artifacts: [{name: in, from: "{{steps.make.outputs.artifacts.out}}"}]}}]]}`,
 	script("make", "echo made >> $DIR/ledger; echo figures > out",
 		"outputs: {artifacts: [{name: out, path: out, archive: {none: {}}}]}", "memoize: {key: k, cache: {configMap: {name: cache}}}"),
-	script("use", "cat in >> $DIR/ledger; [ {{workflow.parameters.mode}} = good ]", "inputs: {artifacts: [{name: in, path: in}]}"))
+	script("use", "cat $DIR/in >> $DIR/ledger; [ {{workflow.parameters.mode}} = good ]", "inputs: {artifacts: [{name: in, path: $DIR/in}]}"))
 
 func TestTheArtifactsOfAnArchivedWorkflowLastUntilItIsDeleted(t *testing.T) {
 	t.Parallel()
@@ -199,4 +199,35 @@ func TestListsFilterByNameTemplateAndTime(t *testing.T) {
 	a.Run(2, "list", "--since", "yesterday").Says("neither an age")
 	a.Run(2, "list", "--name", "").Says("cannot be empty")
 	a.Run(1, "list", "--template", "job/w").Says("cron/NAME")
+}
+
+func TestWhoeverAsksForAnEvictedWorkflowIsToldWhenAndWhy(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t, "-archive-count", "1")
+	a.Submit(workflow("", script("main", "true")), "--name", "old", "--wait")
+	uid := a.Get("old").Metadata.UID
+	a.Submit(workflow("", script("main", "true")), "--name", "new", "--wait")
+	a.Run(0, "system", "gc")
+	harness.Until(t, "one is evicted", func() bool { return a.Run(0, "archive", "list", "-o", "name").Stdout == "new\n" })
+
+	told := []string{"workflow old (Succeeded) was evicted", " at 2", "-archive-count"}
+	for _, key := range []string{"old", uid} {
+		for _, verb := range []string{"get", "why", "logs", "watch", "wait", "retry", "resubmit", "stop", "delete", "archive get", "archive retry", "archive delete"} {
+			a.Run(1, append(strings.Fields(verb), key)...).Says(told...)
+		}
+		a.Run(1, "cp", key, a.Dir).Says(told...)
+	}
+	paths := []string{
+		"/api/v1/workflows/default/old", "/api/v1/workflows/default/old/log", "/api/v1/archived-workflows/" + uid, "/artifacts/default/old/old/out",
+		"/artifacts-by-uid/" + uid + "/old/out", "/artifact-files/default/archived-workflows/" + uid + "/old/outputs/out",
+	}
+	for _, part := range []string{"", "/why", "/steps", "/step/2", "/graph", "/artifacts", "/artifact", "/logs"} {
+		paths = append(paths, "/v1/workflow/old"+part, "/v1/archive/"+uid+part)
+	}
+	for _, path := range paths {
+		if r := a.Run(1, "operator", "api", path); !strings.Contains(r.Stdout+r.Stderr, told[0]) {
+			t.Errorf("%s does not tell of the eviction: %s", path, r)
+		}
+	}
+	a.Run(1, "get", uid, "-n", "other").Says("not found").Lacks("evicted")
 }

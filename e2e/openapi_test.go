@@ -94,8 +94,8 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	c.all("PUT /v1/system/gc", "GET /v1/archive", "GET /v1/archive/{name}", "GET /v1/archive/{name}/steps", "GET /v1/archive/{name}/artifacts",
 		"GET /v1/archive/{name}/graph", "GET /v1/archive/{name}/step/{seq}", "GET /v1/archive/{name}/why", "GET /v1/archive/{name}/allocations",
 		"GET /v1/archive?name=w&template=cron/w&since=2001-01-01T00:00:00Z&finishedUntil=2201-01-01T00:00:00Z")
-	c.expect(http.StatusNotFound, "GET /v1/archive/{name}/artifact?seq=1&artifact=out", "")
-	c.all("POST /v1/archive/{name}/resubmit", "POST /v1/archive/{name}/retry", "POST /v1/workflow/{name}/terminate")
+	c.all(fmt.Sprintf("GET /v1/archive/{name}/artifact?seq=%d&artifact=out", saved[0].Seq),
+		"POST /v1/archive/{name}/resubmit", "POST /v1/archive/{name}/retry", "POST /v1/workflow/{name}/terminate")
 	c.Run(1, "wait", "w")
 	c.all("PUT /v1/system/gc", "DELETE /v1/archive/{name}")
 	c.expect(http.StatusNotFound, "GET /v1/workflow/{name}", "")

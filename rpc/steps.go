@@ -114,8 +114,9 @@ func (e *endpoints) queryWaits(ctx context.Context, ref structs.WorkflowRef, opt
 	if err != nil {
 		return workflowView{}, nil, err
 	}
-	f := workflowView{view, view.WorkflowByName(ref), meta}
-	if err := f.unpack(); err != nil || f.header == nil {
+	header, err := findWorkflow(view, meta, ref)
+	f := workflowView{view, header, meta}
+	if err := cmp.Or(err, f.unpack()); err != nil || f.header == nil {
 		return f, nil, err
 	}
 	compiled, err := program.Load(f.view.Spec(f.header.ID).Source())

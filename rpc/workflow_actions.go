@@ -93,15 +93,21 @@ func (e *endpoints) actOnWorkflow(ctx context.Context, r *msg.ObjectRequest, eve
 	return &msg.ActionReply{Workflow: e.describe(receipt.Workflow)}, nil
 }
 
-// pointToArchive adds to an action's "not found" that the workflow is in the archive, if it is. It leaves any other error as it is.
+// pointToArchive adds to an action's "not found" that the workflow is in the archive, or was evicted from there. It leaves any other error as it is.
 func (e *endpoints) pointToArchive(ref structs.WorkflowRef, err error) error {
 	if msg.CodeOf(err) != msg.CodeNotFound || ref.Archived {
 		return err
 	}
-	view, inArchive := e.Store.View(), ref
-	inArchive.Archived = true
-	archived := view.WorkflowByName(inArchive)
-	if archived == nil || view.WorkflowByName(ref) != nil {
+	view := e.Store.View()
+	if view.WorkflowByName(ref) != nil {
+		return err // It is something else that was not found.
+	}
+	ref.Archived = true
+	archived := view.WorkflowByName(ref)
+	if archived == nil {
+		if evicted := view.Evicted(ref); evicted != nil {
+			return evicted
+		}
 		return err
 	}
 	return msg.Errorf(msg.CodeNotFound, "%v; it ended as %s and is in the archive, with the UID %s", err, archived.Phase, archived.UID)

@@ -34,14 +34,11 @@ func (e *endpoints) parseFilter(c caller, namespace string, f msg.WorkflowFilter
 	}
 	search := state.Search{Namespace: namespace, Filter: new(f), Labels: labels.Required()}
 	// The labels that follow from a header are not in the index, but the phases that they stand for are.
-	phases := structs.WorkflowPhases[:]
+	phases := slices.DeleteFunc(slices.Clone(structs.WorkflowPhases[:]), func(phase structs.Phase) bool {
+		return !labels.Allow(e.Labels(&structs.Workflow{Phase: phase}, nil))
+	})
 	for key := range e.Labels(&structs.Workflow{Archived: true}, nil) {
-		if values, required := search.Labels[key]; required {
-			phases = slices.DeleteFunc(slices.Clone(phases), func(phase structs.Phase) bool {
-				return !slices.Contains(values, e.Labels(&structs.Workflow{Archived: true, Phase: phase}, nil)[key])
-			})
-			delete(search.Labels, key)
-		}
+		delete(search.Labels, key)
 	}
 	if len(f.Phases) == 0 && len(phases) < len(structs.WorkflowPhases) {
 		search.Filter.Phases = phases
@@ -124,10 +121,23 @@ func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.Sear
 		reply.Items, after = append(reply.Items, d), position
 		pageBytes += len(d.Spec.JSON) + len(d.Spec.Linked) + structs.ObjectBytes(d.Spec.Templates) + bytesPerStep*len(d.Steps)
 	}
+	if len(reply.Items) == 0 && r.UID != "" {
+		return reply, evictionOf(view, callerOf(ctx), r)
+	}
 	slices.SortStableFunc(reply.Items, func(a, b *msg.WorkflowDetail) int {
 		return cmp.Compare(cmp.Or(b.Header.FinishedIndex, math.MaxUint64), cmp.Or(a.Header.FinishedIndex, math.MaxUint64))
 	})
 	return reply, nil
+}
+
+// evictionOf returns the refusal for a search by UID whose workflow has been evicted from a namespace that the caller may read, or else nil.
+func evictionOf(view *state.View, c caller, r *msg.SearchRequest) error {
+	for t := range state.All[*structs.Tally](view.Reader) {
+		if evicted := view.Evicted(structs.WorkflowRef{Namespace: t.Namespace, Name: r.UID}); evicted != nil && c.lists(&r.ListRequest, t.Namespace) {
+			return evicted
+		}
+	}
+	return nil
 }
 
 // unfinishedFirst yields the matches after a position: the unfinished ones and then the others, each newest first.
@@ -137,7 +147,7 @@ func (f filter) unfinishedFirst(view *state.View, after uint64) iter.Seq2[*struc
 		from := structs.WorkflowID(after / 2)
 		if after%2 == 0 {
 			unfinished := f.Search
-			unfinished.Archived, unfinished.Filter = false, &msg.WorkflowFilter{Name: f.Filter.Name, Phases: state.UnfinishedPhases}
+			unfinished.Archived, unfinished.Filter = false, &msg.WorkflowFilter{Name: f.Filter.Name, UID: f.Filter.UID, Phases: state.UnfinishedPhases}
 			for w := range view.Find(unfinished, from) {
 				if !w.Phase.Finished() && f.passes(view, w) && !yield(w, 2*uint64(w.ID)) {
 					return

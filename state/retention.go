@@ -76,5 +76,7 @@ func (r Reader) Evicted(ref structs.WorkflowRef) *msg.Error {
 		return nil
 	}
 	what := fmt.Sprintf("workflow %s (%s) was evicted from the archive of namespace %s at %s", e.Name, e.Phase, e.Namespace, e.At.Std().Format(time.RFC3339))
-	return msg.Errorf(msg.CodeNotFound, "%s, because %s; the servers' -%s sets that bound", what, evictionReasons[e.Cause], e.Cause)
+	refusal := msg.Errorf(msg.CodeNotFound, "%s, because %s; the servers' -%s sets that bound", what, evictionReasons[e.Cause], e.Cause)
+	refusal.Evicted = true
+	return refusal
 }

@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
@@ -104,7 +101,7 @@ func listWorkflows(c *call) error { return c.list(c.selection(c.listNamespace())
 // list sends the workflows as their pages arrive, since a list without a limit may be far larger than a page.
 func (c *call) list(s selection, onlyArchived bool) error {
 	fields := parseFields(c.Query.Get("fields")).within("items")
-	request := msg.SearchRequest{WorkflowFilter: s.WorkflowFilter, OnlyArchived: onlyArchived, Depth: fields.depth(), Count: s.showRemaining}
+	request := msg.SearchRequest{WorkflowFilter: s.WorkflowFilter, OnlyArchived: onlyArchived, Depth: fields.depth()}
 	request.Namespace, request.After = s.namespace, c.Query.Get("listOptions.continue")
 	// Argo's own UI sends an offset, and not the cursor that it was given.
 	if offset, err := strconv.Atoi(request.After); err == nil {
@@ -115,6 +112,8 @@ func (c *call) list(s selection, onlyArchived bool) error {
 	wanted := cmp.Or(c.number("listOptions.limit"), math.MaxInt)
 	for first := true; first || wanted > 0 && request.After != ""; first = false {
 		request.Limit = min(wanted, limits.PageItems.Max)
+		// Counting reads the rest of the list, so only a page that may be the last one asks for it.
+		request.Count = s.showRemaining && wanted == request.Limit
 		page, items, err := c.searchPage(request, fields)
 		switch {
 		case err != nil && first:
@@ -157,23 +156,6 @@ func (c *call) searchPage(request msg.SearchRequest, f fields) (page *msg.Search
 	return page, items, nil
 }
 
-// listAll reads every page of a list of workflows. Only the read of the first page may block, and that page's index is returned.
-func (c *call) listAll(request msg.WorkflowsRequest) (all []msg.ListedWorkflow, index structs.Index, _ error) {
-	request.Limit = limits.PageItems.Max
-	for {
-		page, err := ask(c, transport.WorkflowList, new(request))
-		if err != nil {
-			return nil, 0, err
-		}
-		all = append(all, page.Items...)
-		index = cmp.Or(index, page.Index)
-		if page.Next == "" {
-			return all, index, nil
-		}
-		request.After, request.QueryOptions = page.Next, msg.QueryOptions{}
-	}
-}
-
 func (c *call) archiveNamespace() string {
 	return cmp.Or(c.Query.Get("namespace"), structs.AllNamespaces)
 }
@@ -186,30 +168,21 @@ func listArchive(c *call) error {
 	return c.list(s, true)
 }
 
-func listLabelKeys(c *call) error {
-	return c.listLabels("", func(key, _ string) (string, bool) { return key, true })
-}
+func listLabelKeys(c *call) error { return c.listLabels("") }
 
 func listLabelValues(c *call) error {
-	wanted := c.Query.Get("listOptions.labelSelector")
-	if spec.ValidLabelKey(wanted) != nil {
+	key := c.Query.Get("listOptions.labelSelector")
+	if spec.ValidLabelKey(key) != nil {
 		c.Reject("listOptions.labelSelector", "the key of one label")
 	}
-	return c.listLabels(wanted, func(key, value string) (string, bool) { return value, key == wanted })
+	return c.listLabels(key)
 }
 
-// listLabels answers with the distinct texts that pick takes from the labels of the archived workflows.
-func (c *call) listLabels(selector string, pick func(key, value string) (string, bool)) error {
-	request := msg.WorkflowsRequest{Archived: true}
-	request.Namespace, request.Selector = c.archiveNamespace(), selector
-	workflows, _, err := c.listAll(request)
-	found := map[string]bool{}
-	for _, w := range workflows {
-		for key, value := range view.Labels(w.Header, w.Spec) {
-			if text, ok := pick(key, value); ok {
-				found[text] = true
-			}
-		}
+// listLabels answers with the values that a label has in the archive or, for no key, with the keys.
+func (c *call) listLabels(key string) error {
+	page, err := ask(c, transport.WorkflowLabels, &msg.LabelsRequest{ListRequest: msg.ListRequest{Namespace: c.archiveNamespace()}, Key: key})
+	if err != nil {
+		return err
 	}
-	return c.Reply(map[string][]string{"items": append([]string{}, slices.Sorted(maps.Keys(found))...)}, err)
+	return c.Reply(map[string][]string{"items": append([]string{}, page.Items...)}, nil)
 }

@@ -81,6 +81,25 @@ func TestListsHaveArgosOrderFiltersAndPages(t *testing.T) {
 	}
 }
 
+func TestTheArchiveIsListedWithItsNodesAndLabels(t *testing.T) {
+	s := newSite(t)
+	s.Submit(waiting("name: old, labels: {tier: gold}"))
+	s.Submit(waiting("name: running, labels: {tier: silver, fresh: x}"))
+	s.stop("old")
+	s.Collect()
+	if got := get[list](s, "/api/v1/archived-workflows"); got.names() != "old" || got.Items[0].Status.Nodes["old"].Type != "Suspend" {
+		t.Errorf("got %+v", got)
+	}
+	s.expect(http.StatusOK, "GET /api/v1/archived-workflows-label-keys", "", `{"items":["tier","workflows.argoproj.io/completed",`)
+	s.expect(http.StatusOK, "GET /api/v1/archived-workflows-label-values?listOptions.labelSelector=tier", "", `{"items":["gold"]}`)
+	s.expect(http.StatusOK, "GET /api/v1/archived-workflows-label-values?listOptions.labelSelector=fresh", "", `{"items":[]}`)
+	for selector, want := range map[string]string{"completed!=true": "running", "phase notin (Running)": "old", "completed": "running old", "phase=Other": ""} {
+		if got := get[list](s, "/api/v1/workflows/default?listOptions.labelSelector="+url.QueryEscape("workflows.argoproj.io/"+selector)).names(); got != want {
+			t.Errorf("%s gave %q, want %q", selector, got, want)
+		}
+	}
+}
+
 func TestAListWithoutALimitIsWholeHoweverHeavy(t *testing.T) {
 	testenv.Slow(t)
 	s := newSite(t)

@@ -55,6 +55,9 @@ func (c *call) find(ref structs.WorkflowRef, uid string, depth msg.Depth) (*msg.
 	inArchive := structs.WorkflowRef{Namespace: ref.Namespace, Name: cmp.Or(uid, ref.Name), Archived: true}
 	for _, ref := range []structs.WorkflowRef{ref, inArchive} {
 		reply, err := ask(c, transport.WorkflowGet, &msg.WorkflowRequest{WorkflowRef: ref, Steps: depth == msg.DepthSteps, Brief: depth == msg.DepthMetadata})
+		if msg.CodeOf(err) == msg.CodeNotFound {
+			return nil, msg.Errorf(msg.CodeNotFound, "%v: %v", noWorkflow(ref.Name), err)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -206,7 +206,7 @@ func sendError(x *wire.Exchange, err *msg.Error) {
 }
 
 func apiError(err *msg.Error) *api.Error {
-	return &api.Error{Code: string(err.Code), Message: err.Message, Faults: apiFaults(err.Faults)}
+	return &api.Error{Code: string(err.Code), Message: err.Message, Evicted: err.Evicted, Faults: apiFaults(err.Faults)}
 }
 
 func apiFaults(faults []msg.Fault) []api.Fault {

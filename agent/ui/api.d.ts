@@ -14,7 +14,7 @@ declare namespace Api {
   type CronStatus = { active: ActiveWorkflow[]; failed: number; lastScheduledTime?: string; message?: string; nextScheduledTime?: string; phase: string; succeeded: number };
   type DrainOptions = { deadline?: string };
   type Edge = { from: string; points: Point[]; to: string };
-  type Error = { code: string; faults?: Fault[]; message: string };
+  type Error = { code: string; evicted?: boolean; faults?: Fault[]; message: string };
   type Fault = { column?: number; file?: string; line?: number; message: string };
   type Graph = { boxes: Box[]; edges: Edge[]; height: number; width: number };
   type HealthReply = { status: string };

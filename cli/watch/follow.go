@@ -51,6 +51,10 @@ func (f *Follower) Read(ctx context.Context, options api.WorkflowOptions) (*api.
 	for range 3 {
 		options.Archived = f.archived
 		w, meta, err := f.client.Workflow(ctx, f.Key(), options)
+		if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Evicted && f.archived {
+			// Only a request by UID counts, since one by name may tell of an older workflow.
+			return nil, meta, errors.New(refusal.Message)
+		}
 		if gone := api.CodeOf(err) == api.CodeNotFound || err == nil && w.Metadata.UID != f.uid; !gone {
 			return w, meta, err
 		}

@@ -69,3 +69,20 @@ func TestFilteringByTemplateAndTime(t *testing.T) {
 	typeTime("since", 30*time.Minute)
 	b.sees(".empty", "No workflow matches")
 }
+
+func TestALinkToAnEvictedWorkflowSaysWhenAndWhy(t *testing.T) {
+	a, b := dev(t, "/ui/workflow/default/old", "-archive-count", "1")
+	a.Submit(fmt.Sprintf(approval, "old"))
+	uid := a.Get("old").Metadata.UID
+	a.Submit(fmt.Sprintf(approval, "new"))
+	a.Run(0, "terminate", "old")
+	a.Run(0, "system", "gc")
+	b.sees(".trail", "Archive")
+	a.Run(0, "terminate", "new")
+	a.Run(0, "system", "gc")
+	b.sees(".empty", "no longer kept", "old (Failed) was evicted", "-archive-count")
+	for _, link := range []string{"/ui/workflow/default/old", "/ui/archive/default/" + uid} {
+		b.visit(link)
+		b.sees(".empty", "no longer kept", "old (Failed) was evicted", "-archive-count")
+	}
+}

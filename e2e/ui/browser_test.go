@@ -188,9 +188,9 @@ func (b *tab) press(keys string) {
 	b.do(chromedp.KeyEvent(keys))
 }
 
-func dev(t *testing.T, path string) (*harness.Agent, *tab) {
+func dev(t *testing.T, path string, flags ...string) (*harness.Agent, *tab) {
 	t.Helper()
 	start(t)
-	a := harness.Dev(t)
+	a := harness.Dev(t, flags...)
 	return a, open(t, "http://"+a.Address, path)
 }

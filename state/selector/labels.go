@@ -88,3 +88,11 @@ func (s Labels) Required() map[string][]string {
 	}
 	return required
 }
+
+// Allow is Match for labels of which only some are known. It ignores the terms about all others.
+func (s Labels) Allow(known map[string]string) bool {
+	return !slices.ContainsFunc(s, func(t labelTerm) bool {
+		_, isKnown := known[t.key]
+		return isKnown && !Labels{t}.Match(known)
+	})
+}

@@ -40,6 +40,8 @@ type Error struct {
 	// Elsewhere means that nothing was done, and that another server or the next leader may serve the request.
 	// Cut adds that the request was a query which was interrupted while a server was serving it.
 	Elsewhere, Cut bool
+	// Evicted means that what was not found has been removed by a bound of the archive. The message says when and why.
+	Evicted bool `codec:",omitempty"`
 	// Meta is set if the error is a query's answer about something that is absent, which callers can block on like any other.
 	Meta *QueryMeta `codec:",omitempty"`
 }

@@ -26,13 +26,14 @@ export class Failure extends Error {
   /**
    * @param {number} status
    * @param {string} message
-   * @param {{faults?: Api.Fault[], index?: string}} [details]
+   * @param {{faults?: Api.Fault[], index?: string, evicted?: boolean}} [details]
    */
-  constructor(status, message, { faults = [], index = "" } = {}) {
+  constructor(status, message, { faults = [], index = "", evicted = false } = {}) {
     super(message);
     this.status = status;
     this.faults = faults;
     this.index = index;
+    this.evicted = evicted;
   }
 
   /** Whether a later try may work. */
@@ -60,7 +61,7 @@ export async function request(address, options = {}) {
     session.refusal = message;
     redraw();
   }
-  throw new Failure(response.status, message, { faults: body.faults, index: response.headers.get("X-Weir-Index") ?? "" });
+  throw new Failure(response.status, message, { faults: body.faults, evicted: body.evicted, index: response.headers.get("X-Weir-Index") ?? "" });
 }
 
 /** @type {(ms: number) => Promise<void>} */

@@ -1,7 +1,7 @@
 // One workflow: its header, a view of its steps, and beside that either one step or why it waits.
 
 import { h } from "../../lib/dom.js";
-import { absolute, elapsed } from "../../lib/format.js";
+import { absolute, elapsed, sentence } from "../../lib/format.js";
 import { live, read } from "../../lib/live.js";
 import { go, here, page, param, url } from "../../lib/router.js";
 import { remember } from "../../lib/screen.js";
@@ -67,8 +67,11 @@ function missing(ref, key, refusal) {
   const moved = Array.isArray(data) ? data[0] && workflowPage(namespace, data[0].name) : data && page(["archive", namespace, data.metadata.uid ?? key]);
   if (moved) go(moved + location.search, { replace: true });
   if (moved || !(data || error)) return h("p.loading", {}, "Loading…");
+  const all = h("a", { href: page(["workflows"]) }, "See all workflows");
+  const last = ref.archived ? refusal : error;
+  if (last?.evicted) return empty("archive", "This workflow is no longer kept", sentence(last.message), all);
   const advice = ref.archived ? "It may have been deleted." : "It shows here as soon as it is submitted.";
-  return empty("search", `There is no workflow ${ref.name} in ${namespace}`, advice, h("a", { href: page(["workflows"]) }, "See all workflows"));
+  return empty("search", `There is no workflow ${ref.name} in ${namespace}`, advice, all);
 }
 
 /**
