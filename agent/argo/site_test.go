@@ -19,6 +19,7 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // site is an agent's HTTP port over a server whose tasks the test ends.
@@ -28,6 +29,8 @@ type site struct {
 	url string
 	// after, if set, sees each call's outcome and may replace it.
 	after atomic.Pointer[func(method string, request any, err error) error]
+	// pageItems, if set, shortens the pages of lists of workflows.
+	pageItems atomic.Int64
 }
 
 func newSite(t *testing.T) *site {
@@ -49,6 +52,9 @@ func serve(t testing.TB) *site {
 var _ transport.Caller = (*site)(nil)
 
 func (s *site) Call(ctx context.Context, method string, request, reply any) error {
+	if list, ok := request.(*msg.WorkflowsRequest); ok && s.pageItems.Load() > 0 {
+		list.Limit = int(s.pageItems.Load())
+	}
 	err := s.Methods().Call(ctx, method, request, reply)
 	if after := s.after.Load(); after != nil {
 		return (*after)(method, request, err)

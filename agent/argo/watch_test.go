@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/agent/server/servertest"
-	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -97,15 +95,12 @@ func TestAWatchOfAListFollowsItsSelector(t *testing.T) {
 }
 
 func TestAWatchOfALongListFollowsTheNewestAndTheUnfinished(t *testing.T) {
-	testenv.Slow(t)
 	s := newSite(t)
-	for _, name := range []string{"beyond", "unfinished", "doomed", "aging", "edge"} {
+	s.pageItems.Store(3)
+	for _, name := range []string{"beyond", "unfinished", "doomed", "aging", "edge", "newest"} {
 		s.Submit(waiting("name: " + name))
 	}
 	s.stop("beyond", "aging", "edge")
-	for i := range limits.PageItems.Max - 2 {
-		s.Submit(waiting(fmt.Sprint("name: filler-", i)))
-	}
 	const fields = "default?fields=result.type,result.object.metadata.name,result.object.status.phase"
 	s.watch(fields).until("ADDED beyond Failed")
 	watch := s.watch(fields + "&listOptions.resourceVersion=" + get[list](s, "/api/v1/workflows/default?listOptions.limit=1").Metadata.ResourceVersion)
@@ -120,6 +115,22 @@ func TestAWatchOfALongListFollowsTheNewestAndTheUnfinished(t *testing.T) {
 	watch.until("DELETED doomed Running")
 	s.stop("unfinished")
 	watch.until("MODIFIED unfinished Failed")
+
+	// More than a page of workflows may come and finish between two windows.
+	burst := []string{"a", "b", "c", "d", "e"}
+	for _, name := range burst {
+		s.Submit(waiting("name: " + name))
+		s.stop(name)
+	}
+	for _, name := range burst {
+		got := watch.next()
+		for got.Type == "MODIFIED" {
+			got = watch.next()
+		}
+		if got.Type != "ADDED" || got.Object.Metadata.Name != name {
+			t.Errorf("got %s %s, want ADDED %s", got.Type, got.Object.Metadata.Name, name)
+		}
+	}
 }
 
 // BenchmarkWatched reports how much longer a large workflow takes while it is watched. Its tasks take no time, which is the worst case.
