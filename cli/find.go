@@ -20,25 +20,16 @@ func (a *app) findAnywhere(ctx context.Context, name string) (*api.Workflow, err
 	return a.read(ctx, name, watch.HeaderOnly)
 }
 
-var uidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-
 // read reads the workflow with a name or a UID. It looks outside the archive first, unless the options ask for the archive alone.
 func (a *app) read(ctx context.Context, name string, options api.WorkflowOptions) (*api.Workflow, error) {
 	w, _, notFound := a.Client.Workflow(ctx, name, options)
 	if options.Archived || api.CodeOf(notFound) != api.CodeNotFound {
 		return w, notFound
 	}
-	if uidPattern.MatchString(name) {
-		// Outside the archive, only a list takes a UID.
-		listed, _, err := a.Client.Workflows(ctx, api.WorkflowListOptions{UID: name})
-		if err != nil {
-			return nil, err
-		}
-		if len(listed) > 0 && listed[0].UID == name {
-			known := &api.Workflow{Metadata: api.Metadata{Namespace: listed[0].Namespace, Name: listed[0].Name, UID: name}}
-			w, _, err = watch.NewFollower(a.Env, known).Read(ctx, options)
-			return w, err
-		}
+	if listed := a.listedWithUID(ctx, name); listed != nil {
+		known := &api.Workflow{Metadata: api.Metadata{Namespace: listed.Namespace, Name: listed.Name, UID: listed.UID}}
+		w, _, err := watch.NewFollower(a.Env, known).Read(ctx, options)
+		return w, err
 	}
 	options.Archived = true
 	w, _, err := a.Client.Workflow(ctx, name, options)
@@ -46,6 +37,29 @@ func (a *app) read(ctx context.Context, name string, options api.WorkflowOptions
 		return nil, notFound // The first refusal tells of an eviction too.
 	}
 	return w, err
+}
+
+var uidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
+// listedWithUID returns the workflow outside the archive whose UID is key, or nil. There, only a list takes a UID.
+// It ignores a failure, since the caller's next request meets and reports that too.
+func (a *app) listedWithUID(ctx context.Context, key string) *api.WorkflowSummary {
+	if !uidPattern.MatchString(key) {
+		return nil
+	}
+	listed, _, _ := a.Client.Workflows(ctx, api.WorkflowListOptions{UID: key})
+	if len(listed) == 0 || listed[0].UID != key {
+		return nil
+	}
+	return &listed[0]
+}
+
+// rerunKey returns what a rerun's request must call a workflow. A UID thus still works once a retry has taken its workflow out of the archive.
+func (a *app) rerunKey(ctx context.Context, key string, onlyArchived bool) string {
+	if listed := a.listedWithUID(ctx, key); listed != nil && !onlyArchived {
+		return listed.Name
+	}
+	return key
 }
 
 // findArchived returns the header of the archived workflow that a failed look-up of name may have meant, or nil.

@@ -26,7 +26,9 @@ With -p, the successful steps of a reopened step group or loop run again only if
 	addSelector(cmd, &options.NodeFieldSelector, "with --restart-successful, the steps")
 	l := a.launcher(cmd, "is being retried")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return launch(l, cmd, names, func(name string) (*api.Workflow, error) { return a.Client.Retry(cmd.Context(), name, options) })
+		return launch(l, cmd, names, func(name string) (*api.Workflow, error) {
+			return a.Client.Retry(cmd.Context(), a.rerunKey(cmd.Context(), name, archived), options)
+		})
 	}
 	return command.WithCheck(a.remote(cmd), func() error {
 		if options.RestartSuccessful && options.NodeFieldSelector == "" {
@@ -49,7 +51,9 @@ func (a *app) resubmitCommand(archived bool) *cobra.Command {
 	cmd.Flags().BoolVar(&options.Memoized, "memoized", false, "keep the successful steps of a failed workflow that would be given the same, and run only the rest")
 	l := a.launcher(cmd, "submitted")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return launch(l, cmd, names, func(name string) (*api.Workflow, error) { return a.Client.Resubmit(cmd.Context(), name, options) })
+		return launch(l, cmd, names, func(name string) (*api.Workflow, error) {
+			return a.Client.Resubmit(cmd.Context(), a.rerunKey(cmd.Context(), name, archived), options)
+		})
 	}
 	return a.remote(cmd)
 }

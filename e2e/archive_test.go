@@ -38,6 +38,7 @@ func TestTheArchiveKeepsAWorkflowReadableAndRetryable(t *testing.T) {
 	assertLedger(t, a, "first", "second bad", "second bad", "second good")
 	a.Run(0, "archive", "list").Is("")
 	a.Run(0, "get", uid).Prints(name, "Succeeded").Lacks("archived")
+	a.Run(1, "retry", uid).Says(name + " is Succeeded")
 
 	a.Run(0, "system", "gc")
 	a.Run(0, "archive", "delete", name)
