@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -54,6 +55,8 @@ type Config struct {
 	Labels    map[string]string
 	Taints    []structs.Taint
 	Resources structs.Resources
+	// DiskBudget bounds the logs and artifacts that the node keeps of finished tasks.
+	DiskBudget client.DiskBudget
 	// IgnoreImages lets exec and raw_exec take tasks that name an image. Dev implies it if Drivers names only those.
 	IgnoreImages bool
 	// AllowHostPaths and AllowPrivileged say what tasks may ask of the node. TaskAddress is where other tasks reach its daemons.
@@ -137,6 +140,8 @@ func (c *Config) checkRoles() error {
 		return errors.New("a client runs only the drivers that it is given: add -driver docker, -driver exec or -driver raw_exec")
 	case !c.Client && !c.Dev && (len(c.Drivers)+len(c.Labels)+len(c.Taints)+len(c.Resources) > 0 || c.MaxTasks != 0):
 		return errors.New("-driver, -max-tasks, -label, -taint and -resource describe a node; add -client to run tasks here")
+	case c.DiskBudget != client.DiskBudget{} && !c.Client && !c.Dev:
+		return errors.New("-disk-budget bounds what a node keeps of its tasks; add -client to run tasks here")
 	case c.IgnoreImages && !c.Client && !c.Dev:
 		return errors.New("-ignore-images describes a node; add -client to run tasks here")
 	case c.IgnoreImages && len(c.Drivers) > 0 && !registry.Runs(c.Drivers).Has(structs.HostPrograms):

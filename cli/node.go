@@ -21,6 +21,9 @@ import (
 // drainPollInterval spaces out the reads of the list of nodes, which every task of the cluster changes.
 const drainPollInterval = 200 * time.Millisecond
 
+// diskTimeout bounds the wait for a node that has just gone silent.
+const diskTimeout = 2 * time.Second
+
 func (a *app) nodeCommand() *cobra.Command {
 	return noun("node", "Show, drain and purge the machines that run tasks", a.nodeStatus(), a.nodeDrain(), a.nodePurge())
 }
@@ -53,9 +56,20 @@ func (a *app) nodeStatus() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.Print(node, []string{node.Name}, func() []string { return style.Node(node, time.Now()) })
+		return out.Print(node, []string{node.Name}, func() []string { return style.Node(node, a.diskOf(cmd.Context(), node), time.Now()) })
 	}
 	return a.clusterWide(cmd)
+}
+
+// diskOf returns nil if the node cannot say how much of its disk it uses. The rest of its status is still worth showing then.
+func (a *app) diskOf(ctx context.Context, node api.Node) *api.NodeDisk {
+	ctx, cancel := context.WithTimeout(ctx, diskTimeout)
+	defer cancel()
+	disk, err := a.Client.NodeDisk(ctx, node.ID)
+	if err != nil {
+		return nil
+	}
+	return disk
 }
 
 // pickNode finds a node by its name, or else by the beginning of its ID. Of several with one name it prefers the one that is connected.

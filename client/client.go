@@ -4,6 +4,7 @@
 // Three loops are nested. A Client has one session after another, one for each supervisor that it talks to (session.go).
 // A session has one registration with the servers after another (registration.go), and sends reports all the while (reports.go).
 // A registration follows the feed and sends heartbeats (heartbeat.go).
+// Beside them, the Client lists the finished allocations (finished.go) and keeps their files within a budget (budget.go).
 package client
 
 import (
@@ -16,11 +17,11 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/client/artifact"
+	"github.com/weirflow/weir/client/inventory"
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/msg"
 )
 
 // Client is a running node.
@@ -32,6 +33,7 @@ type Client struct {
 	logger       hclog.Logger
 	methods      transport.Mux
 	health       health
+	inventory    *inventory.Inventory
 	runningCount atomic.Int64
 	// current is the connection to the latest supervisor.
 	current atomic.Pointer[proto.Conn]
@@ -59,7 +61,14 @@ func Start(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The supervisor has checked the folder's format by now.
+	finished, err := inventory.Open(options.Dir, !config.Ephemeral, config.DiskBudget)
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
 	c := &Client{
+		inventory: finished,
 		node:      config.node(),
 		keepTasks: config.KeepTasks,
 		options:   options,
@@ -73,13 +82,14 @@ func Start(config Config) (*Client, error) {
 		c.logger.Info("the exec driver does not work here, so only tasks with no image will run", "reason", conn.Status.Fallback)
 	}
 	store := artifact.Open(options.Dir)
+	store.Evicted = c.artifactEviction
 	transport.ClientArtifact.Handle(&c.methods, store.Read)
-	transport.ClientLogs.Handle(&c.methods, func(ctx context.Context, request *msg.LogsRequest) (*msg.LogsReply, error) {
-		return c.current.Load().ReadLogs(ctx, request)
-	})
+	transport.ClientLogs.Handle(&c.methods, c.readLogs)
+	transport.ClientDisk.Handle(&c.methods, c.serveDiskUsage)
 	ctx, cancel := context.WithCancel(context.Background())
 	c.cancel = cancel
 	c.loops.Go(func() { c.relayArtifacts(ctx, store) })
+	c.loops.Go(func() { c.keepBudget(ctx) })
 	c.loops.Go(func() { c.lastSession = c.runSessions(ctx, conn) })
 	return c, nil
 }

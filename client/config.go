@@ -12,11 +12,11 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/client/driver/registry"
+	"github.com/weirflow/weir/client/inventory"
 	"github.com/weirflow/weir/client/machine"
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/client/supervisor/proto"
@@ -27,11 +27,11 @@ import (
 // defaultMaxTasks is how many tasks a node runs at once unless it is told otherwise.
 const defaultMaxTasks = 128
 
-// Retention bounds the logs of finished allocations that a node keeps, where the servers have not ordered them removed.
-type Retention = proto.Retention
+// DiskBudget bounds the logs and artifacts that a node keeps of finished allocations. It is a flag's value.
+type DiskBudget = inventory.Budget
 
-// defaultRetention outlasts the servers' own, so that their orders usually come first.
-var defaultRetention = Retention{Age: 14 * 24 * time.Hour, Count: 100_000, Bytes: 10 << 30}
+// NoDiskBudget evicts nothing.
+var NoDiskBudget = inventory.Unbounded
 
 // Config describes a node.
 type Config struct {
@@ -69,11 +69,10 @@ type Config struct {
 	MaxTasks int
 	Taints   []structs.Taint
 	// Resources add to, or replace, the machine's CPU and memory. Zero offers none.
-	Resources structs.Resources
-	// Retention is for tests. A bound that is zero has its default.
-	Retention Retention
-	Servers   transport.Caller
-	Logger    hclog.Logger
+	Resources  structs.Resources
+	DiskBudget DiskBudget
+	Servers    transport.Caller
+	Logger     hclog.Logger
 }
 
 func (c *Config) check() error {
@@ -85,9 +84,6 @@ func (c *Config) check() error {
 	}
 	if c.KeepTasks && c.Ephemeral {
 		return errors.New("a node that keeps no state cannot keep its tasks")
-	}
-	if r := c.Retention; r.Age < 0 || r.Count < 0 || r.Bytes < 0 {
-		return errors.New("the age, count and size of the logs that a node keeps cannot be negative")
 	}
 	for name, amount := range c.Resources {
 		if amount < 0 {
@@ -126,7 +122,6 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 		failure = errors.New("the root folder cannot be hidden from tasks, so it cannot be the data folder either")
 	}
 	slices.Sort(hidden)
-	keep, usual := c.Retention, defaultRetention
 	options := supervisor.Options{Dir: absolute(c.DataDir), Ephemeral: c.Ephemeral, EphemeralRoot: absolute(c.EphemeralRoot), Hello: proto.Hello{
 		Node:         c.ID,
 		Release:      c.Version,
@@ -135,7 +130,6 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 		Hidden:       slices.Compact(hidden),
 		Consent:      proto.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged, Stubs: c.AllowStubs},
 		Address:      cmp.Or(c.Address, "127.0.0.1"),
-		Retention:    Retention{Age: cmp.Or(keep.Age, usual.Age), Count: cmp.Or(keep.Count, usual.Count), Bytes: cmp.Or(keep.Bytes, usual.Bytes)},
 	}}
 	return options, failure
 }

@@ -74,7 +74,7 @@ func (s *session) register(ctx context.Context) *msg.RegisterReply {
 func (s *session) serve(ctx context.Context, reply *msg.RegisterReply) (confirmed bool) {
 	r := &registration{session: s, index: reply.Registered, settling: reply.Settling || len(reply.Stop) > 0, reconnected: make(chan struct{}, 1)}
 	chans.Take(s.settled) // It may be left from an earlier registration.
-	s.conn.Send(&proto.Orders{Settle: reply})
+	s.sendOrders(&proto.Orders{Settle: reply})
 	var settled <-chan struct{}
 	if r.settling {
 		settled = s.settled
@@ -140,6 +140,6 @@ func (r *registration) passOn(reply *msg.FeedReply) {
 		allocations = slices.DeleteFunc(slices.Clone(allocations), func(a *structs.Allocation) bool { return !a.Stop })
 	}
 	if len(allocations)+len(reply.Cleanups) > 0 {
-		r.conn.Send(&proto.Orders{Allocations: allocations, Cleanups: reply.Cleanups})
+		r.sendOrders(&proto.Orders{Allocations: allocations, Cleanups: reply.Cleanups})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weirflow/weir/client/internal/chans"
+	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/structs"
@@ -28,6 +29,9 @@ type session struct {
 	// surveyed and settled carry the supervisor's answers.
 	surveyed chan []structs.AllocationID
 	settled  chan struct{}
+	// notes carries what the supervisor has for the inventory. listing keeps the answers to them in order with the feed's orders.
+	notes   chan []ledger.Note
+	listing sync.Mutex
 	// These are closed by the first registration, by the end of a drain, and by the end of the connection.
 	registered, drained, broken chan struct{}
 
@@ -46,6 +50,7 @@ func (c *Client) startSession(ctx context.Context, conn *proto.Conn) *session {
 		supervisorsChanged: make(chan struct{}, 1),
 		surveyed:           make(chan []structs.AllocationID, 1),
 		settled:            make(chan struct{}, 1),
+		notes:              make(chan []ledger.Note, 1),
 		registered:         make(chan struct{}),
 		drained:            make(chan struct{}),
 		broken:             make(chan struct{}),
@@ -59,6 +64,7 @@ func (c *Client) startSession(ctx context.Context, conn *proto.Conn) *session {
 	reportsCtx, s.stopReports = context.WithCancel(context.Background())
 	go s.receiveNews()
 	s.ordering.Go(func() { s.stayRegistered(ordersCtx) })
+	s.ordering.Go(func() { s.listFinished(ordersCtx) })
 	s.reporting.Go(func() { s.sendReports(reportsCtx) })
 	return s
 }
@@ -92,6 +98,9 @@ func (s *session) receiveNews() {
 		if news.Supervisors != nil {
 			s.supervisors.Store(&news.Supervisors)
 			chans.Offer(s.supervisorsChanged, struct{}{})
+		}
+		if len(news.Notes) > 0 {
+			chans.Offer(s.notes, news.Notes)
 		}
 		if news.Surveyed {
 			chans.Offer(s.surveyed, news.Running)

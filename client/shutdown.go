@@ -38,6 +38,7 @@ func (c *Client) Detach() { c.end(func(*session) {}) }
 func (c *Client) end(lastSteps func(*session)) {
 	c.shutdown.Do(func() {
 		defer c.health.set(errShutDown)
+		defer c.closeInventory()
 		c.cancel()
 		c.loops.Wait()
 		s := c.lastSession

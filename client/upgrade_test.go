@@ -223,18 +223,18 @@ func TestAnInheritedLeaseIsRenewed(t *testing.T) {
 	equal(t, "outcome", outcome(n.end(id)), "exit 0")
 }
 
-func TestRetentionSparesTheLogsOfEverySupervisorsTasks(t *testing.T) {
+func TestTheBudgetSparesTheLogsOfEverySupervisorsTasks(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
 	n := newNode(t, "raw_exec")
-	n.config.Retention = client.Retention{Age: time.Nanosecond}
+	n.config.DiskBudget = client.DiskBudget{Bytes: 1}
 	inherited, _, _ := n.start().gated()
 	brief, _, open := n.gated()
 	n.upgrade("v2")
 	own, _, _ := n.gated()
 	open()
 	n.end(brief)
-	eventually(t, "the finished log goes", func() bool { return n.logs(msg.LogsRequest{Allocation: brief}).Away != "" })
+	eventually(t, "the finished log goes", func() bool { return n.logs(msg.LogsRequest{Allocation: brief}).Evicted != "" })
 	n.firstLine(inherited)
 	n.firstLine(own)
 }

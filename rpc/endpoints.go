@@ -104,6 +104,7 @@ func NewMux(c Config) *transport.Mux {
 	e.serveObjects()
 	e.serveLocks()
 	e.serveNodes()
+	e.serveDisks()
 	e.serveCluster()
 	e.serveBackups()
 	e.serveTokens()

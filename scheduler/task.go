@@ -159,7 +159,7 @@ func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Reso
 	s.Fingerprint = tx.eval().Fingerprint(s)
 	allocation := &structs.Allocation{
 		ID: s.Allocation, Node: node.ID, Workflow: tx.header.ID, Step: s.Seq, Task: task, Index: tx.Draft.Index(),
-		Needs: needs, Resources: wanted, Devices: devices,
+		Namespace: tx.header.Namespace, Needs: needs, Resources: wanted, Devices: devices,
 	}
 	tx.Draft.Put(allocation)
 	tx.nodes.Count(allocation, 1)

@@ -21,6 +21,8 @@ type Allocation struct {
 	Workflow WorkflowID
 	Step     Seq
 	Task     *Task
+	// Namespace is the workflow's, whose share of the node's disk budget the task's files use. It is empty in format 1.
+	Namespace string
 	// Needs are the abilities for which its node was chosen.
 	Needs Abilities
 	// Resources are what it has reserved. Devices gives, for each kind of device, the indexes of those that it may use.

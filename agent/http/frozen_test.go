@@ -101,6 +101,8 @@ type idleNode struct{}
 func (idleNode) Health() error { return nil }
 func (idleNode) Running() int  { return 0 }
 
+func (idleNode) DiskUsage() (*msg.DiskUsage, error) { return &msg.DiskUsage{}, nil }
+
 func TestFrozenMetrics(t *testing.T) {
 	s := emptySite(t)
 	s.config.Metrics = metrics.New(metrics.Config{Expires: time.Now(), Health: s.Health, Server: s.Metrics(), Node: idleNode{}})

@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Config names the parts that an agent has. Any may be left out.
@@ -31,6 +33,7 @@ type Config struct {
 type Node interface {
 	Health() error
 	Running() int
+	DiskUsage() (*msg.DiskUsage, error)
 }
 
 type Registry struct {
@@ -86,6 +89,7 @@ func (r *Registry) read(s scrape) {
 	if c.Node != nil {
 		s.flag("weir_client_connected", "Whether the node is registered and its heartbeats are confirmed.", c.Node.Health() == nil)
 		s.count("weir_client_running_tasks", "Tasks that run on this node.", c.Node.Running())
+		readDisk(s, c.Node)
 	}
 }
 

@@ -12,6 +12,7 @@ declare namespace Api {
   type ConfigMap = { apiVersion: string; binaryData?: Record<string, string>; data?: Record<string, string>; kind: string; metadata: Metadata };
   type Counts = { active: number; failed: number; folded?: boolean; queued: number; succeeded: number; total: number };
   type CronStatus = { active: ActiveWorkflow[]; failed: number; lastScheduledTime?: string; message?: string; nextScheduledTime?: string; phase: string; succeeded: number };
+  type DiskUse = { bytes: number; evictedBytes: number; evictions: number };
   type DrainOptions = { deadline?: string };
   type Edge = { from: string; points: Point[]; to: string };
   type Error = { code: string; evicted?: boolean; faults?: Fault[]; message: string };
@@ -29,6 +30,7 @@ declare namespace Api {
   type MemoizationStatus = { cacheName: string; hit: boolean; key: string };
   type Metadata = { annotations?: Record<string, string>; creationTimestamp?: string; generateName?: string; labels?: Record<string, string>; name: string; namespace: string; resourceVersion?: string; uid?: string };
   type Node = { abilities?: string[]; capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; name: string; reserved?: Record<string, number>; since?: string; status: string; supervisors?: Supervisor[]; taints?: Taint[]; tasks: number; version?: string; warnings?: Fault[] };
+  type NodeDisk = { artifacts: DiskUse; budgetBytes: number; limitBytes: number; logs: DiskUse };
   type NodeFlag = { hooked?: boolean; retried?: boolean };
   type NodeStatus = { boundaryID?: string; children?: string[]; daemoned?: boolean; displayName: string; finishedAt?: string; hostNodeName?: string; id: string; inputs?: Inputs; memoizationStatus?: MemoizationStatus; message?: string; name: string; nodeFlag?: NodeFlag; note?: string; outboundNodes?: string[]; outputs?: Outputs; phase: Phase; podIP?: string; progress?: string; startedAt?: string; synchronizationStatus?: NodeSynchronization; templateName?: string; templateRef?: TemplateRef; templateScope?: string; type: string };
   type NodeSynchronization = { waiting: string };

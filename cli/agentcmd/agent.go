@@ -44,6 +44,7 @@ A repeatable flag other than -config also takes a list with commas.`,
 	f, flags := AddFlags(cmd, "info", "label"), cmd.Flags()
 	addRoleFlags(flags, &f.config)
 	addNetworkFlags(flags, &f.config)
+	flags.Var(&f.config.DiskBudget, "disk-budget", "as a client, keep at most this `SIZE` of finished tasks' logs and artifacts, as in 50Gi or 10% of the file system")
 	flags.BoolVar(&f.logJSON, "log-json", false, "log JSON, one object a line")
 	retention := addRetention(flags)
 	configFiles := flags.StringArray(configFlag, nil, "read flags from this HCL `FILE`; the command line wins, and then the last file (repeatable)")

@@ -26,7 +26,8 @@ func (s Style) Nodes(list []api.Node) []string {
 	return s.columns(rows)
 }
 
-func (s Style) Node(n api.Node, now time.Time) []string {
+// Node shows one node. disk is nil if the node has not answered.
+func (s Style) Node(n api.Node, disk *api.NodeDisk, now time.Time) []string {
 	var f Fields
 	f.Add("Name", n.Name)
 	f.Add("ID", n.ID)
@@ -43,6 +44,7 @@ func (s Style) Node(n api.Node, now time.Time) []string {
 		taints = append(taints, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
 	}
 	f.addAll("Reserved", reserved)
+	f.addAll("Disk", diskLines(disk))
 	f.Add("Drivers", strings.Join(n.Drivers, ", "))
 	f.Add("Version", versionText(n.Version))
 	f.Add("Abilities", cmp.Or(strings.Join(n.Abilities, ", "), "none reported"))
@@ -50,6 +52,21 @@ func (s Style) Node(n api.Node, now time.Time) []string {
 	f.addAll("Labels", pairs(n.Labels))
 	f.addAll("Taints", taints)
 	return s.Fields(f)
+}
+
+func diskLines(d *api.NodeDisk) []string {
+	if d == nil {
+		return []string{"unknown"}
+	}
+	size := func(n int64) string { return structs.FormatAmount(structs.ResourceMemory, n) }
+	lines := []string{fmt.Sprintf("%s of a budget of %s: logs %s, artifacts %s", size(d.Logs.Bytes+d.Artifacts.Bytes), size(d.BudgetBytes), size(d.Logs.Bytes), size(d.Artifacts.Bytes))}
+	if d.LimitBytes < d.BudgetBytes {
+		lines = append(lines, "the disk has room for only "+size(d.LimitBytes))
+	}
+	if d.Logs.Evictions+d.Artifacts.Evictions > 0 {
+		lines = append(lines, fmt.Sprintf("evicted since the agent started: %s, and the artifacts of %s", Count(int(d.Logs.Evictions), "log"), Count(int(d.Artifacts.Evictions), "task")))
+	}
+	return lines
 }
 
 // versionText is "unknown" for an agent of the first release, which reports no version.

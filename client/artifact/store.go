@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/weirflow/weir/client/artifact/http"
 	"github.com/weirflow/weir/client/artifact/relay"
 	"github.com/weirflow/weir/client/artifact/s3"
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -37,6 +37,9 @@ var backends = map[string]func(backend.Base) (backend.Backend, error){
 
 // Store is a node's access to artifacts, wherever they are. All its state is on disk, so the agent and the supervisor each have one.
 type Store struct {
+	// Evicted is as in backend.Base. Only the agent sets it, before the Store is used.
+	Evicted func(structs.AllocationID) string
+
 	dir     string
 	timeout time.Duration
 	backoff time.Duration
@@ -46,7 +49,7 @@ type Store struct {
 
 // Open returns the Store in a client's data folder. It touches nothing until it is used.
 func Open(clientDataDir string) *Store {
-	return &Store{dir: filepath.Join(clientDataDir, "artifacts"), timeout: msg.ArtifactTimeout, backoff: time.Second}
+	return &Store{dir: datadir.Slot{Root: clientDataDir}.Artifacts(), timeout: msg.ArtifactTimeout, backoff: time.Second}
 }
 
 // openBackend opens the store at the location of the request's artifact.
@@ -56,7 +59,7 @@ func (s *Store) openBackend(request msg.ArtifactRequest) (backend.Backend, error
 			return nil, fmt.Errorf("the node was not given the key %q of the Secret %q", ref.Key, ref.Name)
 		}
 	}
-	base := backend.Base{Request: request, Dir: s.dir, Timeout: s.timeout, Backoff: s.backoff}
+	base := backend.Base{Request: request, Dir: s.dir, Timeout: s.timeout, Backoff: s.backoff, Evicted: s.Evicted}
 	if open := backends[request.Address().Kind]; open != nil {
 		return open(base)
 	}

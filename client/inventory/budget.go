@@ -11,7 +11,6 @@ import (
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -144,5 +143,5 @@ func (e *Eviction) String() string {
 	}
 }
 
-// Dropped is what a user is told in place of an Eviction, if MayHaveDropped.
-var Dropped = fmt.Sprintf("either empty or evicted for its node's -disk-budget; a node remembers which for only its last %d such tasks", limits.NodeRecords.Max)
+// Dropped stands for the Eviction of an allocation whose entry has been dropped.
+const Dropped = "evicted for its node's -disk-budget, so long ago that the node no longer has the record"

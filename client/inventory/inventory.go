@@ -114,11 +114,8 @@ func (v *Inventory) Folder(id structs.AllocationID, kind Kind) string {
 }
 
 // Get returns an allocation's entry, or nil.
-func (v *Inventory) Get(id structs.AllocationID) (entry *Entry, _ error) {
-	err := v.view(func(x index) (err error) {
-		entry, err = x.get(id)
-		return err
-	})
+func (v *Inventory) Get(id structs.AllocationID) (*Entry, error) {
+	entry, _, err := v.Find(id)
 	return entry, err
 }
 
@@ -138,14 +135,14 @@ func (v *Inventory) After(id structs.AllocationID, n int) (entries []Entry, _ er
 	return entries, err
 }
 
-// MayHaveDropped reports whether the allocation is so old that its entry may have been dropped for limits.NodeRecords.
-func (v *Inventory) MayHaveDropped(id structs.AllocationID) (old bool, _ error) {
-	err := v.view(func(x index) error {
-		last := x.number(droppedKey)
-		old = last != 0 && uint64(id) <= uint64(last)
-		return nil
+// Find is Get, and also reports whether an allocation that has no entry is so old that it may have lost it to limits.NodeRecords.
+func (v *Inventory) Find(id structs.AllocationID) (entry *Entry, dropped bool, _ error) {
+	err := v.view(func(x index) (err error) {
+		entry, err = x.get(id)
+		dropped = entry == nil && id != 0 && uint64(id) <= uint64(x.number(droppedKey))
+		return err
 	})
-	return old, err
+	return entry, dropped, err
 }
 
 // Add records finished allocations, whether they ran here or came from another node. Their files must be in their Folders.

@@ -44,7 +44,7 @@ func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ledger.Forget(cleanup.Allocations)
+	s.noteCleanup(cleanup)
 	// Predecessors must forget the allocations too, or the next link to them would bring those back.
 	if len(s.predecessors) > 0 && len(cleanup.Allocations) > 0 {
 		s.tellPredecessors(&proto.Orders{Cleanups: []*structs.Cleanup{{Allocations: cleanup.Allocations}}})

@@ -30,7 +30,7 @@ type Options struct {
 	// Ephemeral skips syncs. Once its agent has gone, the supervisor ends its tasks and removes EphemeralRoot.
 	Ephemeral     bool
 	EphemeralRoot string
-	// Hello has the node's settings, with every bound of its Retention set. Connect fills in the rest.
+	// Hello has the node's settings. Connect fills in the rest.
 	Hello proto.Hello
 
 	slot int
@@ -38,7 +38,7 @@ type Options struct {
 
 func (o Options) folder() datadir.Slot { return datadir.Slot{Root: o.Dir, Number: o.slot} }
 
-// keepAllLogs is the retention of a retiring supervisor, which would mistake the logs of its successor's tasks for finished ones.
+// keepAllLogs keeps a retiring supervisor of the first release from removing logs, which are now the agent's to evict.
 var keepAllLogs = proto.Retention{Age: math.MaxInt64, Count: math.MaxInt, Bytes: math.MaxInt64}
 
 // retirement is the hello that tells a running supervisor that it gets no more tasks.
@@ -70,7 +70,6 @@ func connect(options Options) (*proto.Conn, error) {
 	}
 	retiring := options
 	retiring.Hello.Retire = true
-	retiring.Hello.Retention = keepAllLogs
 	for _, dir := range slots {
 		if dir.Number == own || isUnused(dir) {
 			continue
@@ -95,7 +94,7 @@ func chooseSlot(slots []datadir.Slot, build string) (int, error) {
 	for _, dir := range slots {
 		// It asks for a log that does not exist, since any other hello would make this caller the supervisor's agent.
 		ctx, cancel := context.WithTimeout(context.Background(), proto.HelloTimeout)
-		answer, err := proto.AskLogs(ctx, dir.Socket(), &msg.LogsRequest{})
+		answer, err := proto.AskLogs(ctx, dir.Socket(), &msg.LogsRequest{}, false)
 		cancel()
 		switch {
 		case proto.IsRefusal(err):

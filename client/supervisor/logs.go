@@ -15,11 +15,8 @@ import (
 // orphanedLogWait paces the readers of a log whose supervisor has gone.
 const orphanedLogWait = 250 * time.Millisecond
 
-// collectedNotice stands in for a log that was removed. An error would end a reader's stream of the other tasks' logs too.
-const collectedNotice = "this log is gone: its node has removed it, to keep old logs within their age, count and size"
-
 // serveLogs answers a request for part of a log, or gives up when the caller hangs up.
-func (s *supervisor) serveLogs(caller *socket.Wire, request *msg.LogsRequest) (*msg.LogsReply, error) {
+func (s *supervisor) serveLogs(caller *socket.Wire, request *msg.LogsRequest, finished bool) (*msg.LogsReply, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go func() {
@@ -32,7 +29,7 @@ func (s *supervisor) serveLogs(caller *socket.Wire, request *msg.LogsRequest) (*
 	s.mu.Unlock()
 	if i != nil {
 		// Only the predecessor that runs the task knows when its log grows.
-		if answer, err := proto.AskLogs(ctx, i.from.dir.Socket(), request); err == nil {
+		if answer, err := proto.AskLogs(ctx, i.from.dir.Socket(), request, false); err == nil {
 			return answer.Logs, nil
 		}
 		// The predecessor has gone. The files are still there, and the next request finds out who has the task by then.
@@ -40,11 +37,11 @@ func (s *supervisor) serveLogs(caller *socket.Wire, request *msg.LogsRequest) (*
 	}
 	bounded, stop := context.WithTimeout(ctx, wait)
 	defer stop()
-	return s.readLogs(bounded, request)
+	return s.readLogs(bounded, request, finished)
 }
 
 // readLogs answers as soon as there is a line, the task has ended, or ctx ends.
-func (s *supervisor) readLogs(ctx context.Context, request *msg.LogsRequest) (_ *msg.LogsReply, err error) {
+func (s *supervisor) readLogs(ctx context.Context, request *msg.LogsRequest, finished bool) (_ *msg.LogsReply, err error) {
 	dir, offset := s.dir.Log(request.Allocation), request.Offset
 	if request.Tail > 0 {
 		if offset, err = logs.Tail(dir, request.Tail); err != nil {
@@ -53,14 +50,10 @@ func (s *supervisor) readLogs(ctx context.Context, request *msg.LogsRequest) (_ 
 	}
 	for {
 		// The watch begins before the read, so that no line can slip in between.
-		complete, changed, ended := s.watchLog(request.Allocation)
+		complete, changed, ended := s.watchLog(request.Allocation, finished)
 		reply, err := logs.Read(dir, offset)
 		if err != nil {
 			return nil, err
-		}
-		// This is checked after the read, which may have found the files half removed.
-		if s.ledger.IsCollected(request.Allocation) {
-			return &msg.LogsReply{Next: request.Offset, Ended: true, Away: collectedNotice}, nil
 		}
 		reply.Ended = complete && !reply.More
 		if len(reply.Lines) > 0 || reply.More || complete || ctx.Err() != nil {
@@ -75,11 +68,11 @@ func (s *supervisor) readLogs(ctx context.Context, request *msg.LogsRequest) (_ 
 }
 
 // watchLog reports whether a log is complete, and returns the channels that say when to look again if it is not.
-func (s *supervisor) watchLog(id structs.AllocationID) (complete bool, changed, ended <-chan struct{}) {
+func (s *supervisor) watchLog(id structs.AllocationID, finished bool) (complete bool, changed, ended <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t := s.tasks[id]; t != nil {
 		return false, t.LogGrown(), t.ended
 	}
-	return s.ledger.Knows(id), s.arrivals.Next(), nil
+	return finished || s.ledger.Knows(id) || s.wasJustListed(id), s.arrivals.Next(), nil
 }

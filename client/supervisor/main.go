@@ -106,7 +106,6 @@ func run(options Options, logger hclog.Logger) error {
 	}
 	go s.serveAgent(first)
 	go s.accept(listener)
-	go s.collectLogs()
 
 	for {
 		select {
@@ -126,15 +125,14 @@ func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net
 		return nil, nil, err
 	}
 	s := &supervisor{
-		options:       options,
-		dir:           dir,
-		logger:        logger,
-		drivers:       registry.NewPool(dir, reaper),
-		store:         artifact.Open(options.Dir),
-		finished:      make(chan struct{}),
-		collectWanted: make(chan struct{}, 1),
-		tasks:         map[structs.AllocationID]*liveTask{},
-		turns:         map[structs.AllocationID]*driver.Turn{},
+		options:  options,
+		dir:      dir,
+		logger:   logger,
+		drivers:  registry.NewPool(dir, reaper),
+		store:    artifact.Open(options.Dir),
+		finished: make(chan struct{}),
+		tasks:    map[structs.AllocationID]*liveTask{},
+		turns:    map[structs.AllocationID]*driver.Turn{},
 	}
 	if s.runner, err = task.NewRunner(dir, s.store, launches, logger); err != nil {
 		return nil, nil, err

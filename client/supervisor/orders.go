@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirflow/weir/client/internal/chans"
+	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -17,6 +17,8 @@ import (
 // obey carries out one batch of orders. It waits for no task: what takes time goes on in the background.
 func (s *supervisor) obey(agent *session, orders *proto.Orders) {
 	s.confirm(orders.Confirmed)
+	s.forgetListed(orders.Listed)
+	s.noteFinished(orders.Finished)
 	if orders.Settle != nil {
 		s.settle(agent, orders.Settle)
 	}
@@ -62,8 +64,11 @@ func (s *supervisor) obeyAllocation(agent *session, allocation *structs.Allocati
 	if r := s.ledger.Get(id); r != nil && allocation.Restored {
 		s.report(r.Report)
 	}
-	if i := s.inherited[id]; i != nil && allocation.Restored {
-		s.report(i.report)
+	if i := s.inherited[id]; i != nil {
+		i.namespace = cmp.Or(i.namespace, allocation.Namespace)
+		if allocation.Restored {
+			s.report(i.report)
+		}
 	}
 	unstarted := structs.AllocationReport{ID: id}
 	switch {
@@ -84,6 +89,7 @@ func (s *supervisor) obeyAllocation(agent *session, allocation *structs.Allocati
 		s.endWithoutTask(unstarted, "the task needs a newer Weir than this node has now")
 	case s.draining == "": // A draining supervisor leaves the order open, for the next one.
 		t := s.addTask(id, s.runner.New(allocation, agent.settings))
+		t.namespace = allocation.Namespace
 		s.inBackground(func() { s.runTask(t) })
 	}
 }
@@ -93,9 +99,13 @@ func (s *supervisor) confirm(ids []structs.AllocationID) {
 	inherited := slices.DeleteFunc(slices.Clone(ids), func(id structs.AllocationID) bool { return s.inherited[id] == nil })
 	// A clean-up may have overtaken the confirmation.
 	ids = slices.DeleteFunc(ids, func(id structs.AllocationID) bool { return s.ledger.Get(id) == nil && s.inherited[id] == nil })
+	for _, id := range inherited {
+		record := ledger.Record{Report: s.inherited[id].report, Namespace: s.inherited[id].namespace}
+		s.ledger.Adopt(record.Note())
+	}
 	if len(ids) > 0 {
 		s.ledger.Confirm(ids)
-		chans.Offer(s.collectWanted, struct{}{})
+		s.sendNotesSoon()
 	}
 	if len(inherited) > 0 {
 		s.tellPredecessors(&proto.Orders{Confirmed: inherited})

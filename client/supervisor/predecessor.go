@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -88,11 +89,16 @@ func (s *supervisor) replacePredecessors(links []*predecessor) {
 	s.predecessors = links
 	s.inherited = map[structs.AllocationID]*inherited{}
 	for _, p := range links {
-		s.ledger.Adopt(p.ledger)
+		s.ledger.Adopt(p.ledger.Notes(math.MaxInt)...)
 		for _, id := range p.running {
 			s.inherit(p, id)
 		}
 		s.relayReports(p, p.reports)
+		for _, r := range p.ledger.Unconfirmed() {
+			if i := s.inherited[r.Report.ID]; i != nil {
+				i.namespace = r.Namespace
+			}
+		}
 		p.running, p.reports, p.ledger = nil, nil, nil
 		go s.follow(p)
 	}
@@ -182,8 +188,9 @@ func (s *supervisor) supervisors() []structs.Supervisor {
 
 // inherited is an allocation of a predecessor's, until the servers have its end.
 type inherited struct {
-	from   *predecessor
-	report structs.AllocationReport
+	from      *predecessor
+	report    structs.AllocationReport
+	namespace string
 	// ctx is cancelled when the task ends, or the link does.
 	ctx    context.Context
 	cancel context.CancelFunc

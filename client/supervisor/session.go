@@ -91,7 +91,7 @@ func (s *supervisor) serve(w *socket.Wire) {
 		err = fmt.Errorf("the supervisor of this node's running tasks (process %d) speaks protocol %d, not %d: "+
 			"wait for the tasks to end, or end them by sending it SIGTERM", os.Getpid(), proto.Version, hello.Version)
 	case hello.Logs != nil:
-		answer.Logs, err = s.serveLogs(w, hello.Logs)
+		answer.Logs, err = s.serveLogs(w, hello.Logs, hello.Finished)
 		s.mu.Lock()
 		answer.Status = s.status
 		s.mu.Unlock()
@@ -148,7 +148,6 @@ func (s *supervisor) attach(w *socket.Wire, hello *proto.Hello) (*session, error
 	s.replacePredecessors(predecessors)
 	s.agent = &session{wire: w, status: s.status, settings: settings, hasNews: make(chan struct{}, 1)}
 	s.agent.status.Supervisors = s.supervisors()
-	s.retention = hello.Retention
 	s.catchUp()
 	return s.agent, nil
 }
@@ -189,7 +188,7 @@ func (s *supervisor) catchUp() {
 			s.report(t.Record().Report)
 		}
 	}
-	chans.Offer(s.collectWanted, struct{}{})
+	s.sendNotes()
 	for _, t := range s.resuming {
 		s.inBackground(func() { s.runTask(t) })
 	}

@@ -61,8 +61,6 @@ type supervisor struct {
 	arrivals chans.Broadcast
 	// finished is closed when the process is to exit.
 	finished chan struct{}
-	// collectWanted says that some log may be beyond the retention.
-	collectWanted chan struct{}
 	// recovered runs recoverTasks for the first agent, whose hello says which drivers there are.
 	recovered sync.Once
 	// attaching lets one caller at a time become the agent. It is taken before mu.
@@ -73,7 +71,6 @@ type supervisor struct {
 	status proto.Status
 	// agent is nil while none is attached. departed keeps the last one's socket from the garbage collector, which would close it.
 	agent, departed *session
-	retention       proto.Retention
 	tasks           map[structs.AllocationID]*liveTask
 	// resuming are the recovered tasks, which run once the first agent is attached.
 	resuming []*liveTask
@@ -86,6 +83,9 @@ type supervisor struct {
 	turns        map[structs.AllocationID]*driver.Turn
 	// syncDue is set while a sync is scheduled, and syncFailing while the disk refuses the ledger.
 	syncDue, syncFailing bool
+	// notesDue is set while a call of sendNotes is scheduled. listed are the notes that the agent has answered last.
+	notesDue bool
+	listed   []ledger.Note
 	// busy counts the work that must finish before the process may exit.
 	busy int
 	// draining, once set, is why no task may run any more. terminated is set once a signal has told the process to exit.

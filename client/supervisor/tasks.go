@@ -15,6 +15,8 @@ import (
 type liveTask struct {
 	*task.Task
 	id structs.AllocationID
+	// namespace is empty if the task was resumed, since the ledger has it by then.
+	namespace string
 	// ended is closed once the end is in the ledger.
 	ended chan struct{}
 	// recorded is set once the task is in the ledger. The supervisor's mu guards it.
@@ -43,7 +45,7 @@ func (s *supervisor) runTask(t *liveTask) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.publish(&ledger.Record{Report: last})
+	s.publish(&ledger.Record{Report: last, Namespace: t.namespace})
 	delete(s.tasks, t.id)
 	s.countLeased(t, -1)
 	close(t.ended)
@@ -53,7 +55,9 @@ func (s *supervisor) runTask(t *liveTask) {
 func (s *supervisor) recordStart(t *liveTask) error {
 	s.mu.Lock()
 	t.recorded = true
-	s.ledger.Put(t.Record())
+	record := t.Record()
+	record.Namespace = t.namespace
+	s.ledger.Put(record)
 	s.mu.Unlock()
 	if err := s.ledger.Sync(); err != nil {
 		return driver.FileError("recording the task's start", err)

@@ -72,6 +72,7 @@ const (
 const (
 	StatusLeader       Method[msg.QueryOptions, msg.LeaderReply]        = "Status.Leader"
 	NodeList           Method[msg.ListRequest, msg.Page[*structs.Node]] = "Node.List"
+	NodeDisk           Method[msg.DiskRequest, msg.DiskUsage]           = "Node.Disk"
 	NodeDrain          Method[msg.DrainRequest, msg.DrainReply]         = "Node.Drain"
 	NodePurge          Method[msg.ObjectRequest, structs.Node]          = "Node.Purge"
 	SchedulerGet       Method[msg.QueryOptions, msg.SchedulerReply]     = "Scheduler.Get"
@@ -98,6 +99,7 @@ const (
 	NodeLeave     Method[msg.LeaveRequest, msg.Empty]              = "Node.Leave"
 	NodeFeed      Method[msg.FeedRequest, msg.FeedReply]           = "Node.Feed"
 	NodeReport    Method[msg.ReportRequest, msg.Empty]             = "Node.Report"
+	NodeNeeded    Method[msg.NeededRequest, msg.NeededReply]       = "Node.Needed"
 	// NodeArtifact reads from the node that holds an artifact. It fails as unavailable while that node may still come back.
 	NodeArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Node.Artifact"
 )
@@ -106,6 +108,8 @@ const (
 const (
 	ServerStatus   Method[msg.QueryOptions, msg.ServerStatus] = "Server.Status"
 	ServerFounding Method[msg.Empty, msg.FoundingReply]       = "Server.Founding"
+	// ServerDisk asks a node that is connected to that server for its use of its disk.
+	ServerDisk Method[msg.DiskRequest, msg.DiskUsage] = "Server.Disk"
 	// ServerLogs reads a log from a node that is connected to that server.
 	ServerLogs Method[msg.LogsRequest, msg.LogsReply] = "Server.Logs"
 	// ServerArtifact reads an artifact from a node that is connected to that server.
@@ -115,6 +119,7 @@ const (
 // What the servers call on a node.
 const (
 	ClientLogs Method[msg.LogsRequest, msg.LogsReply] = "Client.Logs"
+	ClientDisk Method[msg.DiskRequest, msg.DiskUsage] = "Client.Disk"
 	// ClientArtifact reads an artifact that the node holds, or one in a repository.
 	ClientArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Client.Artifact"
 )

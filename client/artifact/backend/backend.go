@@ -78,6 +78,8 @@ type Base struct {
 	Timeout time.Duration
 	// Backoff is the longest wait before the first repeat of a request. It doubles with each further one.
 	Backoff time.Duration
+	// Evicted, if set, says when and why the node has evicted an allocation's held artifacts, or returns "".
+	Evicted func(structs.AllocationID) string
 }
 
 func (b *Base) kind() string { return b.Request.Address().Kind }

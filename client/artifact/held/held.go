@@ -71,6 +71,11 @@ func fileOf(dir string, held *structs.Held) string {
 
 // goneError is not backend.ErrAbsent: the artifact did exist, so even an optional input must fail.
 func (d *nodeDisk) goneError() error {
+	if d.Evicted != nil && !d.held.Kept {
+		if eviction := d.Evicted(d.held.Allocation); eviction != "" {
+			return msg.Errorf(msg.CodeNotFound, "the artifact %q was %s; the step that made it must run again", d.held.Name, eviction)
+		}
+	}
 	return msg.Errorf(msg.CodeNotFound, "node %s no longer has the artifact %q of allocation %s", d.held.Node, d.held.Name, d.held.Allocation)
 }
 

@@ -17,7 +17,7 @@ import (
 
 // formatVersion covers all of a node's folder: the journal's records, the logs, the held artifacts and the claims.
 // It rises with any change that an older Weir would misread. Fields of the records are only ever added to.
-// Format 2 has a journal for each slot.
+// Format 2 has a journal for each slot, and an inventory.
 const formatVersion = 2
 
 // header is the journal's first entry. The others are changes.
@@ -33,8 +33,10 @@ type change struct {
 
 	Put     *Record
 	Confirm []structs.AllocationID
-	// Collect are those whose logs the node has removed of its own accord.
+	// Collect are those whose logs a supervisor of format 1 has removed of its own accord.
 	Collect []structs.AllocationID
+	Remove  []structs.AllocationID
+	Notes   []Note
 	Forget  []structs.AllocationID
 }
 
@@ -43,10 +45,35 @@ type Record struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	Report structs.AllocationReport
+	// Namespace is empty if the servers or the supervisor were of the first release.
+	Namespace string
 	// Containers has one entry for each container until the task has ended, the task's own first.
 	Containers []Locator `codec:"Trails,omitempty"`
 	// Resume is set if a later supervisor can carry on with the task.
 	Resume *Resumption
+}
+
+// Note is what the agent's inventory has yet to learn of a finished allocation.
+type Note struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	ID        structs.AllocationID
+	Namespace string
+	Failed    bool
+	Ended     structs.Time
+	// Collected is set if a supervisor of format 1 has removed its log, and Removed if it has been cleaned up.
+	Collected, Removed bool
+	// Revision rises whenever its files may have changed, so that an answer to an earlier note does not drop this one.
+	Revision int
+}
+
+// Note sums up the record.
+func (r *Record) Note() Note {
+	note := Note{ID: r.Report.ID, Namespace: r.Namespace}
+	if end := r.Report.End; end != nil {
+		note.Ended, note.Failed = end.At, end.Error != "" || end.ExitCode == nil || *end.ExitCode != 0
+	}
+	return note
 }
 
 // Locator lets a later supervisor find a container's processes, if this one dies.

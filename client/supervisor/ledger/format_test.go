@@ -31,6 +31,8 @@ func everyChange() []change {
 		{Confirm: []structs.AllocationID{3, 4, 5}},
 		{Collect: []structs.AllocationID{4}},
 		{Forget: []structs.AllocationID{5}},
+		{Remove: []structs.AllocationID{6}},
+		{Notes: []Note{{ID: 7, Namespace: "a", Failed: true, Ended: 5}}},
 	}
 }
 
@@ -50,7 +52,7 @@ func TestEveryCutOfAClosedJournalIsRefusedOrLosesNothing(t *testing.T) {
 		l, err := Read(path)
 		if errors.Is(err, journal.ErrCorrupt) && strings.HasPrefix(err.Error(), path) && strings.Contains(err.Error(), "move the file away") {
 			refused++
-		} else if err != nil || len(l.open) != 2 || len(l.confirmed) != 2 || !l.IsCollected(4) {
+		} else if err != nil || len(l.open) != 2 || len(l.notes) != 4 || !l.notes[4].Collected || l.Knows(6) || !l.notes[7].Failed {
 			t.Fatalf("cut at byte %d: got %+v and %v", size, l, err)
 		}
 	}
@@ -104,7 +106,7 @@ func FuzzJournalRecords(f *testing.F) {
 		before := replay(changes)
 		changes, err = decodeJournal(before.snapshot())
 		must(t, err)
-		if after := replay(changes); !maps.Equal(before.confirmed, after.confirmed) || len(before.open) != len(after.open) {
+		if after := replay(changes); !maps.Equal(before.notes, after.notes) || len(before.open) != len(after.open) {
 			t.Errorf("%+v came back as %+v", before, after)
 		}
 	})

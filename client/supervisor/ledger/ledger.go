@@ -1,7 +1,8 @@
 // Package ledger is a supervisor's memory of its allocations, kept in step with a journal on disk.
 //
-// An allocation has a full Record from just before its start until the servers confirm its end. After that only its ID stays,
-// until a clean-up, so that a repeated order never runs a task twice. Start reading at Ledger; format.go has what is stored.
+// An allocation has a full Record from just before its start until the servers confirm its end. After that a short Note stays,
+// until the agent has put it in its inventory. Between them, they keep a repeated order from running a task twice.
+// Start reading at Ledger; format.go has what is stored.
 package ledger
 
 import (
@@ -24,8 +25,8 @@ type Ledger struct {
 	mu sync.Mutex
 	// open has the allocations whose ends the servers have yet to confirm.
 	open map[structs.AllocationID]*Record
-	// confirmed has all the others. The value is true if the node has collected the allocation's log.
-	confirmed map[structs.AllocationID]bool
+	// notes has the others, for as long as the agent's inventory may not be up to date on them.
+	notes map[structs.AllocationID]Note
 }
 
 // Open reads the journal at path, and starts it afresh with the same content. Unless durable, it never waits for the disk.
@@ -64,7 +65,7 @@ func Clear(path string, durable bool) error {
 }
 
 func replay(changes []change) *Ledger {
-	l := &Ledger{open: map[structs.AllocationID]*Record{}, confirmed: map[structs.AllocationID]bool{}}
+	l := &Ledger{open: map[structs.AllocationID]*Record{}, notes: map[structs.AllocationID]Note{}}
 	for _, c := range changes {
 		l.apply(c)
 	}
@@ -90,57 +91,71 @@ func (l *Ledger) Unfinished() []*Record {
 	return slices.DeleteFunc(l.Unconfirmed(), func(r *Record) bool { return r.Report.End != nil })
 }
 
-// Knows reports whether the allocation has been recorded and not yet forgotten.
+// Knows reports whether the allocation has a record or a note, and has not been cleaned up.
 func (l *Ledger) Knows(id structs.AllocationID) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, confirmed := l.confirmed[id]
-	return confirmed || l.open[id] != nil
+	note, noted := l.notes[id]
+	return (noted && !note.Removed) || l.open[id] != nil
 }
 
-// IsCollected reports whether the node has removed the allocation's log of its own accord.
-func (l *Ledger) IsCollected(id structs.AllocationID) bool {
+// Notes returns some of the notes, and all of them if there are at most n.
+func (l *Ledger) Notes(n int) (notes []Note) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.confirmed[id]
+	for _, note := range l.notes {
+		if len(notes) == n {
+			break
+		}
+		notes = append(notes, note)
+	}
+	return notes
 }
 
-// Put adds or replaces a record, which the caller must not change afterwards.
+// Put adds or replaces a record, which the caller must not change afterwards. It keeps the Namespace of the one that it replaces.
 // If the disk has no room for a task's end, Put adds that to the end as its error.
 func (l *Ledger) Put(r *Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if old := l.open[r.Report.ID]; old != nil {
+		r.Namespace = old.Namespace
+	}
 	l.commitLocked(change{Put: r})
 	if end, err := r.Report.End, l.journal.Failure(); end != nil && end.Error == "" && end.ExitCode != nil && disk.IsFull(err) {
 		end.Error = driver.FileError("recording the task's end", err).Error()
 	}
 }
 
-// Confirm drops the records of allocations whose ends the servers have, and keeps only their IDs.
+// Confirm replaces the records of allocations whose ends the servers have by notes. One that has no record gets a note too.
 func (l *Ledger) Confirm(ids []structs.AllocationID) { l.commit(change{Confirm: ids}) }
 
-// Collect notes that the node is removing an allocation's log of its own accord.
-func (l *Ledger) Collect(id structs.AllocationID) {
-	l.commit(change{Collect: []structs.AllocationID{id}})
+// Remove notes that allocations have been cleaned up, so the servers can no longer order them.
+func (l *Ledger) Remove(ids []structs.AllocationID) { l.commit(change{Remove: ids}) }
+
+// Adopt takes in the notes of another supervisor, except for allocations that this one has.
+func (l *Ledger) Adopt(notes ...Note) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	notes = slices.DeleteFunc(notes, func(note Note) bool {
+		_, noted := l.notes[note.ID]
+		return noted || l.open[note.ID] != nil
+	})
+	for some := range slices.Chunk(notes, notesPerChange) {
+		l.commitLocked(change{Notes: some})
+	}
 }
 
-// Forget drops all memory of allocations, once the servers can no longer order them.
-func (l *Ledger) Forget(ids []structs.AllocationID) { l.commit(change{Forget: ids}) }
-
-// Adopt takes in the confirmed allocations of a ledger that Read returned.
-func (l *Ledger) Adopt(other *Ledger) {
+// Forget drops notes that the agent has put in its inventory, unless they have changed since.
+func (l *Ledger) Forget(notes []Note) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	var c change
-	for id, collected := range other.confirmed {
-		if !l.Knows(id) {
-			c.Confirm = append(c.Confirm, id)
-		}
-		if collected && !l.IsCollected(id) && l.Get(id) == nil {
-			c.Collect = append(c.Collect, id)
+	for _, note := range notes {
+		if l.notes[note.ID] == note && l.open[note.ID] == nil {
+			c.Forget = append(c.Forget, note.ID)
 		}
 	}
-	if len(c.Confirm)+len(c.Collect) > 0 {
-		l.commit(c)
-	}
+	l.commitLocked(c)
 }
 
 // Sync returns once every change so far would survive a loss of power. Other methods do not wait for it.
@@ -190,31 +205,48 @@ func (l *Ledger) apply(c change) {
 	if c.Put != nil {
 		l.open[c.Put.Report.ID] = c.Put
 	}
+	for _, note := range c.Notes {
+		l.notes[note.ID] = note
+	}
 	for _, id := range c.Confirm {
-		delete(l.open, id)
-		collected := l.confirmed[id] // A repeated confirmation keeps the value.
-		l.confirmed[id] = collected
+		// A repeated confirmation keeps what the first one said.
+		if _, noted := l.notes[id]; !noted && l.open[id] != nil {
+			l.notes[id] = l.open[id].Note()
+		}
+		l.revise(id, func(*Note) {})
 	}
 	for _, id := range c.Collect {
-		l.confirmed[id] = true
+		l.revise(id, func(note *Note) { note.Collected = true })
+	}
+	for _, id := range c.Remove {
+		l.revise(id, func(note *Note) { note.Removed = true })
 	}
 	for _, id := range c.Forget {
 		delete(l.open, id)
-		delete(l.confirmed, id)
+		delete(l.notes, id)
+	}
+	if len(c.Forget) > 0 && len(l.notes) == 0 {
+		l.notes = map[structs.AllocationID]Note{} // A map never gives back its memory, and an upgrade may have filled it.
 	}
 }
 
+// revise changes or makes an allocation's note, and drops its record.
+func (l *Ledger) revise(id structs.AllocationID, edit func(*Note)) {
+	note := l.notes[id]
+	note.ID = id
+	note.Revision++
+	edit(&note)
+	l.notes[id] = note
+	delete(l.open, id)
+}
+
+const notesPerChange = 4096
+
 // snapshot returns the entries of a journal that holds the present state.
 func (l *Ledger) snapshot() [][]byte {
-	const idsPerChange = 4096
-	confirmed := slices.Collect(maps.Keys(l.confirmed))
-	collected := slices.DeleteFunc(slices.Clone(confirmed), func(id structs.AllocationID) bool { return !l.confirmed[id] })
 	var changes []change
-	for ids := range slices.Chunk(confirmed, idsPerChange) {
-		changes = append(changes, change{Confirm: ids})
-	}
-	for ids := range slices.Chunk(collected, idsPerChange) {
-		changes = append(changes, change{Collect: ids})
+	for notes := range slices.Chunk(slices.Collect(maps.Values(l.notes)), notesPerChange) {
+		changes = append(changes, change{Notes: notes})
 	}
 	for _, r := range l.open {
 		changes = append(changes, change{Put: r})

@@ -32,11 +32,34 @@ func TestLedgerStaysBoundedAndForgetsNothing(t *testing.T) {
 	l, err = Open(path, false)
 	must(t, err)
 	defer l.journal.Close()
-	if len(l.open) != 1 || len(l.confirmed) != last-2 || l.Knows(last) {
-		t.Fatalf("%d are open and %d confirmed", len(l.open), len(l.confirmed))
+	if len(l.open) != 1 || len(l.notes) != last-2 || l.Knows(last) {
+		t.Fatalf("%d are open and %d confirmed", len(l.open), len(l.notes))
 	}
 	if got := l.open[1].Report.End; *got.ExitCode != 0 || got.Result != end.Result {
 		t.Errorf("the unconfirmed result came back as %.100v", got)
+	}
+}
+
+func TestANoteStaysUntilItsLatestRevisionIsAnswered(t *testing.T) {
+	l, err := Open(filepath.Join(t.TempDir(), "journal"), false)
+	must(t, err)
+	defer l.journal.Close()
+	ids := []structs.AllocationID{1}
+	l.Put(&Record{Report: structs.AllocationReport{ID: 1}, Namespace: "a"})
+	l.Put(&Record{Report: structs.AllocationReport{ID: 1, End: &structs.TaskEnd{At: 5, ExitCode: new(3)}}})
+	l.Confirm(ids)
+	sent := l.Notes(10)
+	if want := (Note{ID: 1, Namespace: "a", Failed: true, Ended: 5, Revision: 1}); len(sent) != 1 || sent[0] != want {
+		t.Fatalf("got %+v, want %+v", sent, want)
+	}
+	l.Remove(ids)
+	l.Forget(sent)
+	if sent = l.Notes(10); len(sent) != 1 || !sent[0].Removed {
+		t.Fatalf("after a clean-up and a late answer: got %+v", sent)
+	}
+	l.Forget(sent)
+	if left := l.Notes(10); len(left) != 0 {
+		t.Errorf("%+v are left", left)
 	}
 }
 

@@ -37,14 +37,14 @@ func exchange(ctx context.Context, w *socket.Wire, hello Hello) (answer Welcome,
 	return answer, err
 }
 
-// AskLogs asks the supervisor at a socket for part of a log, over a connection of its own.
-func AskLogs(ctx context.Context, path string, request *msg.LogsRequest) (Welcome, error) {
+// AskLogs asks the supervisor at a socket for part of a log, over a connection of its own. finished is as in a Hello.
+func AskLogs(ctx context.Context, path string, request *msg.LogsRequest, finished bool) (Welcome, error) {
 	conn, err := socket.Dial(path)
 	if err != nil {
 		return Welcome{}, err
 	}
 	defer conn.Close()
-	return exchange(ctx, conn, Hello{Logs: request})
+	return exchange(ctx, conn, Hello{Logs: request, Finished: finished})
 }
 
 // Conn is an agent's connection to its supervisor.
@@ -102,11 +102,11 @@ func (c *Conn) Detach() { _ = c.wire.CloseWrite() }
 func (c *Conn) Close() { _ = c.wire.Close() }
 
 // ReadLogs answers the servers' request for part of a log, with errors that they understand.
-func (c *Conn) ReadLogs(ctx context.Context, request *msg.LogsRequest) (*msg.LogsReply, error) {
+func (c *Conn) ReadLogs(ctx context.Context, request *msg.LogsRequest, finished bool) (*msg.LogsReply, error) {
 	if request.Offset < 0 {
 		return nil, msg.Errorf(msg.CodeInvalid, "the log offset %d is negative", request.Offset)
 	}
-	answer, err := AskLogs(ctx, c.path, request)
+	answer, err := AskLogs(ctx, c.path, request, finished)
 	switch {
 	case err == nil:
 		return answer.Logs, nil

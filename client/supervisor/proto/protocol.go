@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/machine"
+	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -41,9 +42,11 @@ type Hello struct {
 	Predecessors []int
 	// Logs, if set, makes this a connection for that one request, and not an agent's.
 	Logs *msg.LogsRequest
+	// Finished says that the log is complete, unless the supervisor runs its task.
+	Finished bool
 }
 
-// Retention bounds the logs of finished allocations that a node keeps. The oldest go first, as soon as any bound is reached.
+// Retention bounds the logs that a supervisor of the first release keeps. Later ones leave that to the agent.
 type Retention struct {
 	Age   time.Duration
 	Count int
@@ -91,6 +94,10 @@ type Orders struct {
 	Cleanups    []*structs.Cleanup
 	// Confirmed are the allocations whose ends the servers have committed.
 	Confirmed []structs.AllocationID
+	// Finished are allocations that the node has run before, of which the ledger may have no note any more.
+	Finished []structs.AllocationID
+	// Listed answers News.Notes, once they are in the agent's inventory.
+	Listed []ledger.Note
 	// Renew, unless zero, is when a heartbeat was sent that the servers have confirmed.
 	Renew machine.Instant
 	// Survey asks which allocations run. News.Surveyed and News.Running answer it.
@@ -112,6 +119,8 @@ type News struct {
 	// Cleaned are the clean-ups that are done. Undeleted gives the cause for those that left an artifact behind.
 	Cleaned   []uint64
 	Undeleted map[uint64]string
+	// Notes are for the agent's inventory. They are sent again until Orders.Listed has answered them.
+	Notes []ledger.Note
 	// These answer Orders.
 	Surveyed, Settled, Drained bool
 	Running                    []structs.AllocationID

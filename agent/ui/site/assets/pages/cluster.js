@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { bytes, count, sentence } from "../lib/format.js";
-import { live } from "../lib/live.js";
+import { live, read } from "../lib/live.js";
 import { here, param, url } from "../lib/router.js";
 import { code, empty, heading, loaded, ownLabels, problem, table, when } from "../parts/layout.js";
 import { badge, bar } from "../parts/status.js";
@@ -61,6 +61,7 @@ function nodeCard(node) {
     h("p.muted", {}, node.drivers.join(", "), node.version && ` · ${node.version}`, node.since && [` · ${node.status} since `, when(node.since)]),
     meter("Tasks", node.tasks, node.maxTasks, count),
     meters,
+    node.status === "ready" && diskMeter(node),
     chips.length > 0 &&
       h(
         "p.chips",
@@ -68,6 +69,16 @@ function nodeCard(node) {
         chips.map((text) => h("span.chip", {}, text)),
       ),
   );
+}
+
+/**
+ * Only the node knows this, so it is asked once for each visit of the page.
+ * @param {Api.Node} node
+ */
+function diskMeter(node) {
+  /** @type {import("../lib/live.js").Feed<Api.NodeDisk>} */
+  const { data } = read(`disk ${node.id}`, url(["v1", "node", node.id, "disk"]));
+  return data && meter("Disk budget", data.logs.bytes + data.artifacts.bytes, data.limitBytes, bytes);
 }
 
 /**

@@ -1,0 +1,89 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/weirflow/weir/client/inventory"
+	"github.com/weirflow/weir/internal/pause"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
+)
+
+const (
+	neededTimeout = 10 * time.Second
+	// While the budget stays exceeded, the node rests after each try for at least shortestRest, and restFactor times as long as
+	// the servers took to answer. That bounds its share of their time.
+	shortestRest = time.Second
+	restFactor   = 50
+)
+
+// DiskUsage says how much of its disk budget the node uses, and what it has evicted.
+func (c *Client) DiskUsage() (*msg.DiskUsage, error) { return c.inventory.Usage() }
+
+func (c *Client) serveDiskUsage(context.Context, *msg.DiskRequest) (*msg.DiskUsage, error) {
+	return c.DiskUsage()
+}
+
+// keepBudget evicts logs and artifacts whenever finished allocations exceed the disk budget, until ctx ends.
+func (c *Client) keepBudget(ctx context.Context) {
+	retry := c.newRetrier("cannot keep to the disk budget")
+	for warned := false; ctx.Err() == nil; {
+		// index is that of the servers' first answer, and spent how long all of them took.
+		var index structs.Index
+		var spent time.Duration
+		exceeded, err := c.inventory.Trim(ctx, func(namespace string, ids []structs.AllocationID) ([]structs.AllocationID, error) {
+			began := time.Now()
+			reply, err := callWithin(ctx, neededTimeout, transport.NodeNeeded, c.servers, &msg.NeededRequest{Node: c.node.ID, Namespace: namespace, Allocations: ids})
+			if err != nil {
+				return nil, err
+			}
+			index, spent = cmp.Or(index, reply.Index), spent+time.Since(began)
+			return reply.Needed, nil
+		}, c.logEviction)
+		if err != nil {
+			retry.backOff(ctx, err)
+			continue
+		}
+		retry.reset()
+		if exceeded && !warned {
+			c.logger.Warn("the disk budget is exceeded by artifacts that unfinished workflows or caches need; raise -disk-budget, or use an artifact repository")
+		}
+		warned = exceeded
+		if exceeded {
+			_ = pause.For(ctx, min(max(shortestRest, restFactor*spent), time.Minute)) // The next wait notices if ctx has ended.
+			c.awaitChange(ctx, index)
+			continue
+		}
+		select {
+		case <-c.inventory.Added():
+		case <-ctx.Done():
+		}
+	}
+}
+
+// awaitChange returns when the node has more to keep, or the servers' state has moved past the index, so that less may be needed.
+func (c *Client) awaitChange(ctx context.Context, index structs.Index) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() {
+		select {
+		case <-c.inventory.Added():
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+	request := &msg.NeededRequest{Node: c.node.ID, QueryOptions: msg.QueryOptions{Index: index, Wait: limits.DefaultQueryWait}}
+	_, _ = callWithin(ctx, request.Wait+time.Minute, transport.NodeNeeded, c.servers, request) // The next try meets any failure again.
+}
+
+func (c *Client) logEviction(b *inventory.Batch) {
+	c.logger.Info("evicted "+b.Kind.String()+" to keep to -disk-budget", "namespace", b.Namespace, "tasks", len(b.IDs), "size", inventory.FormatBytes(b.Bytes),
+		"first", b.IDs[0], "last", b.IDs[len(b.IDs)-1], "budget", inventory.FormatBytes(b.Limit), "disk_nearly_full", b.DiskFull)
+}

@@ -1,0 +1,82 @@
+package supervisor
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirflow/weir/client/supervisor/ledger"
+	"github.com/weirflow/weir/client/supervisor/proto"
+	"github.com/weirflow/weir/structs"
+)
+
+// The ledger has a note of a finished allocation only until the agent has put it in its inventory, so the ledger stays small.
+// Notes are sent in batches, which keeps the inventory's syncs off every task's path. The caller of every method here holds mu.
+
+const (
+	// notesDelay is how long a note waits for others.
+	notesDelay = time.Second
+	batchNotes = 4096
+)
+
+// sendNotes gives the agent a batch of notes. Those of a retiring supervisor are read by its successor.
+func (s *supervisor) sendNotes() {
+	if notes := s.ledger.Notes(batchNotes); len(notes) > 0 && !s.status.Retiring {
+		s.agent.tell(func(news *proto.News) { news.Notes = notes })
+	}
+}
+
+// sendNotesSoon schedules a batch, unless one is due already.
+func (s *supervisor) sendNotesSoon() {
+	if s.notesDue {
+		return
+	}
+	s.notesDue = true
+	time.AfterFunc(notesDelay, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.notesDue = false
+		s.sendNotes()
+	})
+}
+
+// forgetListed drops the notes that the agent has answered, and goes on with any that are left.
+func (s *supervisor) forgetListed(notes []ledger.Note) {
+	if len(notes) == 0 {
+		return
+	}
+	s.ledger.Forget(notes)
+	s.listed = notes
+	if len(notes) == batchNotes {
+		s.sendNotes()
+	} else {
+		s.sendNotesSoon()
+	}
+}
+
+// wasJustListed covers the reader of a log who looked in the inventory just before the allocation moved there.
+func (s *supervisor) wasJustListed(id structs.AllocationID) bool {
+	return slices.ContainsFunc(s.listed, func(note ledger.Note) bool { return note.ID == id && !note.Removed })
+}
+
+// noteFinished makes a note of those of the allocations that are not open, so that they are never started, and are measured anew.
+func (s *supervisor) noteFinished(ids []structs.AllocationID) {
+	if ids = slices.DeleteFunc(ids, s.isOpen); len(ids) > 0 {
+		s.ledger.Confirm(ids)
+		s.sendNotesSoon()
+	}
+}
+
+// noteCleanup notes the allocations whose files a clean-up has removed, in whole or in part.
+func (s *supervisor) noteCleanup(cleanup *structs.Cleanup) {
+	var shrunk []structs.AllocationID
+	for _, order := range cleanup.Artifacts {
+		if order.Held != nil && !order.Held.Kept {
+			shrunk = append(shrunk, order.Held.Allocation)
+		}
+	}
+	s.noteFinished(shrunk)
+	if len(cleanup.Allocations) > 0 {
+		s.ledger.Remove(cleanup.Allocations)
+		s.sendNotesSoon()
+	}
+}
