@@ -10,7 +10,7 @@ import (
 
 var nodeRoutes = []Route{
 	route("GET /v1/nodes", "listNodes", NeedsAnyRead, listOf(transport.NodeList, view.Node), "List the machines that run tasks"),
-	route("GET /v1/node/{name}/disk", "getNodeDisk", NeedsAnyRead, replies(nodeDisk), "Ask a node how much of its disk budget it uses"),
+	route("GET /v1/node/{name}/disk", "getNodeDisk", NeedsAnyRead, replies(nodeDisk), "Ask a node how much of its disk budget it uses").stateless(),
 	route("DELETE /v1/node/{name}", "purgeNode", NeedsOperator, writeNamed(transport.NodePurge, view.Node), "Forget a node that is not connected"),
 	route("PUT /v1/node/{name}/drain", "drainNode", NeedsOperator, withOptions(drain), "Give a node no more work"),
 	route("DELETE /v1/node/{name}/drain", "undrainNode", NeedsOperator, replies(undrain), "End a node's drain"),
