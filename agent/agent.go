@@ -28,6 +28,8 @@ type Agent struct {
 	config Config
 	// nodeKey is the secret from which the node's ID derives.
 	nodeKey string
+	// scratch is the temporary folder of an agent that has no data folder.
+	scratch string
 	// keys is nil without TLS.
 	keys                        *certs.Keys
 	httpAddr, rpcAddr, serfAddr string

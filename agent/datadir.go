@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -29,7 +30,7 @@ const (
 func (a *Agent) openDataDir() error {
 	if a.config.DataDir == "" {
 		a.nodeKey = uuid.NewString()
-		return nil
+		return a.makeScratch()
 	}
 	unlock, err := lockDataDir(a.config.DataDir)
 	if err != nil {
@@ -38,6 +39,16 @@ func (a *Agent) openDataDir() error {
 	a.closers = append(a.closers, unlock)
 	a.nodeKey, err = loadNodeKey(a.config.DataDir)
 	return err
+}
+
+// makeScratch makes the temporary folder of an agent that has no data folder.
+func (a *Agent) makeScratch() (err error) {
+	if a.scratch, err = os.MkdirTemp(scratchParent(runtime.GOOS), "weir-"); err != nil {
+		return fmt.Errorf("making a temporary folder: %w", err)
+	}
+	// The supervisor removes it too, in case this process is killed.
+	a.closers = append(a.closers, func() error { return os.RemoveAll(a.scratch) })
+	return nil
 }
 
 // lockDataDir keeps other agents out of a folder until unlock is called or the process ends.

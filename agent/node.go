@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/internal/disk"
@@ -28,14 +27,8 @@ func (a *Agent) startClient() (err error) {
 		c.DiskBudget = client.NoDiskBudget // `weir run` saves its results only once the workflow has finished.
 	}
 	if c.AgentDir == "" {
-		root, err := os.MkdirTemp(scratchParent(runtime.GOOS), "weir-")
-		if err != nil {
-			return fmt.Errorf("making a folder for tasks: %w", err)
-		}
-		// The supervisor removes it too, in case this process is killed.
-		a.closers = append(a.closers, func() error { return os.RemoveAll(root) })
-		c.AgentDir = root
-		c.Ephemeral, c.EphemeralRoot = true, root
+		c.AgentDir = a.scratch
+		c.Ephemeral, c.EphemeralRoot = true, a.scratch
 	}
 	c.DataDir = filepath.Join(c.AgentDir, clientDir)
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {

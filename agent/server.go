@@ -35,6 +35,9 @@ func (a *Agent) startServer() error {
 		if c.Gossip.Bind, c.Gossip.Advertise, err = a.config.gossipAddresses(); err != nil {
 			return err
 		}
+	} else if a.config.Local == nil {
+		// `weir run` ends before it has a history worth moving out of memory.
+		c.ScratchDir = a.scratch
 	}
 	if a.server, err = server.Start(c); err != nil {
 		return err

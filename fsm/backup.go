@@ -17,7 +17,8 @@ import (
 const backupLevel = 2
 
 // WriteBackup writes the rows of a state of the given format as a snapshot in gzip. After a failure the gzip has no end.
-func WriteBackup(to io.Writer, format int, rows iter.Seq[structs.Row], keys encryption.Keyring) error {
+func WriteBackup(to io.Writer, format int, rows iter.Seq[structs.Row], keys encryption.Keyring) (err error) {
+	defer state.CatchDiskError(&err)
 	out, _ := gzip.NewWriterLevel(to, backupLevel) // The level is valid.
 	if _, _, err := writeRows(out, format, rows, keys); err != nil {
 		return err
@@ -70,7 +71,8 @@ func (r *stoppableReader) Read(p []byte) (int, error) {
 
 // restoreBackup replaces the state by the backup whose parts earlier plans have stored. This way a restore is
 // committed like any write, whereas Raft's own Restore would change the leader's state before a quorum had agreed.
-func (f *FSM) restoreBackup(plan *structs.Plan) error {
+func (f *FSM) restoreBackup(plan *structs.Plan) (err error) {
+	defer state.CatchDiskError(&err)
 	view := f.store.View()
 	if view.Cluster().Index != plan.Follows {
 		return state.ErrStalePlan
@@ -79,11 +81,13 @@ func (f *FSM) restoreBackup(plan *structs.Plan) error {
 	defer stop()
 	in, err := gzip.NewReader(&partsReader{next: next})
 	if err == nil {
-		_, err = f.load(in)
+		_, err = f.load(in, "")
 	}
 	if err != nil {
 		return fmt.Errorf("loading a backup: %w", err)
 	}
+	// A snapshot is due at once, or each restart would load the backup again.
+	f.logBytes.Add(max(minLogBytes, f.snapshotBytes.Load()))
 	return nil
 }
 

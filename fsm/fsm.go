@@ -1,20 +1,18 @@
 // Package fsm connects Raft to the state: it applies plans, takes and restores snapshots, and defines the
 // stored format of both. It evaluates nothing, so a change to the scheduler never changes a replay.
-// Start with FSM.Apply. entry.go and snapshot.go describe the two formats.
+// Start with FSM.Apply. entry.go and snapshot.go describe the two formats, and checkpoint.go Raft's snapshots.
 package fsm
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/state"
-	"github.com/weirflow/weir/structs"
 )
 
 // minLogBytes is how much the log must grow before the next snapshot, however small the state is.
@@ -23,7 +21,7 @@ const minLogBytes = 4 << 20
 // FSM is the raft.FSM of a store.
 type FSM struct {
 	store   *state.Store
-	history *History
+	changes *Changes
 	keys    encryption.Keyring
 
 	// halted is cancelled by the first entry that cannot be applied.
@@ -38,17 +36,20 @@ type FSM struct {
 
 // New returns the FSM that writes store. Nothing else may write it.
 func New(store *state.Store, keys encryption.Keyring) *FSM {
-	f := &FSM{store: store, keys: keys, history: newHistory(store.View().Cluster().Index), due: make(chan struct{}, 1)}
+	f := &FSM{store: store, keys: keys, changes: newChanges(store.View().Cluster().Index), due: make(chan struct{}, 1)}
 	f.halted, f.halt = context.WithCancelCause(context.Background())
 	return f
 }
 
-// History tells which steps the latest plans wrote.
-func (f *FSM) History() *History { return f.history }
+// Changes tells which steps the latest plans wrote.
+func (f *FSM) Changes() *Changes { return f.changes }
 
 // Halted closes when a committed entry cannot be applied. Skipping it would make this replica differ from
 // the others, so the FSM refuses all further work, and its server must stop.
 func (f *FSM) Halted() <-chan struct{} { return f.halted.Done() }
+
+// Halt stops the FSM for a fault of its store that somebody else has met.
+func (f *FSM) Halt(cause error) { f.halt(cause) }
 
 // Err says why the FSM has halted, or is nil.
 func (f *FSM) Err() error { return context.Cause(f.halted) }
@@ -72,13 +73,14 @@ func (f *FSM) Apply(entry *raft.Log) any {
 		return err
 	}
 	f.logBytes.Add(int64(len(entry.Data)))
+	err := f.Replay(entry)
 	if f.OwesSnapshot() {
 		select {
 		case f.due <- struct{}{}:
 		default:
 		}
 	}
-	return f.Replay(entry)
+	return err
 }
 
 // Applied is the highest index of Raft's log that the FSM was given.
@@ -91,7 +93,7 @@ func (f *FSM) Replay(entry *raft.Log) error {
 	if err == nil && plan.Restores {
 		err = f.restoreBackup(plan)
 	} else if err == nil {
-		err = f.history.record(plan, f.store.Apply)
+		err = f.changes.record(plan, f.store.Apply)
 	}
 	if err == nil || errors.Is(err, state.ErrStalePlan) {
 		return err
@@ -99,59 +101,3 @@ func (f *FSM) Replay(entry *raft.Log) error {
 	f.halt(fmt.Errorf("cannot apply entry %d of the Raft log: %w", entry.Index, err))
 	return f.Err()
 }
-
-// Snapshot only captures a view, since entries wait while it runs.
-func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
-	if err := f.Err(); err != nil {
-		return nil, err
-	}
-	return &pendingSnapshot{fsm: f, view: f.store.View(), logBytes: f.logBytes.Load()}, nil
-}
-
-// Restore replaces the state by a snapshot's, or leaves it as it is.
-func (f *FSM) Restore(from io.ReadCloser) error {
-	defer from.Close()
-	size, err := f.load(from)
-	if err != nil {
-		return err
-	}
-	f.savedBytes.Store(f.logBytes.Load())
-	f.snapshotBytes.Store(size)
-	return nil
-}
-
-// load replaces the state by a snapshot's, and empties the history. It holds the history's lock so that readers see both or neither.
-func (f *FSM) load(snapshot io.Reader) (size int64, err error) {
-	f.history.mu.Lock()
-	defer f.history.mu.Unlock()
-	err = f.store.Restore(func(put func(structs.Row)) (err error) {
-		size, err = readSnapshot(snapshot, f.keys, put)
-		return err
-	})
-	if err == nil {
-		f.history.reset(f.store.View().Cluster().Index)
-	}
-	return size, err
-}
-
-// pendingSnapshot is a view of the state that Raft has yet to write.
-type pendingSnapshot struct {
-	fsm      *FSM
-	view     *state.View
-	logBytes int64
-}
-
-func (p *pendingSnapshot) Persist(sink raft.SnapshotSink) error {
-	_, size, err := writeSnapshot(sink, p.view, p.fsm.keys)
-	if err != nil {
-		return errors.Join(err, sink.Cancel())
-	}
-	if err := sink.Close(); err != nil {
-		return err
-	}
-	p.fsm.savedBytes.Store(p.logBytes)
-	p.fsm.snapshotBytes.Store(size)
-	return nil
-}
-
-func (*pendingSnapshot) Release() {}

@@ -224,18 +224,18 @@ func TestHistory(t *testing.T) {
 	}
 	expect := func(after, upTo structs.Index, known bool, want ...structs.Seq) {
 		t.Helper()
-		if got, ok := r.History().Changed(1, after, upTo); ok != known || !slices.Equal(got, want) {
+		if got, ok := r.Changes().Changed(1, after, upTo); ok != known || !slices.Equal(got, want) {
 			t.Errorf("after %d up to %d: got %v, %v; want %v, %v", after, upTo, got, ok, want, known)
 		}
 	}
-	passed := r.History().Passed(1)
+	passed := r.Changes().Passed(1)
 	if closed(passed) {
 		t.Error("index 1 has passed before any plan")
 	}
 	r.put(t, step(1, 5), step(2, 6))
 	r.put(t, step(1, 5), step(1, 3))
 	r.put(t, step(1, 9))
-	if !closed(passed) || !closed(r.History().Passed(3)) || closed(r.History().Passed(4)) {
+	if !closed(passed) || !closed(r.Changes().Passed(3)) || closed(r.Changes().Passed(4)) {
 		t.Error("Passed does not follow the plans")
 	}
 	expect(1, 4, true, 3, 5, 9)
@@ -249,9 +249,9 @@ func TestHistory(t *testing.T) {
 }
 
 func TestHistorySaysWhatItHasForgotten(t *testing.T) {
-	h := newHistory(1)
+	h := newChanges(1)
 	// Three changes a plan, so that the cut falls inside one.
-	const plans = historyLength
+	const plans = keptChanges
 	for follows := structs.Index(1); follows <= plans; follows++ {
 		plan := &structs.Plan{Follows: follows}
 		for i := range structs.Seq(3) {
@@ -259,8 +259,8 @@ func TestHistorySaysWhatItHasForgotten(t *testing.T) {
 		}
 		must(t, h.record(plan, func(*structs.Plan) error { return nil }))
 	}
-	if _, known := h.Changed(1, h.floor-1, plans+1); known || len(h.changes) > 2*historyLength {
-		t.Errorf("it holds %d changes; knows before its floor: %v", len(h.changes), known)
+	if _, known := h.Changed(1, h.floor-1, plans+1); known || len(h.steps) > 2*keptChanges {
+		t.Errorf("it holds %d changes; knows before its floor: %v", len(h.steps), known)
 	}
 	if got, _ := h.Changed(1, h.floor, plans+1); len(got) != 3*int(plans+1-h.floor) {
 		t.Errorf("%d changes since %d", len(got), h.floor)

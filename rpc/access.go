@@ -3,9 +3,11 @@ package rpc
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -84,13 +86,22 @@ func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, 
 			return nil, refusal
 		}
 		c.digest = func() string { return digestOf(string(method), request) }
-		reply, err := handle(context.WithValue(ctx, callerKey{}, c), request)
+		reply, err := catchDiskError(context.WithValue(ctx, callerKey{}, c), handle, request)
+		if errors.As(err, new(*state.DiskError)) {
+			err = msg.Errorf(msg.CodeUnavailable, "the server is stopping: %v", err)
+		}
 		if reads && c.User != nil && ctx.Err() == nil && !msg.IsElsewhere(err) {
 			// Check again: while the query waited, its token may have been revoked, or the cluster's first token made.
 			err = cmp.Or(access(e.identify(ctx, c.Origin), request), err)
 		}
 		return reply, err
 	}
+}
+
+// catchDiskError calls a handler, and returns the failure of a read of the state's disk as its error.
+func catchDiskError[Request, Reply any](ctx context.Context, handle handler[Request, Reply], request *Request) (_ *Reply, err error) {
+	defer state.CatchDiskError(&err)
+	return handle(ctx, request)
 }
 
 // spreadingTokens wraps a write that may give the cluster its first tokens. It delays the answer until no server serves without them.

@@ -59,8 +59,8 @@ type Backups interface {
 	Restore(ctx context.Context, requestID string, backup io.Reader) (structs.Index, error)
 }
 
-// History is what the endpoints need to know about recent plans.
-type History interface {
+// Changes is what the endpoints need to know about recent plans.
+type Changes interface {
 	// Changed lists the steps of a workflow that were written after one index and up to another, if that is still known.
 	Changed(workflow structs.WorkflowID, after, upTo structs.Index) ([]structs.Seq, bool)
 	// Passed returns a channel that is closed once the state is no longer at index.
@@ -70,7 +70,7 @@ type History interface {
 // Config holds what the endpoints depend on.
 type Config struct {
 	Store   *state.Store
-	History History
+	Changes Changes
 	Leader  Leader
 	Peers   Peers
 	Backups Backups

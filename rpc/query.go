@@ -144,7 +144,7 @@ func findWorkflow(view *state.View, meta msg.QueryMeta, ref structs.WorkflowRef)
 // watchAll watches the whole state, which every plan changes.
 func (e *endpoints) watchAll(view *state.View) watch {
 	index := view.Cluster().Index
-	return watch{Watch: state.Watch{Index: index, Changed: e.History.Passed(index), Replaced: view.Watch(structs.ScopeDeletions).Replaced}}
+	return watch{Watch: state.Watch{Index: index, Changed: e.Changes.Passed(index), Replaced: view.Watch(structs.ScopeDeletions).Replaced}}
 }
 
 // orArchived returns the workflow that was found, or else the one of that name in the archive, or else nil.

@@ -70,7 +70,7 @@ func (e *endpoints) outline(ctx context.Context, r *msg.OutlineRequest) (*msg.St
 // changes answers with the steps written since the request's index, or with all steps if that is too long ago to tell.
 func (e *endpoints) changes(ctx context.Context, r *msg.ChangesRequest) (*msg.StepsReply, error) {
 	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) {
-		changed, known := e.History.Changed(f.header.ID, r.Index, f.meta.Index)
+		changed, known := e.Changes.Changed(f.header.ID, r.Index, f.meta.Index)
 		if !known || r.Index == 0 {
 			reply.Items = slices.Collect(f.view.Steps(f.header.ID, structs.TopSeq))
 			return

@@ -62,7 +62,10 @@ func (p *pass) serveWaiter(waiter *structs.Waiter, change func(*txn, *structs.St
 func (p *pass) tryTransaction(id structs.WorkflowID, change func(*txn)) (fault string) {
 	mark, before, waits := p.Draft.Mark(), p.Draft.Workflow(id), p.result.Waits
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if _, ok := cause.(*state.DiskError); ok {
+			panic(cause) // That is this server's fault, and must not be committed as the workflow's.
+		} else if cause != nil {
 			p.Draft.Rollback(mark)
 			p.result.Waits = waits
 			delete(p.memos, id)

@@ -11,7 +11,7 @@ var StepPhases = [...]structs.Phase{
 	structs.PhaseError, structs.PhaseSkipped, structs.PhaseOmitted,
 }
 
-// Census counts steps for the metrics. The store updates it with each plan, since there may be too many steps to walk. It is not replicated.
+// Census counts the steps in memory for the metrics. The store updates it with each plan, since there may be too many steps to walk. It is not replicated.
 type Census struct {
 	// Phases counts the listed steps in each of StepPhases.
 	Phases [len(StepPhases)]int
@@ -20,18 +20,17 @@ type Census struct {
 }
 
 // Census returns the counts as of the latest plan.
-func (s *Store) Census() Census { return *s.current.Load().census.Load() }
+func (s *Store) Census() Census { return s.View().census }
 
-func takeCensus(r Reader) *Census {
-	c := &Census{}
+func takeCensus(r Reader) (c Census) {
 	for step := range All[*structs.Step](r) {
 		c.add(step, 1)
 	}
 	return c
 }
 
-// after returns the counts after a plan, given the state before it. It relies on a plan naming no row twice.
-func (c Census) after(before Reader, plan *structs.Plan) *Census {
+// after returns the counts after a plan, given the rows that were in memory before it. It relies on a plan naming no row twice.
+func (c Census) after(before Reader, plan *structs.Plan) Census {
 	for _, key := range plan.Deletes {
 		if key.Table == structs.TableSteps {
 			c.add(get[*structs.Step](before, key.Key), -1)
@@ -43,7 +42,7 @@ func (c Census) after(before Reader, plan *structs.Plan) *Census {
 			c.add(step, 1)
 		}
 	}
-	return &c
+	return c
 }
 
 // add counts a step n times. step may be nil.

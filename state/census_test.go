@@ -50,7 +50,7 @@ func TestCensusAgreesWithAWalk(t *testing.T) {
 				}
 			},
 			"": func(t *rapid.T) {
-				if got, want := store.Census(), *takeCensus(store.View().Reader); got != want {
+				if got, want := store.Census(), takeCensus(store.View().Reader); got != want {
 					t.Fatalf("got %+v, want %+v", got, want)
 				}
 			},

@@ -45,7 +45,11 @@ type undoEntry struct {
 
 // NewDraft starts the plan that will follow view.
 func NewDraft(view *View) *Draft {
-	d := &Draft{base: view.source, index: view.Cluster().Index + 1}
+	base := *view.tiers
+	if base.disk != nil {
+		base.decoded = map[structs.RowKey]structs.Row{}
+	}
+	d := &Draft{base: &base, index: view.Cluster().Index + 1}
 	d.Reader = Reader{d}
 	return d
 }

@@ -292,7 +292,7 @@ func (r Reader) ArchivedLabels(namespace, key string) iter.Seq[string] {
 			if !yield(text) {
 				return
 			}
-			p = First(scan[*structs.Posting](r, prefix, past(prefix+text+end)))
+			p = First(scan[*structs.Posting](r, prefix, Past(prefix+text+end)))
 		}
 		// No label has the empty key, so this search finds only the workflows whose labels are not indexed.
 		unindexed := Search{Namespace: namespace, Archived: true, Filter: &msg.WorkflowFilter{}, Labels: map[string][]string{"": nil}}

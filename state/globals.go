@@ -40,7 +40,7 @@ func (r Reader) GlobalsUntil(g *structs.Global, at structs.Time) iter.Seq[*struc
 		}
 		later := g.AsReplaced()
 		later.At, later.Step = at+1, 0
-		scan[*structs.Global](r, g.ReplacedKey(), past(later.Key()))(yield)
+		scan[*structs.Global](r, g.ReplacedKey(), Past(later.Key()))(yield)
 	}
 }
 

@@ -20,7 +20,7 @@ func (r Reader) heads(prefix string) iter.Seq[*structs.Waiter] {
 	return func(yield func(*structs.Waiter) bool) {
 		head := First(scan[*structs.Waiter](r, prefix, ""))
 		for head != nil && yield(head) {
-			head = First(scan[*structs.Waiter](r, prefix, past(head.Queue.Key())))
+			head = First(scan[*structs.Waiter](r, prefix, Past(head.Queue.Key())))
 		}
 	}
 }

@@ -36,8 +36,8 @@ func scan[R structs.Row](r Reader, prefix, start string) iter.Seq[R] {
 	}
 }
 
-// past returns the least key above all those that begin with key.
-func past(key string) string {
+// Past returns the least key above all those that begin with key.
+func Past(key string) string {
 	last := len(key) - 1
 	for key[last] == 0xff {
 		last--

@@ -1,10 +1,11 @@
-// Package state holds the replicated rows in go-memdb. A Store changes only by whole plans; a View reads
+// Package state holds the replicated rows, in go-memdb and on a disk (tiers.go). A Store changes only by whole plans; a View reads
 // one instant of it; a Draft collects the changes that become the next plan.
 package state
 
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-memdb"
@@ -15,148 +16,149 @@ import (
 // ErrStalePlan rejects a plan that was made from another state than the current one.
 var ErrStalePlan = errors.New("the plan does not follow the current state")
 
-// Store is one server's state. One goroutine writes it, and any number read it.
-type Store struct{ current atomic.Pointer[generation] }
+// Store is one server's state. It is safe for concurrent use, and reads never wait for writes.
+type Store struct {
+	openDisk OpenDisk
+	view     atomic.Pointer[View]
+	overfull chan struct{}
+
+	// mu guards generation, and so orders the writes.
+	mu sync.Mutex
+	*generation
+}
 
 // generation is the database between two restores.
 type generation struct {
-	db       *memdb.MemDB
+	db *memdb.MemDB
+	// disk is nil in a store that is all in memory.
+	disk     Disk
+	recent   recentWorkflows
 	replaced chan struct{}
-	census   atomic.Pointer[Census]
 }
 
-// NewStore returns the state of an empty cluster.
+// NewStore returns the state of an empty cluster, all in memory.
 func NewStore() *Store {
-	s := &Store{}
-	s.current.Store(newGeneration())
+	s := &Store{generation: newGeneration(), overfull: make(chan struct{}, 1)}
+	s.publish(s.db.Txn(false), Census{})
 	return s
+}
+
+// UseDisk gives an empty store its lower tier. Somebody must then call Spill whenever Overfull signals.
+func (s *Store) UseDisk(open OpenDisk) error {
+	s.openDisk = open
+	return s.Restore(func(func(structs.Row)) error { return nil })
 }
 
 func newGeneration() *generation {
 	db, err := memdb.NewMemDB(schema())
 	mustFitSchema(err)
-	g := &generation{db: db, replaced: make(chan struct{})}
-	g.census.Store(&Census{})
-	return g
+	return &generation{db: db, replaced: make(chan struct{})}
 }
 
 // View returns the state as it is now. Later plans do not change it.
-func (s *Store) View() *View {
-	g := s.current.Load()
-	txn := g.db.Txn(false)
-	return &View{Reader: Reader{snapshot{txn}}, txn: txn, replaced: g.replaced}
+func (s *Store) View() *View { return s.view.Load() }
+
+// publish lets readers see txn, and the disk as it is now.
+func (s *Store) publish(txn *memdb.Txn, census Census) {
+	t := &tiers{memory: memory{txn}}
+	if s.disk != nil {
+		t.disk, t.lastWorkflow = s.disk.Snapshot(), Reader{t.memory}.Cluster().LastWorkflow
+	}
+	s.view.Store(&View{Reader: Reader{t}, tiers: t, census: census, replaced: s.replaced})
 }
 
 // Apply puts and deletes the plan's rows and bumps its versions, all or nothing.
-func (s *Store) Apply(plan *structs.Plan) error {
-	g := s.current.Load()
-	txn := g.db.Txn(true)
-	defer txn.Abort()
-	if at := (Reader{snapshot{txn}}).Cluster().Index; at != plan.Follows {
+func (s *Store) Apply(plan *structs.Plan) (err error) {
+	defer CatchDiskError(&err)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.View()
+	if at := before.Cluster().Index; at != plan.Follows {
 		return fmt.Errorf("%w: it follows %d, and the state is at %d", ErrStalePlan, plan.Follows, at)
 	}
-	w := writer{txn: txn}
+	w := s.newWriter()
+	remove := func(key structs.RowKey) {
+		w.deleteInMemory(key)
+		if before.tiers.mayBeOnDisk(key.Table, key.Key) {
+			w.deletes = append(w.deletes, key)
+		}
+	}
 	for _, key := range plan.Deletes {
-		w.delete(key.Table, key.Key)
+		remove(key)
 	}
 	for _, row := range plan.Puts {
-		w.put(row)
+		// A header that has moved to the disk stays there, even through a retry, because other rows of its workflow are there.
+		table := row.Table()
+		w.put(row, isDiskTable[table] || table == structs.TableWorkflows && before.tiers.mayBeOnDisk(table, row.Key()))
 	}
 	for _, scope := range plan.Drops {
-		w.delete(structs.TableVersions, versionKey(scope))
+		remove(structs.RowKey{Table: structs.TableVersions, Key: versionKey(scope)})
 	}
 	if len(plan.Drops) > 0 {
-		w.put(&structs.Version{Scope: structs.ScopeDeletions, Index: plan.Index()})
+		w.put(&structs.Version{Scope: structs.ScopeDeletions, Index: plan.Index()}, false)
 	}
 	for _, scope := range plan.Bumps {
-		w.put(&structs.Version{Scope: scope, Index: plan.Index()})
+		w.put(&structs.Version{Scope: scope, Index: plan.Index()}, false)
 	}
-	if w.err != nil {
-		return w.err
-	}
-	// Read from a view, since a read in txn would make memdb copy the path to the root again at the next write.
-	census := g.census.Load().after(s.View().Reader, plan)
-	txn.Commit()
-	g.census.Store(census)
-	return nil
-}
-
-// Restore replaces the whole state by the rows that load puts, and wakes all queries that wait on earlier views.
-// If load fails, nothing changes.
-func (s *Store) Restore(load func(put func(structs.Row)) error) error {
-	next := newGeneration()
-	w := writer{txn: next.db.Txn(true)}
-	// Nobody watches the new database yet, but memdb tracks changes all the same, and slows down sharply in large transactions.
-	const batch = 1024
-	count := 0
-	err := load(func(row structs.Row) {
-		w.put(row)
-		count++
-		if count%batch == 0 {
-			w.txn.Commit()
-			w.txn = next.db.Txn(true)
-		}
-	})
-	w.txn.Commit()
-	if err := errors.Join(err, w.err); err != nil {
+	if err := s.commit(w, before.census.after(Reader{before.tiers.memory}, plan)); err != nil {
 		return err
 	}
-	next.census.Store(takeCensus(Reader{snapshot{next.db.Txn(false)}}))
-	close(s.current.Swap(next).replaced)
+	s.noteFinished(w.workflows)
 	return nil
 }
 
-// writer keeps the first error of a run of writes.
-type writer struct {
-	txn *memdb.Txn
-	err error
+// commit makes a writer's changes, and then wakes the queries that watch them.
+func (s *Store) commit(w *writer, census Census) error {
+	defer w.txn.Abort()
+	if err := w.writeDisk(); err != nil {
+		return err
+	}
+	s.publish(w.txn.Snapshot(), census)
+	w.txn.Commit()
+	return nil
 }
 
-func (w *writer) put(row structs.Row) {
-	if w.err == nil {
+// writer collects one change to both tiers, and keeps its first error.
+type writer struct {
+	txn     *memdb.Txn
+	disk    Disk
+	deletes []structs.RowKey
+	puts    []structs.Row
+	// workflows are those that have had a row put. One may be listed several times.
+	workflows []structs.WorkflowID
+	err       error
+}
+
+func (g *generation) newWriter() *writer { return &writer{txn: g.db.Txn(true), disk: g.disk} }
+
+// put puts a row in memory, or if onDisk is set and there is a disk, there.
+func (w *writer) put(row structs.Row, onDisk bool) {
+	if w.disk != nil && isWorkflowTable[row.Table()] {
+		if id, _ := structs.OwnerOf(row.Key()); len(w.workflows) == 0 || id != w.workflows[len(w.workflows)-1] {
+			w.workflows = append(w.workflows, id)
+		}
+	}
+	if w.disk != nil && onDisk {
+		w.puts = append(w.puts, row)
+	} else if w.err == nil {
 		w.err = w.txn.Insert(row.Table().String(), row)
 	}
 }
 
-func (w *writer) delete(table structs.Table, key string) {
-	if w.err != nil {
+func (w *writer) deleteInMemory(key structs.RowKey) {
+	if w.err != nil || w.disk != nil && isDiskTable[key.Table] {
 		return
 	}
 	var row any
-	row, w.err = w.txn.First(table.String(), keyIndex, key)
+	row, w.err = w.txn.First(key.Table.String(), keyIndex, key.Key)
 	if row != nil {
-		w.err = w.txn.Delete(table.String(), row)
+		w.err = w.txn.Delete(key.Table.String(), row)
 	}
 }
 
-// keyIndex is the only index of every table. Each further one would cost about as much again, in time and memory.
-const keyIndex = "id"
-
-func schema() *memdb.DBSchema {
-	tables := map[string]*memdb.TableSchema{}
-	for _, table := range structs.Tables[1:] {
-		tables[table.Name] = &memdb.TableSchema{
-			Name:    table.Name,
-			Indexes: map[string]*memdb.IndexSchema{keyIndex: {Name: keyIndex, Unique: true, Indexer: keyIndexer{}}},
-		}
+func (w *writer) writeDisk() error {
+	if w.err != nil || len(w.deletes)+len(w.puts) == 0 {
+		return w.err
 	}
-	return &memdb.DBSchema{Tables: tables}
-}
-
-type keyIndexer struct{}
-
-func (keyIndexer) FromObject(object any) (bool, []byte, error) {
-	row, ok := object.(structs.Row)
-	if !ok {
-		return false, nil, fmt.Errorf("%T is not a row", object)
-	}
-	return true, []byte(row.Key()), nil
-}
-
-func (keyIndexer) FromArgs(args ...any) ([]byte, error) {
-	key, ok := args[0].(string)
-	if !ok {
-		return nil, fmt.Errorf("%T is not a key", args[0])
-	}
-	return []byte(key), nil
+	return w.disk.Write(w.deletes, w.puts)
 }

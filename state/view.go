@@ -1,11 +1,7 @@
 package state
 
 import (
-	"fmt"
 	"iter"
-	"strings"
-
-	"github.com/hashicorp/go-memdb"
 
 	"github.com/weirflow/weir/structs"
 )
@@ -13,7 +9,8 @@ import (
 // View is the state at one index. It is safe for concurrent use.
 type View struct {
 	Reader
-	txn      *memdb.Txn
+	tiers    *tiers
+	census   Census
 	replaced <-chan struct{}
 }
 
@@ -22,7 +19,7 @@ type Watch struct {
 	Index structs.Index
 	// Changed follows the scope's own version row, present or not.
 	Changed <-chan struct{}
-	// Deleted follows the last deletion. It is nil unless the scope has no version row.
+	// Deleted follows the last deletion. It is nil while the scope has a version row in memory, whose own deletion closes Changed.
 	Deleted <-chan struct{}
 	// Replaced closes when a snapshot is restored.
 	Replaced <-chan struct{}
@@ -31,16 +28,19 @@ type Watch struct {
 // Watch takes the index and the channels from the same rows of the same view, so that they cannot disagree.
 func (v *View) Watch(scope structs.Scope) Watch {
 	w := Watch{Replaced: v.replaced}
-	w.Index, w.Changed = v.version(scope)
+	w.Index, w.Changed = v.versionInMemory(scope)
 	if w.Index == 0 {
-		w.Index, w.Deleted = v.version(structs.ScopeDeletions)
+		w.Index, w.Deleted = v.versionInMemory(structs.ScopeDeletions)
+		if onDisk := get[*structs.Version](v.Reader, versionKey(scope)); onDisk != nil {
+			w.Index = onDisk.Index
+		}
 	}
 	w.Index = max(w.Index, structs.FirstIndex)
 	return w
 }
 
-func (v *View) version(scope structs.Scope) (structs.Index, <-chan struct{}) {
-	changed, row, err := v.txn.FirstWatch(structs.TableVersions.String(), keyIndex, versionKey(scope))
+func (v *View) versionInMemory(scope structs.Scope) (structs.Index, <-chan struct{}) {
+	changed, row, err := v.tiers.memory.txn.FirstWatch(structs.TableVersions.String(), keyIndex, versionKey(scope))
 	mustFitSchema(err)
 	if version, ok := row.(*structs.Version); ok {
 		return version.Index, changed
@@ -60,38 +60,5 @@ func (v *View) Rows() iter.Seq[structs.Row] {
 				}
 			}
 		}
-	}
-}
-
-// snapshot is the source of a transaction's rows.
-type snapshot struct{ txn *memdb.Txn }
-
-func (s snapshot) Get(table structs.Table, key string) structs.Row {
-	object, err := s.txn.First(table.String(), keyIndex, key)
-	mustFitSchema(err)
-	row, _ := object.(structs.Row)
-	return row
-}
-
-func (s snapshot) Scan(table structs.Table, prefix, start string) iter.Seq2[string, structs.Row] {
-	return func(yield func(string, structs.Row) bool) {
-		rows, err := s.txn.LowerBound(table.String(), keyIndex, max(prefix, start))
-		mustFitSchema(err)
-		for {
-			row, ok := rows.Next().(structs.Row)
-			if !ok {
-				return
-			}
-			if key := row.Key(); !strings.HasPrefix(key, prefix) || !yield(key, row) {
-				return
-			}
-		}
-	}
-}
-
-// mustFitSchema guards the calls of memdb that fail only if the schema is invalid, or lacks a table or an index.
-func mustFitSchema(err error) {
-	if err != nil {
-		panic(fmt.Sprintf("state: %v", err))
 	}
 }

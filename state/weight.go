@@ -25,6 +25,8 @@ func Weight(row structs.Row) int {
 		return fixed + 2*len(r.Queue.Name)
 	case *structs.LargeValue:
 		return fixed + len(r.Text)
+	case *structs.BackupPart:
+		return fixed + len(r.Data)
 	case *structs.Chunk:
 		return fixed + len(r.Data)
 	case *structs.Spec:

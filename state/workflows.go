@@ -38,7 +38,7 @@ func (r Reader) WorkflowByName(ref structs.WorkflowRef) *structs.Workflow {
 func (r Reader) Workflows(namespace string, after structs.WorkflowID) iter.Seq[*structs.Workflow] {
 	start := ""
 	if after != 0 {
-		start = past((&structs.Listing{Namespace: namespace, Workflow: after}).Key())
+		start = Past((&structs.Listing{Namespace: namespace, Workflow: after}).Key())
 	}
 	return func(yield func(*structs.Workflow) bool) {
 		for listing := range scan[*structs.Listing](r, structs.NamespaceKey(namespace), start) {
@@ -84,7 +84,7 @@ func (r Reader) Text(id structs.WorkflowID, value structs.Value) string {
 
 // CursorAfter returns a cursor of the next workflow that has one, going round to the first after the last.
 func (r Reader) CursorAfter(id structs.WorkflowID) *structs.Cursor {
-	if cursor := First(scan[*structs.Cursor](r, "", past(id.Key()))); cursor != nil {
+	if cursor := First(scan[*structs.Cursor](r, "", Past(id.Key()))); cursor != nil {
 		return cursor
 	}
 	return First(All[*structs.Cursor](r))

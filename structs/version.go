@@ -27,8 +27,13 @@ const (
 // AllNamespaces selects every namespace in a list.
 const AllNamespaces = "*"
 
+// WorkflowScopes begins the scope of every workflow.
+const WorkflowScopes = "w/"
+
 // WorkflowScope covers one workflow with its steps and allocations.
-func WorkflowScope(namespace, name string) Scope { return Scope("w/" + namespace + "/" + name) }
+func WorkflowScope(namespace, name string) Scope {
+	return Scope(WorkflowScopes + namespace + "/" + name)
+}
 
 // Scope returns the scope of the named workflow. The name must not be Latest.
 // Archived workflows change seldom, so those of a namespace share one scope.

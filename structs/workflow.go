@@ -12,6 +12,17 @@ type WorkflowID uint64
 // Key is the workflow's key, and the prefix of the keys of the rows that it owns.
 func (id WorkflowID) Key() string { return string(newKey().number(uint64(id))) }
 
+// OwnerOf returns the workflow whose Key begins a key. It reports false if the key is too short to tell.
+func OwnerOf(key string) (id WorkflowID, ok bool) {
+	if key == "" || len(key) <= int(key[0]) {
+		return 0, false
+	}
+	for _, digit := range []byte(key[1 : 1+key[0]]) {
+		id = id<<8 | WorkflowID(digit)
+	}
+	return id, true
+}
+
 // Shutdown is how a workflow was told to end.
 type Shutdown string
 

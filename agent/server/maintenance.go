@@ -46,6 +46,9 @@ func (s *Server) snapshot() error {
 			return err
 		}
 	}
+	if s.history != nil {
+		s.history.Flush()
+	}
 	return s.raft.Snapshot().Error()
 }
 
@@ -65,7 +68,7 @@ func (s *Server) scrubOnce() {
 	}
 	for cluster := s.store.View().Cluster(); cluster.KeyID != keyID; cluster = s.store.View().Cluster() {
 		select {
-		case <-s.fsm.History().Passed(cluster.Index):
+		case <-s.fsm.Changes().Passed(cluster.Index):
 		case <-s.ctx.Done():
 			return
 		}

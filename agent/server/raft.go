@@ -29,6 +29,9 @@ func (s *Server) load() (err error) {
 	if s.storage, err = raftstore.Open(s.config.DataDir, quiet.Raft(s.ctx, s.log.Named("raft"))); err != nil {
 		return err
 	}
+	if err := s.openHistory(); err != nil {
+		return err
+	}
 	if err := s.storage.Load(s.fsm); err != nil {
 		return err
 	}

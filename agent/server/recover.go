@@ -48,6 +48,12 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 		}
 	}
 	store := state.NewStore()
+	folder, err := useHistory(store, dataDir, keys, hclog.NewNullLogger())
+	defer func() { err = errors.Join(err, folder.Close()) }()
+	if err != nil {
+		return found, err
+	}
+	defer state.CatchDiskError(&err)
 	if found.LastEntry, err = storage.LoadAll(fsm.New(store, keys)); err != nil {
 		return found, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/agent/metrics"
+	"github.com/weirflow/weir/agent/server/history"
 	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
@@ -41,6 +42,8 @@ type Config struct {
 	Labels func(*structs.Workflow, *structs.Spec) map[string]string
 	// Retention, unless zero, replaces the default.
 	Retention structs.Retention
+	// ScratchDir, if set, takes the history of a server that has no DataDir and that no other server can join.
+	ScratchDir string
 	// Local is nil except under `weir run`.
 	Local *Local
 
@@ -58,6 +61,8 @@ type Server struct {
 	store   *state.Store
 	fsm     *fsm.FSM
 	storage *raftstore.Store
+	// history is nil if the whole state is in memory.
+	history *history.Folder
 	cluster *membership.Cluster
 	raft    *raft.Raft
 	nodes   rpc.Nodes
@@ -110,7 +115,7 @@ func (s *Server) start() error {
 	}
 	s.router.self, s.router.leader = s.cluster.ID(), s.raft.LeaderWithID
 	s.methods = rpc.NewMux(rpc.Config{
-		Store: s.store, History: s.fsm.History(), Leader: s, Peers: rpcPeers{s, s.cluster}, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
+		Store: s.store, Changes: s.fsm.Changes(), Leader: s, Peers: rpcPeers{s, s.cluster}, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
 		NeedsToken: s.config.NeedsToken, GossipKey: s.config.keys().Gossip, Labels: s.config.Labels, Stopping: s.ctx.Done(),
 	})
 	if err := s.cluster.Start(); err != nil {
@@ -119,6 +124,9 @@ func (s *Server) start() error {
 	if s.config.Gossip != nil {
 		s.tasks.Go(s.saveAppliedPeriodically)
 		s.tasks.Go(s.renewTokenlessLease)
+	}
+	if s.history != nil {
+		s.tasks.Go(s.spillHistory)
 	}
 	s.tasks.Go(s.watchLeader)
 	s.tasks.Go(s.followLeadership)
@@ -184,6 +192,9 @@ func (s *Server) close() error {
 	}
 	if s.config.Gossip != nil && s.raft != nil {
 		s.storage.SaveApplied(s.fsm.Applied()) // Raft has stopped, so this index is final.
+	}
+	if s.history != nil {
+		errs = append(errs, s.history.Close())
 	}
 	if s.storage != nil {
 		errs = append(errs, s.storage.Close())

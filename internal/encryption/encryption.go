@@ -1,4 +1,4 @@
-// Package encryption encrypts what agents store: Raft's entries, snapshots, backups, and the Secrets of running containers.
+// Package encryption encrypts what agents store: Raft's entries, snapshots, history, backups, and the Secrets of running containers.
 //
 // A message is Marker, the ID of its key, a random salt, and the content in the DARE 2.0 format of minio/sio.
 // DARE needs a key for each message, which HKDF derives from the named key and the salt.
@@ -75,10 +75,17 @@ func (keys Keyring) Decrypt(from io.Reader) (io.Reader, error) {
 	if _, err := io.ReadFull(from, head[:]); err != nil {
 		return nil, err
 	}
-	id, salt := head[1:1+idBytes], head[1+idBytes:]
+	k, err := keys.find(head[1 : 1+idBytes])
+	if err != nil {
+		return nil, err
+	}
+	return sio.DecryptReader(from, k.config(head[1+idBytes:]))
+}
+
+func (keys Keyring) find(id []byte) (key, error) {
 	at := slices.IndexFunc(keys, func(k key) bool { return slices.Equal(k.id, id) })
 	if at < 0 {
-		return nil, fmt.Errorf("%w with the key %x, which this server does not have", ErrNoKey, id)
+		return key{}, fmt.Errorf("%w with the key %x, which this server does not have", ErrNoKey, id)
 	}
-	return sio.DecryptReader(from, keys[at].config(salt))
+	return keys[at], nil
 }

@@ -72,7 +72,7 @@ func (w *World) NewLeader() { w.scheduler = scheduler.New() }
 func (w *World) Restore() error {
 	return w.checkUnchanged("the restored state differs from the snapshot's", func() error {
 		snapshots := raft.NewInmemSnapshotStore()
-		sink, err := snapshots.Create(raft.SnapshotVersionMax, 1, 1, raft.Configuration{}, 1, nil)
+		created, err := snapshots.Create(raft.SnapshotVersionMax, 1, 1, raft.Configuration{}, 1, nil)
 		if err != nil {
 			return err
 		}
@@ -80,6 +80,7 @@ func (w *World) Restore() error {
 		if err != nil {
 			return err
 		}
+		sink := &checkpointSink{SnapshotSink: created}
 		if err := snapshot.Persist(sink); err != nil {
 			return err
 		}
@@ -87,7 +88,7 @@ func (w *World) Restore() error {
 		if err != nil {
 			return err
 		}
-		return w.fsm.Restore(content)
+		return w.fsm.Restore(checkpointSource{content, sink.checkpoint})
 	})
 }
 

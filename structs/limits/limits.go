@@ -128,6 +128,9 @@ var (
 	Evictions = Limit{"evictions", 100_000}
 )
 
+// RecentBytes is about how much memory a server gives to finished workflows. The older ones are on its disk.
+const RecentBytes = 8 * mib
+
 // IndexedLabels is the most labels that a workflow may have and still be found by them through the index.
 const IndexedLabels = 64
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/fsm"
 )
 
 // When hashicorp/raft installs a snapshot it keeps the follower's log, even one that disagrees with it. The follower then
@@ -20,11 +22,13 @@ import (
 type anchoredLog struct {
 	raft.LogStore
 	anchor atomic.Uint64
+	holds  *logHolds
 }
 
 func (l *anchoredLog) DeleteRange(first, last uint64) error {
-	if last == l.anchor.Load() {
-		last--
+	// A range that reaches past the anchor holds entries that a new leader has replaced.
+	if anchor := l.anchor.Load(); last <= anchor {
+		last = min(last, anchor-1, l.holds.first()-1)
 		if last < first {
 			return nil
 		}
@@ -84,6 +88,14 @@ type anchoringSink struct {
 	began       time.Time
 	// reported is needed because both the FSM and Raft close a sink.
 	reported sync.Once
+}
+
+// Attach implements fsm.CheckpointSink.
+func (s *anchoringSink) Attach(checkpoint string) error {
+	if sink, ok := s.SnapshotSink.(fsm.CheckpointSink); ok {
+		return sink.Attach(checkpoint)
+	}
+	return nil // A store in memory has a history only if its snapshots are never read.
 }
 
 func (s *anchoringSink) Close() error {

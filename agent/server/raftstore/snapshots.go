@@ -29,7 +29,8 @@ const (
 // snapshotFiles adds to Raft's store a checksum of each snapshot's metadata, and removes what a failed snapshot leaves.
 type snapshotFiles struct {
 	raft.SnapshotStore
-	dir string
+	dir   string
+	holds *logHolds
 }
 
 func openSnapshots(dataDir string, log hclog.Logger) (*snapshotFiles, error) {
@@ -37,7 +38,7 @@ func openSnapshots(dataDir string, log hclog.Logger) (*snapshotFiles, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the snapshots in %s: %w", dataDir, err)
 	}
-	s := &snapshotFiles{SnapshotStore: store, dir: filepath.Join(dataDir, snapshotsDir)}
+	s := &snapshotFiles{SnapshotStore: store, dir: filepath.Join(dataDir, snapshotsDir), holds: &logHolds{}}
 	if err := s.discard("*"); err != nil {
 		return nil, err
 	}
@@ -108,7 +109,7 @@ func (s *snapshotFiles) Create(version raft.SnapshotVersion, index, term uint64,
 	if err := disk.WriteFile(filepath.Join(s.dir, sink.ID()+tempSuffix, metaSumFile), []byte(sum)); err != nil {
 		return nil, errors.Join(WrapFullDisk(err), cleanup.Cancel())
 	}
-	return cleanup, nil
+	return &checkpointSink{SnapshotSink: cleanup, dir: filepath.Join(s.dir, sink.ID()+tempSuffix, checkpointDir)}, nil
 }
 
 // cleanupSink leaves a complete snapshot or none, and says so when the disk is full.

@@ -4,6 +4,8 @@
 //	anchor.go  keeps the log in agreement with the newest snapshot
 //	wal.go     appends new entries to a write-ahead log, with one sync each
 //	bolt.go    holds the older entries, with checksums, and the values of values.go
+//
+// snapshots.go keeps the snapshots, and transfer.go sends and receives those that have a checkpoint of the history.
 package raftstore
 
 import (
@@ -68,7 +70,7 @@ func Open(dir string, log hclog.Logger) (*Store, error) {
 	s := &Store{dir: dir}
 	if dir == "" {
 		memory := raft.NewInmemStore()
-		s.Logs, s.Stable = &anchoredLog{LogStore: memory}, memory
+		s.Logs, s.Stable = &anchoredLog{LogStore: memory, holds: &logHolds{}}, memory
 		s.Snapshots = anchoringSnapshots{raft.NewInmemSnapshotStore(), s}
 		return s, nil
 	}
@@ -91,7 +93,7 @@ func Open(dir string, log hclog.Logger) (*Store, error) {
 		return nil, errors.Join(err, s.bolt.db.Close())
 	}
 	cached, _ := raft.NewLogCache(cachedEntries, s.wal) // It fails only on a size below one.
-	s.Logs, s.Stable, s.Snapshots = &anchoredLog{LogStore: cached}, values, anchoringSnapshots{snapshots, s}
+	s.Logs, s.Stable, s.Snapshots = &anchoredLog{LogStore: cached, holds: snapshots.holds}, values, anchoringSnapshots{snapshots, s}
 	return s, nil
 }
 
@@ -151,6 +153,9 @@ func (s *Store) Scrub(keyID string, applied uint64) error {
 	snapshotIndex := s.Logs.anchor.Load()
 	if snapshotIndex < applied {
 		return errors.New("the snapshot does not yet reach the first entry under the present key")
+	}
+	if s.Logs.holds.first() < snapshotIndex {
+		return errors.New("another server still needs the older entries")
 	}
 	first, err := s.Logs.FirstIndex()
 	if err != nil {

@@ -19,6 +19,8 @@ type faults struct {
 	Drain, Purge, Pause, Stall random.Percent
 	// ClockJump moves the clock forward by up to 90 seconds in a tick. ClockSkew gives a new leader a clock that is behind.
 	ClockJump, ClockSkew random.Percent
+	// Spill moves some rows of finished workflows to the disk in a tick. With zero, the state has no disk.
+	Spill random.Percent
 	// DriverError ends a task as Error.
 	DriverError random.Percent
 	// LongTask keeps a task running for another tick.
@@ -29,8 +31,8 @@ func newFaults(d random.Source) faults {
 	return faults{
 		Late: d.ZeroOr(20), Repeated: d.ZeroOr(15), Dropped: d.ZeroOr(15), Slow: random.Pick[random.Percent](d, 10, 30, 50),
 		LostNode: d.ZeroOr(8), NewLeader: d.ZeroOr(15), Deposed: d.ZeroOr(3), Restore: d.ZeroOr(4), DriverError: d.ZeroOr(8),
-		LongTask: random.Pick[random.Percent](d, 0, 0, 70),
-		Drain:    d.ZeroOr(4), Purge: d.ZeroOr(30), Pause: d.ZeroOr(3), Stall: random.Pick[random.Percent](d, 0, 0, 30),
+		Spill: random.Pick[random.Percent](d, 0, 0, 30), LongTask: random.Pick[random.Percent](d, 0, 0, 70),
+		Drain: d.ZeroOr(4), Purge: d.ZeroOr(30), Pause: d.ZeroOr(3), Stall: random.Pick[random.Percent](d, 0, 0, 30),
 	}
 }
 
@@ -64,6 +66,10 @@ func (s *simulation) injectFaults() {
 		s.injectNodeFault(n)
 	}
 	s.actAsOperator()
+	if s.Chance(s.faults.Spill) {
+		s.note("rows moved to the disk")
+		s.check(s.world.Spill())
+	}
 	if s.Chance(s.faults.Stall) {
 		s.world.Now = s.world.Now.Add(6 * time.Minute)
 	}

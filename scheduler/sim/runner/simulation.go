@@ -81,6 +81,9 @@ func Run(seed uint64, coverage Coverage, trace io.Writer) (err error) {
 func (s *simulation) setUp() {
 	s.startedAt = s.world.Now
 	s.faults = newFaults(s.Source)
+	if s.faults.Spill > 0 {
+		s.world.UseDisk()
+	}
 	s.users = newUsers(s.Source)
 	if s.users.mix.Crons > 0 {
 		s.faults.ClockJump, s.faults.ClockSkew, s.faults.NewLeader = s.ZeroOr(25), s.ZeroOr(60), 20

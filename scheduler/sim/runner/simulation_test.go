@@ -73,6 +73,7 @@ func TestFixedSeeds(t *testing.T) {
 	for _, what := range []string{
 		"Submit", "Submit memoized", "Shutdown", "Suspend", "Resume", "Set", "Retry", "Retry from the archive", "Delete", "Apply", "Limit",
 		"Collect", "Silence", "Cleaned", "refused", "late", "dropped", "new leader", "plan lost with its leader", "snapshot restored",
+		"rows moved to the disk",
 		"stuck on a person", "stuck on a zero limit", "stuck in a cycle", "stuck without a node",
 		"Leave", "Drain", "Purge", "Pause", "settling", "lease ran out", "node kept", "node kept after a lapse", "left paused or draining",
 		"cache hit", "daemon serving", "task with artifacts", "task of several containers", "task that is a request", "task with a claim",
