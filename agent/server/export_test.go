@@ -50,3 +50,10 @@ func (c Config) WithHook(newHook func() PassHook) Config {
 }
 
 func (s *Server) Membership() *membership.Cluster { return s.cluster }
+
+func (s *Server) StepsInMemory() (n int) {
+	for _, count := range s.store.Census().Phases {
+		n += count
+	}
+	return n
+}

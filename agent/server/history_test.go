@@ -1,0 +1,112 @@
+package server_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/testenv"
+	"github.com/weirflow/weir/rpc/certs"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/state/invariant"
+	"github.com/weirflow/weir/structs/msg"
+)
+
+// finishLarge runs a workflow that is too large to stay in memory, and waits until some of it is on disk.
+func finishLarge(c *servertest.Cluster, name string) {
+	const steps = 5000
+	c.Submit(fmt.Sprintf(`{metadata: {name: %s}, spec: {entrypoint: a, templates: [
+		{name: a, steps: [[{name: s, template: b, withSequence: {count: %d}}]]}, {name: b, suspend: {duration: "0"}}]}}`, name, steps))
+	until(c.T.(*testing.T), name+" has left the memory", func() bool {
+		return c.View().WorkflowByName(servertest.Ref(name)).Phase.Finished() && c.StepsInMemory() < steps/2
+	})
+}
+
+func digestOf(t *testing.T, c *servertest.Cluster) string {
+	t.Helper()
+	if report := invariant.Check(c.View()); len(report.Breaches) > 0 {
+		t.Fatal(report.Breaches)
+	}
+	digest, err := fsm.Digest(c.View())
+	must(t, err)
+	return digest
+}
+
+func TestACrashBetweenTheHistoryAndTheLogLosesAndDoublesNothing(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	dir := t.TempDir()
+	c := startIn(t, dir)
+	finishLarge(c, "before")
+	finishLarge(c, "deleted")
+	compact(c)
+	finishLarge(c, "after")
+	c.Delete("deleted")
+	c.Collect()
+	until(t, "the deletion is over", func() bool { return invariant.Check(c.View()).Workflows == 2 })
+	want := digestOf(t, c)
+	must(t, c.Shutdown())
+	// A crash leaves the working store behind, at any stage.
+	must(t, os.MkdirAll(filepath.Join(dir, "history", "1"), 0o700))
+	must(t, os.WriteFile(filepath.Join(dir, "history", "1", "000009.sst"), []byte("half a table"), 0o600))
+
+	if got := digestOf(t, startIn(t, dir)); got != want {
+		t.Error("the state differs after the restart")
+	}
+}
+
+func TestASnapshotWithoutItsWholeHistoryIsRefused(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	for pattern, damage := range map[string]func(string) error{
+		"history":             os.RemoveAll,
+		"history/*.sst":       os.Remove,
+		"history/marker.man*": os.Remove,
+		"history/MANIFEST-*":  func(path string) error { return os.Truncate(path, 70) },
+	} {
+		dir := t.TempDir()
+		c := startIn(t, dir)
+		c.Submit(servertest.FanOut("name: w", 1))
+		compact(c)
+		must(t, c.Shutdown())
+		paths, _ := filepath.Glob(filepath.Join(dir, "snapshots", "*", pattern))
+		must(t, damage(paths[0]))
+		expectRefusal(t, dir, "is damaged")
+	}
+}
+
+func TestANewServerReceivesTheHistory(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	keys, err := certs.Load(newTLSFolder(t), true)
+	must(t, err)
+	config := memberConfig(t, "old", 1)
+	config.Keys = keys
+	old := launch(t, config)
+	leaderOf(t, []*member{old})
+	finishLarge(old.Cluster, "large")
+	compact(old.Cluster)
+	if first, _ := old.FirstEntry(); first <= 1 {
+		t.Fatal("the log alone would bring the new server up to date")
+	}
+
+	config = memberConfig(t, "new", 0, old)
+	config.Keys = keys
+	joined := launch(t, config)
+	same := func() bool { return digestOf(t, joined.Cluster) == digestOf(t, old.Cluster) }
+	until(t, "the new server has the state", same)
+	must(t, joined.Shutdown())
+	if state, _ := filepath.Glob(filepath.Join(config.DataDir, "snapshots", "*", "history", "*.sst")); len(state) == 0 {
+		t.Error("its snapshot has no checkpoint to restart from")
+	}
+	joined = launch(t, config)
+	until(t, "it has the state after a restart", same)
+	request := msg.WorkflowRequest{WorkflowRef: servertest.Ref("large"), Steps: true, QueryOptions: msg.QueryOptions{Stale: true}}
+	if got := servertest.Call(joined.Cluster, transport.WorkflowGet, request).Workflow; len(got.Steps) < 5000 || !strings.Contains(string(got.Spec.JSON), "withSequence") {
+		t.Errorf("it reads %d steps, and the spec %s", len(got.Steps), got.Spec.JSON)
+	}
+}
