@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/weirflow/weir/client/inventory"
 	"github.com/weirflow/weir/client/supervisor/ledger"
@@ -47,8 +46,6 @@ func (s *session) listFinished(ctx context.Context) {
 
 // list brings the inventory up to date with some notes.
 func (c *Client) list(notes []ledger.Note) error {
-	// The inventory is written fastest in the order of the IDs.
-	slices.SortFunc(notes, func(a, b ledger.Note) int { return cmp.Compare(a.ID, b.ID) })
 	var added []inventory.Entry
 	var removed []structs.AllocationID
 	for _, note := range notes {

@@ -69,3 +69,17 @@ func TestACachesArtifactIsNotEvicted(t *testing.T) {
 		saveAndAwaitEviction(t, a, evictions)
 	}
 }
+
+func TestAMemoizedResubmissionKeepsTheArtifactsOfItsSource(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t, "-disk-budget", "1Mi")
+	source := a.Submit(saveAndUse(t, 0))
+	awaitHold(a, source)
+	a.Run(0, "stop", source)
+	a.Run(1, "wait", source)
+	again := strings.TrimSpace(a.Run(0, "resubmit", source, "--memoized", "-o", "name").Stdout)
+	awaitHold(a, again)
+	a.Run(1, "cp", saveAndAwaitEviction(t, a, 1), "newer").Says("was evicted")
+	a.Run(0, "resume", again)
+	a.Run(0, "wait", again)
+}

@@ -81,8 +81,7 @@ type Inventory struct {
 	closed bool
 }
 
-// Open returns the inventory of a node's folder, and completes any eviction that a crash has cut short.
-// Unless durable, it never waits for the disk.
+// Open returns the inventory of a node's folder. Unless durable, it never waits for the disk.
 func Open(root string, durable bool, budget Budget) (*Inventory, error) {
 	v := &Inventory{dir: datadir.Slot{Root: root}, durable: durable, budget: budget, bareLimit: limits.NodeRecords.Max, added: make(chan struct{}, 1)}
 	if _, err := os.Lstat(v.dir.Inventory()); errors.Is(err, fs.ErrNotExist) {
@@ -91,7 +90,6 @@ func Open(root string, durable bool, budget Budget) (*Inventory, error) {
 	if err := v.open(); err != nil {
 		return nil, err
 	}
-	_ = v.sweep() // The next eviction tries again, and reports the failure.
 	return v, nil
 }
 

@@ -167,6 +167,8 @@ func TestACrashInMidEvictionIsCompletedAtTheNextStart(t *testing.T) {
 	f.finish("a:log a:log")
 	must(t, f.evict(&Batch{Kind: Logs, IDs: []structs.AllocationID{1}, Eviction: Eviction{At: 1}}))
 	f.reopen()
+	_, err := f.trim()
+	must(t, err)
 	if left := f.left(); left != "2" {
 		t.Errorf("%q are left", left)
 	}

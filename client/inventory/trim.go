@@ -39,15 +39,17 @@ type Batch struct {
 }
 
 // Trim evicts folders if the budget is exceeded, and calls evicted for each batch. It reports whether the budget is still exceeded.
+// It first completes any eviction that a crash has cut short.
 // If needed fails, Trim evicts only logs, and then returns the error. One caller may trim at a time.
 func (v *Inventory) Trim(ctx context.Context, needed Needed, evicted func(*Batch)) (exceeded bool, _ error) {
+	unremoved := v.sweep(ctx)
 	usage, err := v.Usage()
 	if err != nil {
 		return false, err
 	}
 	v.peak.Store(max(v.peak.Load(), min(usage.Used(), usage.Budget)))
 	if usage.Used() <= usage.Limit {
-		return false, nil
+		return false, unremoved
 	}
 	c := &chooser{Inventory: v, needed: needed, target: usage.Limit - usage.Limit/slackShare}
 	used := usage.Used()
@@ -67,11 +69,9 @@ func (v *Inventory) Trim(ctx context.Context, needed Needed, evicted func(*Batch
 				evicted(b)
 			}
 		}
-		if err := v.sweep(); err != nil {
-			return true, err
-		}
+		unremoved = v.sweep(ctx)
 	}
-	return used > usage.Limit, c.unanswered
+	return used > usage.Limit, cmp.Or(c.unanswered, unremoved)
 }
 
 // queue is a position in the folders of one namespace and kind.
@@ -252,8 +252,8 @@ func (v *Inventory) evict(b *Batch) error {
 	return err
 }
 
-// sweep removes the folders that have been evicted. One that cannot be removed stays listed, for the next sweep.
-func (v *Inventory) sweep() error {
+// sweep removes the folders that have been evicted, until ctx ends. One that is not removed stays listed, for the next sweep.
+func (v *Inventory) sweep(ctx context.Context) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	var removed [][]byte
@@ -265,7 +265,7 @@ func (v *Inventory) sweep() error {
 				removed = append(removed, bytes.Clone(key))
 			}
 			failure = cmp.Or(failure, err)
-			return nil
+			return ctx.Err()
 		})
 	})
 	if err != nil || len(removed) == 0 {

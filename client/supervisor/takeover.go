@@ -12,7 +12,6 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/datadir"
-	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/task"
@@ -116,7 +115,6 @@ func (s *supervisor) recoverTasks(settings *task.Settings) {
 		if r.Resume != nil {
 			s.warnIf(s.runner.RemoveFiles(r.Report.ID), "cannot remove old files")
 		}
-		logs.MarkEnded(s.dir.Log(r.Report.ID))
 		s.endWithoutTask(r.Report, task.SupervisorDied)
 	}
 }

@@ -75,8 +75,16 @@ func TestEndlessOutputTakesBoundedMemoryAndDisk(t *testing.T) {
 				t.Errorf("%s: memory has grown by %d bytes", name, grown)
 			}
 		})
-		if usage, _ := logs.Measure(dir); usage.Bytes > kept || usage.Bytes < kept-limits.LogFileBytes {
-			t.Errorf("%s: the log has %d bytes", name, usage.Bytes)
+		files, err := os.ReadDir(dir)
+		must(t, err)
+		var size int64
+		for _, file := range files {
+			info, err := file.Info()
+			must(t, err)
+			size += info.Size()
+		}
+		if size > kept || size < kept-limits.LogFileBytes {
+			t.Errorf("%s: the log has %d bytes", name, size)
 		}
 		must(t, os.RemoveAll(dir))
 	}

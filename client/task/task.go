@@ -126,7 +126,6 @@ func (t *Task) execute() (*structs.TaskEnd, error) {
 	err := t.log.Close()
 	t.warnIf(err, "part of a log was lost")
 	end.Error = cmp.Or(end.Error, ifDiskFull("writing the task's log", err))
-	logs.MarkEnded(dir)
 	if end.ExitCode != nil {
 		t.collectOutputs(end)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/journal"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -99,17 +100,12 @@ func (l *Ledger) Knows(id structs.AllocationID) bool {
 	return (noted && !note.Removed) || l.open[id] != nil
 }
 
-// Notes returns some of the notes, and all of them if there are at most n.
-func (l *Ledger) Notes(n int) (notes []Note) {
+// Notes returns the n notes with the lowest IDs, in that order, in which the inventory is written fastest and stays smallest.
+func (l *Ledger) Notes(n int) []Note {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, note := range l.notes {
-		if len(notes) == n {
-			break
-		}
-		notes = append(notes, note)
-	}
-	return notes
+	ids := slices.Sorted(maps.Keys(l.notes))
+	return lists.Map(ids[:min(n, len(ids))], func(id structs.AllocationID) Note { return l.notes[id] })
 }
 
 // Put adds or replaces a record, which the caller must not change afterwards. It keeps the Namespace of the one that it replaces.
