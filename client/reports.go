@@ -69,7 +69,7 @@ func withoutValues(report structs.AllocationReport, refusal error) []structs.All
 	if report.End == nil {
 		return nil
 	}
-	report.End = &structs.TaskEnd{At: report.End.At, ExitCode: report.End.ExitCode, Error: "the task's outputs were refused: " + refusal.Error()}
+	report.End = &structs.TaskEnd{At: report.End.At, ExitCode: report.End.ExitCode, Error: "the task's outputs were refused: " + refusal.Error(), LogTail: report.End.LogTail}
 	return []structs.AllocationReport{report}
 }
 
@@ -132,7 +132,7 @@ func textBytes(end *structs.TaskEnd) int {
 	if end == nil {
 		return 0
 	}
-	size := len(end.Detail) + len(end.Error) + len(end.Result)
+	size := len(end.Detail) + len(end.Error) + len(end.Result) + end.LogTail.Bytes()
 	for _, output := range end.Outputs {
 		size += len(output.Name) + len(output.Value) + len(output.Problem)
 	}

@@ -155,7 +155,8 @@ func (tx *txn) beginReset(s *structs.Step, reset structs.Reset) {
 	s.Reset, s.Mark = &reset, 0
 	tx.header.Resetting++
 	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageAdmitting, structs.PhaseRunning, "", 0
-	s.Outputs, s.Result, s.Execution, s.Halting = nil, nil, structs.Execution{}, structs.Halting{}
+	s.Outputs, s.Result, s.Execution = nil, nil, structs.Execution{}
+	s.ForgetHalts()
 	s.Failing, s.Notified, s.Problem, s.OutputArtifacts, s.Waited = 0, 0, "", nil, nil
 	if s.Kind == structs.KindRetry {
 		s.FirstCounted, s.RanAt = s.Attempts()-1, tx.Now

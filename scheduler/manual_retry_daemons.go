@@ -121,7 +121,8 @@ func (tx *txn) revive(s *structs.Step) {
 	if tx.isAttempt(s) {
 		retry := tx.edit(s.Parent)
 		tx.changeOutcome(retry, structs.PhaseSucceeded, "")
-		retry.Ready, retry.Halting, retry.FirstCounted, retry.RanAt = true, structs.Halting{}, retry.Attempts()-1, tx.Now
+		retry.Ready, retry.FirstCounted, retry.RanAt = true, retry.Attempts()-1, tx.Now
+		retry.ForgetHalts()
 		err = tx.eval().RenewInputs(retry)
 	}
 	if err == nil {
@@ -135,7 +136,8 @@ func (tx *txn) revive(s *structs.Step) {
 	// Removing the step and adding it again has its node clean up after its last allocation.
 	tx.remove(s)
 	tx.add(s)
-	s.Execution, s.Halting, s.Memoized = structs.Execution{Address: s.Address}, structs.Halting{}, false
+	s.Execution, s.Memoized = structs.Execution{Address: s.Address}, false
+	s.ForgetHalts()
 	s.Outputs, s.OutputArtifacts, s.Result, s.Waited, s.Members = nil, nil, nil, nil, nil
 	s.StartedAt, s.FinishedAt = tx.Now, tx.Now
 	tx.beginServing(s)

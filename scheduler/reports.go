@@ -111,6 +111,7 @@ func (tx *txn) taskEnded(s *structs.Step, allocation *structs.Allocation, end *s
 			tx.recordClaimUses(s)
 		}
 	}
+	tx.keepLogTail(s, end.LogTail)
 }
 
 // outcome returns the phase and the message of a task that no halt has stopped. outputErr is the first problem with its outputs.

@@ -117,6 +117,7 @@ func (tx *txn) commit(oldHeader *structs.Workflow, oldLabels map[string]string) 
 			tx.Draft.Put(after)
 		}
 		tx.header.Bytes += countedBytes(after) - countedBytes(before)
+		tx.header.LogTailBytes += after.LogTail.Bytes() - before.LogTail.Bytes()
 		if old, at := before.WakeAt(), after.WakeAt(); old != at {
 			tx.Draft.Delete(&structs.Timer{At: old, Workflow: tx.header.ID, Step: seq})
 			if at != 0 {

@@ -30,12 +30,12 @@ type Halt struct {
 type Halting struct {
 	// Halt is set where a halt begins. It applies to every step below at once.
 	Halt *Halt
-	// Swept is the mode that has been, or is being, carried to the children, and SweepAt is the next child to get it.
+	// SweepAt is the next child to get the step's Swept.
 	SweepAt int
-	Swept   HaltMode
-	// Cut is set when a halt ended the step, or kept one of its children from starting.
-	Cut bool
 }
+
+// ForgetHalts makes the step as if no halt had reached it.
+func (s *Step) ForgetHalts() { s.Halting, s.Swept, s.Cut = Halting{}, 0, false }
 
 // CallsChecked counts the calls whose references a step group has checked. It is stored in SweepAt, which is free until a halt.
 func (h *Halting) CallsChecked() int     { return h.SweepAt }

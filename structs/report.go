@@ -69,6 +69,8 @@ type TaskEnd struct {
 	Artifacts []SavedArtifact
 	// Response is set, with the ExitCode 0, if an HTTP request was answered with any status. Otherwise the code is 1, and Detail has the cause.
 	Response *HTTPResponse
+	// LogTail is the end of the log, if the task has printed anything and its step may fail.
+	LogTail *LogTail `codec:",omitempty"`
 }
 
 // OutputValue is an output file's content less one trailing newline, or else why it could not be read.

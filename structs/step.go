@@ -108,6 +108,10 @@ type Step struct {
 	// HTTP is set if the task is a request, and WantsResult if something reads its standard output.
 	HTTP        bool
 	WantsResult bool
+	// Swept is the mode of the halt that has been, or is being, carried to the children.
+	Swept HaltMode
+	// Cut is set when a halt ended the step, or kept one of its children from starting.
+	Cut bool
 	Holdings
 
 	Phase      Phase
@@ -360,6 +364,8 @@ type Execution struct {
 	// ImageIgnored is set when the template has an image that the driver does not use.
 	ImageIgnored bool
 	Address      string
+	// LogTail is set if the task has failed, and its node has sent the end of its log.
+	LogTail *LogTail
 }
 
 // HasRoom reports whether this step's parallelism lets one more step below it start. header is its workflow.

@@ -95,6 +95,8 @@ type Workflow struct {
 	Steps   int
 	// Bytes estimates the unpacked size of its spec, its metadata, its large values and its steps of a KiB or more.
 	Bytes int
+	// LogTailBytes sums the log tails of its steps.
+	LogTailBytes int
 	// Tickets numbers arrivals in queues.
 	Tickets uint64
 	// Round is the round of the workflow's last entry in a queue for nodes. Each workflow gets one entry a round,

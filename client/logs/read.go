@@ -77,6 +77,23 @@ func Copy(to io.Writer, dir string) (err error) {
 	return out.Flush()
 }
 
+// CutCopy splits text that Copy wrote into lines, of which it returns at most count, with the rest of the text.
+// Unless the text is the last of its copy, an unfinished line stays in the rest. A copy has neither times nor streams.
+func CutCopy(text []byte, isLast bool, count int) (lines []msg.LogLine, rest []byte) {
+	for len(lines) < count {
+		line, rest, ok := cutLine(text)
+		if !ok && isLast && len(text) > 0 {
+			return append(lines, msg.LogLine{Text: string(text)}), nil
+		}
+		if !ok {
+			break
+		}
+		lines = append(lines, msg.LogLine{Text: string(line), Partial: len(line)+len(rest) == len(text)})
+		text = rest
+	}
+	return lines, text
+}
+
 // Tail returns the offset at which the last count lines of the log in dir begin. It counts newlines backwards, a page at a time.
 func Tail(dir string, count int) (int64, error) {
 	numbers, err := fileNumbers(dir)

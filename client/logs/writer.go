@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // flushBytes bounds the lines that are gathered for one write.
@@ -21,7 +22,7 @@ const flushBytes = 64 << 10
 // Lines that the disk refuses are dropped, so that a full disk never blocks a task; Close reports the first such error.
 type Writer struct {
 	dir     string
-	written func(error)
+	changed func(error)
 
 	mu       sync.Mutex
 	pending  []byte // lines not yet in the file
@@ -29,11 +30,12 @@ type Writer struct {
 	number   int64 // of the current file
 	size     int64 // of the current file
 	firstErr error
+	sources  []*Source
 }
 
-// NewWriter returns a writer of the log in dir. It calls written after each write to the disk, with the error if lines were dropped.
-func NewWriter(dir string, written func(error)) *Writer {
-	return &Writer{dir: dir, written: written}
+// NewWriter returns a writer of the log in dir. It calls changed whenever readers have more to see, or with the error if lines were dropped.
+func NewWriter(dir string, changed func(error)) *Writer {
+	return &Writer{dir: dir, changed: changed}
 }
 
 // Source is one container's output in a log. It writes only whole lines, so they never mix with another container's.
@@ -41,10 +43,26 @@ type Source struct {
 	w       *Writer
 	label   string
 	partial [2][]byte // the unfinished line of standard output, and that of standard error
+	// shown is what readers see of each unfinished line. It is zero until ShowUnfinished is called for that line.
+	shown [2]msg.LogLine
 }
 
 // Source returns a source whose lines start with label.
-func (w *Writer) Source(label string) *Source { return &Source{w: w, label: label} }
+func (w *Writer) Source(label string) *Source {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s := &Source{w: w, label: label}
+	w.sources = append(w.sources, s)
+	return s
+}
+
+// streamOf is a stream's index in the arrays of a Source.
+func streamOf(stderr bool) int {
+	if stderr {
+		return 1
+	}
+	return 0
+}
 
 func (s *Source) prefix(stderr bool) []byte {
 	return append(linePrefix(structs.TimeOf(time.Now()), stderr), s.label...)
@@ -55,10 +73,8 @@ func (s *Source) Add(stderr bool, data []byte) {
 	w := s.w
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	partial := &s.partial[0]
-	if stderr {
-		partial = &s.partial[1]
-	}
+	stream := streamOf(stderr)
+	partial := &s.partial[stream]
 	if len(*partial) > 0 {
 		data = append(*partial, data...)
 	}
@@ -74,7 +90,7 @@ func (s *Source) Add(stderr bool, data []byte) {
 			prefix[prefixBytes-1] = partialMark
 		}
 		w.addLine(prefix, line)
-		data = rest
+		data, s.shown[stream] = rest, msg.LogLine{}
 	}
 	*partial = append((*partial)[:0], data...)
 	w.flush()
@@ -116,7 +132,7 @@ func (w *Writer) flush() {
 	err := w.write(w.pending)
 	w.recordError(err)
 	w.pending = w.pending[:0]
-	w.written(err)
+	w.changed(err)
 }
 
 // write appends whole lines to the current file, or nothing.
@@ -162,7 +178,7 @@ func (s *Source) End() {
 			s.w.addLine(s.prefix(stream == 1), line)
 		}
 	}
-	s.partial = [2][]byte{}
+	s.partial, s.shown = [2][]byte{}, [2]msg.LogLine{}
 	s.w.flush()
 }
 

@@ -56,7 +56,11 @@ func (s *supervisor) readLogs(ctx context.Context, request *msg.LogsRequest, fin
 			return nil, err
 		}
 		reply.Ended = complete && !reply.More
-		if len(reply.Lines) > 0 || reply.More || complete || ctx.Err() != nil {
+		// This too comes after the read, so that no line is both whole and unfinished.
+		if request.Unfinished && !reply.More {
+			reply.Unfinished = s.unfinishedLines(request.Allocation)
+		}
+		if len(reply.Lines) > 0 || reply.More || reply.UnfinishedVersion() != request.Seen || complete || ctx.Err() != nil {
 			return reply, nil
 		}
 		select {
@@ -75,4 +79,14 @@ func (s *supervisor) watchLog(id structs.AllocationID, finished bool) (complete 
 		return false, t.LogGrown(), t.ended
 	}
 	return finished || s.ledger.Knows(id) || s.wasJustListed(id), s.arrivals.Next(), nil
+}
+
+func (s *supervisor) unfinishedLines(id structs.AllocationID) []msg.LogLine {
+	s.mu.Lock()
+	t := s.tasks[id]
+	s.mu.Unlock()
+	if t == nil {
+		return nil
+	}
+	return t.UnfinishedLines()
 }

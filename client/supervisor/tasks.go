@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/client/task"
@@ -98,6 +99,7 @@ func (s *supervisor) report(report structs.AllocationReport) {
 func (s *supervisor) endWithoutTask(report structs.AllocationReport, problem string) {
 	report.Message = ""
 	report.End = &structs.TaskEnd{At: structs.TimeOf(time.Now()), Error: problem}
+	report.End.LogTail, _ = logs.ReadEnd(s.dir.Log(report.ID)) // Whoever reads the log is told why that fails.
 	report.Containers = slices.Clone(report.Containers)
 	for i := range report.Containers {
 		if c := &report.Containers[i]; c.FinishedAt == 0 {

@@ -17,6 +17,8 @@ const (
 	readBytes = 32 << 10
 	// pipeBytes is the most that an unprivileged task can make a pipe hold.
 	pipeBytes = 1 << 20
+	// unfinishedDelay is how long a line has to lack its newline before it is shown, and the least time between two showings.
+	unfinishedDelay = 500 * time.Millisecond
 )
 
 var readBuffers = sync.Pool{New: func() any { return new([readBytes]byte) }}
@@ -51,17 +53,65 @@ func (c *capture) begin(mask *redact.Mask) {
 
 // copy masks one stream and adds it to the log. It also keeps the start of standard output, unmasked, as the result.
 func (c *capture) copy(from pipe, stderr bool, mask *redact.Mask) {
-	masked := redact.Stream{Mask: mask}
+	stream := &logStream{log: c.log, stderr: stderr, masked: redact.Stream{Mask: mask}}
+	defer stream.end()
 	from.pump(func(data []byte) {
-		c.log.Add(stderr, masked.Next(data))
+		stream.add(data)
 		if c.wantsResult && !stderr {
 			// Two more bytes show that the limit is exceeded even without the last newline.
 			room := limits.ParameterBytes.Max + 2 - len(c.result)
 			c.result = append(c.result, data[:min(len(data), room)]...)
 		}
 	})
-	if rest := masked.End(); len(rest) > 0 {
-		c.log.Add(stderr, rest)
+}
+
+// logStream takes one stream of a container to its log, masked, and shows a line that stays unfinished.
+type logStream struct {
+	log    *logs.Source
+	stderr bool
+
+	mu     sync.Mutex
+	masked redact.Stream
+	// timer calls show. due is set while it runs.
+	timer *time.Timer
+	due   bool
+}
+
+func (s *logStream) add(data []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.log.Add(s.stderr, s.masked.Next(data))
+	newline := bytes.LastIndexByte(data, '\n')
+	if newline >= 0 {
+		s.stopTimer()
+	}
+	if newline < len(data)-1 && !s.due {
+		s.timer, s.due = time.AfterFunc(unfinishedDelay, s.show), true
+	}
+}
+
+func (s *logStream) stopTimer() {
+	if s.due {
+		s.timer.Stop()
+		s.due = false
+	}
+}
+
+func (s *logStream) show() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.due {
+		s.stopTimer()
+		s.log.ShowUnfinished(s.stderr, s.masked.Peek())
+	}
+}
+
+func (s *logStream) end() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopTimer()
+	if rest := s.masked.End(); len(rest) > 0 {
+		s.log.Add(s.stderr, rest)
 	}
 }
 

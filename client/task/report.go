@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver/registry"
+	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -124,6 +125,11 @@ func (t *Task) lastReport(end *structs.TaskEnd) structs.AllocationReport {
 	for i := range end.Outputs {
 		end.Outputs[i].Problem = t.mask.Text(end.Outputs[i].Problem)
 	}
+	if t.mayHaveFailed(end) {
+		var err error
+		end.LogTail, err = logs.ReadEnd(t.runner.dir.Log(t.id))
+		t.warnIf(err, "cannot read the end of a log")
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.announcer != nil {
@@ -133,6 +139,13 @@ func (t *Task) lastReport(end *structs.TaskEnd) structs.AllocationReport {
 	last.Message = ""
 	last.End = end
 	return last
+}
+
+// mayHaveFailed reports whether the end gives the servers a cause to fail the step. Only they know, since an output may have a default.
+func (t *Task) mayHaveFailed(end *structs.TaskEnd) bool {
+	return end.ExitCode == nil || *end.ExitCode != 0 || end.Error != "" || t.ctx.Err() != nil || t.spec.Daemon ||
+		slices.ContainsFunc(end.Outputs, func(o structs.OutputValue) bool { return o.Problem != "" }) ||
+		slices.ContainsFunc(end.Artifacts, func(a structs.SavedArtifact) bool { return a.Problem != "" || (a.Missing && !a.Optional) })
 }
 
 // secrets lists all the values of Secrets that the node was sent for the task.

@@ -18,6 +18,7 @@ import (
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // These say how long after a stop's grace a task's artifacts may still be saved. A node that aborts a task has less time to spare.
@@ -112,12 +113,15 @@ func (t *Task) execute() (*structs.TaskEnd, error) {
 		return nil, err
 	}
 	dir := t.runner.dir.Log(t.id)
-	t.log = logs.NewWriter(dir, func(err error) {
+	log := logs.NewWriter(dir, func(err error) {
 		if cause := ifDiskFull("writing the task's log", err); cause != "" {
 			t.stop(cause, t.spec.Grace)
 		}
 		t.logGrown.Notify()
 	})
+	t.mu.Lock()
+	t.log = log
+	t.mu.Unlock()
 
 	t.runContainers()
 
@@ -175,6 +179,17 @@ func (t *Task) HasMarker(marker string) bool {
 
 // LogGrown returns a channel that is closed when the task's log next grows.
 func (t *Task) LogGrown() <-chan struct{} { return t.logGrown.Next() }
+
+// UnfinishedLines returns the lines that have waited a while for their newlines.
+func (t *Task) UnfinishedLines() []msg.LogLine {
+	t.mu.Lock()
+	log := t.log
+	t.mu.Unlock()
+	if log == nil {
+		return nil
+	}
+	return log.Unfinished()
+}
 
 // Stop ends the task on the servers' order, with its full grace.
 func (t *Task) Stop() { t.stop("", t.spec.Grace) }

@@ -53,6 +53,10 @@ func Copy(view *state.View, header *structs.Workflow, planRows int) (*structs.Co
 			s = new(*s)
 			s.Memoized, s.Message = true, "original pod: "+structs.ArgoID(header.Name, s.Path)
 		}
+		if s.LogTail != nil {
+			s = new(*s)
+			s.LogTail = nil // Logs stay with the workflow that wrote them.
+		}
 		contents.AddStep(s)
 		flush(contents.Full(planRows))
 	}

@@ -75,10 +75,14 @@ func (w *workflowChecker) breach(s *structs.Step, format string, args ...any) {
 }
 
 func (w *workflowChecker) checkHeader(steps []*structs.Step) {
-	var tasks, done, resetting int
+	var tasks, done, resetting, tails int
 	var own structs.Progress
 	for _, s := range steps {
 		own = own.Plus(s.OwnProgress(), 1)
+		tails += s.LogTail.Bytes()
+		if s.LogTail != nil && !s.Phase.Bad() {
+			w.breach(s, "has the end of a log, but has not failed")
+		}
 		if s.Kind.CountsAsTask() && !s.Hidden {
 			tasks++
 			if s.Phase == structs.PhaseSucceeded {
@@ -90,6 +94,9 @@ func (w *workflowChecker) checkHeader(steps []*structs.Step) {
 		}
 	}
 	h := w.header
+	if h.LogTailBytes != tails {
+		w.breach(steps[0], "counts %d bytes of log tails, but has %d", h.LogTailBytes, tails)
+	}
 	if h.OwnProgress != own {
 		w.breach(steps[0], "counts %s as its tasks' own progress, but they have %s", h.OwnProgress, own)
 	}

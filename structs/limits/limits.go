@@ -161,6 +161,14 @@ const (
 	LogLineBytes = 64 * kib
 )
 
+// The ends of failed tasks' logs, which the servers keep.
+var (
+	LogTailBytes = Limit{"log-tail-bytes", 4 * kib}
+	// Beyond WorkflowLogTailBytes in one workflow, each further tail has at most ShortLogTailBytes.
+	WorkflowLogTailBytes = Limit{"workflow-log-tail-bytes", mib}
+	ShortLogTailBytes    = Limit{"short-log-tail-bytes", 256}
+)
+
 // Times.
 const (
 	DefaultQueryWait = 5 * time.Minute

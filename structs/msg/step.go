@@ -152,6 +152,9 @@ type LogsRequest struct {
 	Tail int
 	// Wait is how long to wait for a line or for the end of the task, even if the node has not heard of the task yet.
 	Wait time.Duration
+	// Unfinished asks for the lines that lack their newlines too. The wait then also ends once their version differs from Seen.
+	Unfinished bool         `codec:",omitempty"`
+	Seen       structs.Time `codec:",omitempty"`
 }
 
 func (*LogsRequest) Options() QueryOptions { return QueryOptions{} }
@@ -167,6 +170,16 @@ type LogsReply struct {
 	Away string
 	// Evicted, if set, says when and why the node removed the log to stay within its disk budget. Ended is then set too.
 	Evicted string `codec:",omitempty"`
+	// Unfinished follows the last of the lines. It has the text so far of at most one line for each stream. Each comes again once it is whole.
+	Unfinished []LogLine `codec:",omitempty"`
+}
+
+// UnfinishedVersion changes whenever Unfinished does. It is zero if there are no such lines.
+func (r *LogsReply) UnfinishedVersion() (version structs.Time) {
+	for _, line := range r.Unfinished {
+		version += line.At
+	}
+	return version
 }
 
 // LogLine is one line of a task's output, without its newline.

@@ -10,11 +10,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math/bits"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 const (
@@ -36,6 +38,8 @@ type Mask struct {
 	pieces map[string]struct{}
 	// lengths is indexed by the hash of a piece's ending. Bit n-1 is set if a piece of n bytes has that hash.
 	lengths []uint32
+	// sortedPieces is worked out at the first Peek, which most tasks never need.
+	sortedPieces func() []string
 }
 
 // NewMask returns nil if none of the secrets is long enough to be masked.
@@ -50,6 +54,7 @@ func NewMask(secrets []string) *Mask {
 	if len(m.pieces) == 0 {
 		return nil
 	}
+	m.sortedPieces = sync.OnceValue(func() []string { return slices.Sorted(maps.Keys(m.pieces)) })
 	m.lengths = make([]uint32, min(max(8*len(m.pieces), 1<<10), 1<<22))
 	for piece := range m.pieces {
 		m.lengths[m.bucket([]byte(piece[len(piece)-endingBytes:]))] |= 1 << (len(piece) - 1)

@@ -166,6 +166,7 @@ func (s *simulation) advanceTask(n *node, task *task) {
 	report.End, task.changed = &structs.TaskEnd{At: now}, true
 	if report.StartedAt != 0 {
 		report.End.ExitCode, report.End.Error = s.exitOf(task.order)
+		report.End.LogTail = &structs.LogTail{Lines: []structs.TailLine{{At: now, Text: task.order.ID.String()}}}
 	}
 	for _, file := range task.order.Task.Outputs {
 		report.End.Outputs = append(report.End.Outputs, structs.OutputValue{Name: file.Name, Value: random.Pick(s.Source, outputs...)})
