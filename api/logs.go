@@ -10,11 +10,20 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 )
 
-// StreamNotice is the stream of a line in which Weir says why it cannot read a task's log.
+// StreamNotice is the stream of a line in which Weir says why it cannot read a task's log from its node.
 const StreamNotice = "weir"
+
+// The sources of a line whose node could not give it.
+const (
+	// SourceRepository is the copy that archiveLogs saved. That is plain text, so all its lines have the stream stdout, and the time of the task's end.
+	SourceRepository = "repository"
+	// SourceWorkflow is the end of a failed task's log, which the servers keep with the workflow.
+	SourceWorkflow = "workflow"
+)
 
 // LogLine is one line of a task's output.
 type LogLine struct {
@@ -32,6 +41,23 @@ type LogLine struct {
 	AfterGap bool `json:"afterGap,omitempty"`
 	// Partial is set if the main container's line was longer than 64 KiB, and goes on in its next line of the same stream.
 	Partial bool `json:"partial,omitempty"`
+	// Unfinished is set on the text so far of a line that has no newline yet, such as a progress bar. Such lines are sent only on request.
+	// The step's next line of the same stream replaces it, and an unfinished line without text only takes it back.
+	Unfinished bool `json:"unfinished,omitempty"`
+	// Retries has the number of the attempt, from 0, of each retryStrategy that the task ran under, outermost first.
+	Retries []int `json:"retries,omitempty"`
+	// Rerun is the number of the manual retry of the workflow that started the task, or 0 for its first run.
+	Rerun int `json:"rerun,omitempty"`
+	// Source is SourceRepository or SourceWorkflow if the line does not come from the task's node.
+	Source string `json:"source,omitempty"`
+	// Complete is set on a notice if no line is missing, because all come from another source.
+	Complete bool `json:"complete,omitempty"`
+}
+
+// LastState returns the text after the line's last carriage return, which is the latest state of a progress bar.
+func (l LogLine) LastState() string {
+	text := strings.TrimRight(l.Text, "\r")
+	return text[strings.LastIndexByte(text, '\r')+1:]
 }
 
 // LogOptions select lines of a workflow's logs.
@@ -42,6 +68,10 @@ type LogOptions struct {
 	Follow bool
 	// Tail, if set, keeps only this many of the last lines that each task has written so far.
 	Tail *int
+	// Grep, if set, keeps only the lines that match this regular expression, in Go's syntax. Tail counts only those.
+	Grep string
+	// Unfinished adds the lines that have no newline yet; see LogLine.Unfinished.
+	Unfinished bool
 	// Archived looks only in the archive, where a UID is a name too. Otherwise the archive is the second place to look.
 	Archived bool
 	// Idle, if set, is called whenever the next line has yet to be received. It is the time to flush buffered output.
@@ -52,6 +82,8 @@ type LogOptions struct {
 func (c *Client) Logs(ctx context.Context, workflow string, options LogOptions) iter.Seq2[LogLine, error] {
 	query := url.Values{}
 	setIfAny(query, "step", options.Step)
+	setIfAny(query, "grep", options.Grep)
+	setFlag(query, "unfinished", options.Unfinished)
 	setFlag(query, "follow", options.Follow)
 	if options.Tail != nil {
 		query.Set("tail", strconv.Itoa(*options.Tail))

@@ -16,8 +16,15 @@ func (e *endpoints) logs(ctx context.Context, r *msg.StepLogsRequest) (*msg.Logs
 		return &msg.LogsReply{Next: r.Part.Offset, Ended: true}, nil
 	}
 	part := r.Part
-	part.Node = e.Store.View().Holder(part.Node, part.Allocation)
-	reply, err := askNode(ctx, e, part.Node, transport.ClientLogs, transport.ServerLogs, &part)
+	holder := func() structs.NodeID { return e.Store.View().Holder(r.Part.Node, r.Part.Allocation) }
+	ask := func() (*msg.LogsReply, error) {
+		part.Node = holder()
+		return askNode(ctx, e, part.Node, transport.ClientLogs, transport.ServerLogs, &part)
+	}
+	reply, err := ask()
+	if holder() != part.Node {
+		reply, err = ask() // A drain has moved the log meanwhile, so the old holder may have had nothing to give.
+	}
 	if msg.CodeOf(err) == msg.CodeUnavailable && !e.stopping() {
 		return &msg.LogsReply{Next: part.Offset, Away: e.whyLogIsAway(part.Node)}, nil
 	}

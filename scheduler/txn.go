@@ -201,6 +201,8 @@ func (tx *txn) add(s *structs.Step) {
 func (tx *txn) remove(s *structs.Step) {
 	if edited, ok := tx.edited[s.Seq]; ok {
 		tx.edited[s.Seq] = editedStep{before: edited.before}
+	} else {
+		tx.header.LogTailBytes -= s.LogTail.Bytes() // commit counts only the steps that were edited.
 	}
 	tx.Draft.Delete(s)
 	tx.header.Steps--

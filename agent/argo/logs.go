@@ -19,10 +19,12 @@ import (
 type logWriter struct {
 	*stream
 	// prefix marks the lines of the container that was asked for. It is empty for main, which stands for the whole log.
-	prefix     string
+	prefix string
+	// grep, if set, is applied after tailLines, as in Argo.
 	grep       *regexp.Regexp
 	since      time.Time
 	timestamps bool
+	follows    bool
 	// sent counts each pod's bytes against limit.
 	limit int
 	sent  map[string]int
@@ -37,7 +39,7 @@ func streamLogs(c *call) error {
 		return notImplemented("Weir never restarts a container, so there is no previous one; each attempt has a pod name of its own")
 	}
 	w := c.logWriter()
-	request.Prefix = w.prefix
+	request.Prefix, request.Unfinished, w.follows = w.prefix, true, request.Follow
 	var err error
 	request.Keep, err = c.podsMatching(c.Query.Get("selector"))
 	if err := cmp.Or(err, c.Bad); err != nil {
@@ -66,10 +68,7 @@ func (c *call) logWriter() *logWriter {
 	if name := cmp.Or(c.Query.Get("logOptions.container"), structs.MainContainer); name != structs.MainContainer {
 		w.prefix = "[" + name + "] "
 	}
-	var err error
-	if w.grep, err = regexp.Compile(c.Query.Get("grep")); err != nil {
-		c.Reject("grep", "a regular expression")
-	}
+	w.grep = c.Regexp("grep")
 	w.since = c.Time("logOptions.sinceTime", c.Query.Get("logOptions.sinceTime")).Std()
 	if seconds := c.number("logOptions.sinceTime.seconds"); seconds > 0 {
 		w.since = time.Unix(int64(seconds), int64(c.number("logOptions.sinceTime.nanos")))
@@ -109,8 +108,17 @@ func (c *call) podsMatching(text string) (func(*structs.Step) bool, error) {
 
 // Line implements tail.Writer.
 func (w *logWriter) Line(line tail.Line) error {
-	if line.Stream == api.StreamNotice {
+	switch {
+	case line.Complete:
+		return nil // A notice would pass for one of the task's lines, and none of those is missing.
+	case line.Stream == api.StreamNotice:
 		return w.sendLine(line.PodName, "weir: "+line.Text)
+	case line.Unfinished && w.follows:
+		// Argo's clients cannot replace a line. So they get each state of a progress bar as a line, and any other line once it is whole.
+		if !strings.Contains(line.Text, "\r") {
+			return nil
+		}
+		line.Text = line.LastState()
 	}
 	if line.AfterGap {
 		if err := w.sendLine(line.PodName, msg.GapNotice); err != nil {
@@ -118,7 +126,7 @@ func (w *logWriter) Line(line tail.Line) error {
 		}
 	}
 	text := strings.TrimPrefix(line.Text, w.prefix)
-	if line.Time.Before(w.since) || !w.grep.MatchString(text) {
+	if line.Time.Before(w.since) || (w.grep != nil && !w.grep.MatchString(text)) {
 		return nil
 	}
 	if w.timestamps {

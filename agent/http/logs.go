@@ -14,14 +14,16 @@ var logsRoute = route("GET /v1/workflow/{name}/logs", "streamLogs", NeedsRead,
 	"Stream the output of a workflow's tasks. The reply has one JSON object a line, which the schema describes. It looks in the archive too.",
 	param("step", anyText, "Keeps the steps with this name, display name, ID or pod name, and all below them."),
 	param("follow", offByDefault, "Goes on until the workflow, or the named step, has finished."),
-	param("tail", wholeNumber, "Of what each task has written so far, keeps only this many last lines."))
+	param("tail", wholeNumber, "Of what each task has written so far, keeps only this many last lines."),
+	param("grep", anyText, "Keeps the lines that match this regular expression, in Go's syntax. `tail` counts only those."),
+	param("unfinished", offByDefault, "Also sends the text so far of lines that have no newline yet."))
 
 const ndjson = "application/x-ndjson"
 
 func streamLogs(c *call) error {
 	request := tail.Request{
 		WorkflowRef: c.workflowRef(), QueryOptions: c.queryOptions(),
-		Step: c.Query.Get("step"), Follow: c.Flag("follow", false),
+		Step: c.Query.Get("step"), Follow: c.Flag("follow", false), Grep: c.Regexp("grep"), Unfinished: c.Flag("unfinished", false),
 	}
 	if c.Query.Get("tail") != "" {
 		request.Last = new(c.count("tail"))

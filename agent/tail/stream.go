@@ -2,12 +2,13 @@
 //
 // A blocking query brings the steps that changed, so the cost follows the change and not the workflow's size.
 // Each task's lines stay in order. Tasks that have ended are sent whole, in the order in which they started;
-// only those that run at the same time are interleaved.
+// only those that run at the same time are interleaved. When a node cannot give an ended task's log, copies.go finds what is left of it.
 package tail
 
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"time"
 
@@ -31,8 +32,11 @@ type Request struct {
 	Follow bool
 	// Last, if set, skips all but that many of the lines that each task has written so far.
 	Last *int
-	// Prefix selects the lines that begin with it. Last counts only those.
+	// Prefix selects the lines that begin with it, and Grep, if set, those that match it. Last counts only those.
 	Prefix string
+	Grep   *regexp.Regexp
+	// Unfinished adds the lines that still lack their newlines, as api.LogLine describes.
+	Unfinished bool
 	// Keep, if set, selects the tasks for which it returns true.
 	Keep func(*structs.Step) bool
 }
@@ -55,6 +59,8 @@ type Stream struct {
 	Request
 	servers   transport.Caller
 	selection selection
+	attempts  attempts
+	reruns    reruns
 	header    *structs.Workflow
 	// changed are the selected steps of the latest query that may have lines.
 	changed []*structs.Step
@@ -63,7 +69,8 @@ type Stream struct {
 // Open finds the workflow, outside the archive or else in it, and the step. With a "not found" error it still returns the QueryMeta,
 // and if only the step is missing it also returns the Stream.
 func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, msg.QueryMeta, error) {
-	s := &Stream{Request: r, servers: servers, selection: selection{name: r.Step, selected: map[structs.Seq]bool{}, unfinished: map[structs.Seq]bool{}}}
+	s := &Stream{Request: r, servers: servers, attempts: attempts{}}
+	s.selection = selection{name: r.Step, selected: map[structs.Seq]bool{}, unfinished: map[structs.Seq]bool{}}
 	if r.Index != 0 {
 		// A stream needs all steps, and not just those changed since the caller's index. So this query only does the waiting.
 		if _, err := transport.WorkflowGet.Call(ctx, servers, &msg.WorkflowRequest{WorkflowRef: r.WorkflowRef, QueryOptions: r.QueryOptions}); err != nil {
@@ -126,6 +133,7 @@ func (s *Stream) apply(reply *msg.StepsReply) {
 	s.header, s.Index = reply.Header, reply.Index
 	s.changed = nil
 	for _, step := range reply.Items {
+		s.attempts.add(step)
 		selected := s.selection.add(s.header, step)
 		if selected && s.hasLines(step) && (s.Keep == nil || s.Keep(step)) {
 			s.changed = append(s.changed, step)
@@ -139,7 +147,11 @@ func (s *Stream) apply(reply *msg.StepsReply) {
 // hasLines reports whether it is time to ask for a step's lines. A follower waits to hear that the task
 // has started or ended, so one that is over in milliseconds costs a single read.
 func (s *Stream) hasLines(step *structs.Step) bool {
-	return step.Allocation != 0 && (step.RanAt != 0 || step.Phase.Finished() || !s.Follow)
+	if step.Allocation == 0 {
+		// A task that ran has lost its allocation if the first release archived it. One that is older than its workflow is a memoized copy.
+		return step.Kind == structs.KindPod && !step.HTTP && !step.Memoized && step.RanAt >= s.header.CreatedAt
+	}
+	return step.RanAt != 0 || hasEnded(step) || !s.Follow
 }
 
 // startOf is the time by which a task is sorted. For one that never ran, that is its end.
@@ -160,7 +172,7 @@ func (s *Stream) checkStep() error {
 // Copy sends the lines to w.
 func (s *Stream) Copy(ctx context.Context, w Writer) error {
 	ctx, fail := context.WithCancelCause(ctx)
-	tasks := &tasks{servers: s.servers, stale: s.Stale, prefix: s.Prefix, out: w, fail: fail, known: map[structs.AllocationID]*task{}}
+	tasks := &tasks{Stream: s, out: w, fail: fail, known: map[taskID]*task{}}
 	err := s.sendAndQuery(ctx, tasks)
 	if err != nil {
 		fail(err)
@@ -175,7 +187,10 @@ func (s *Stream) Copy(ctx context.Context, w Writer) error {
 func (s *Stream) sendAndQuery(ctx context.Context, tasks *tasks) error {
 	for last := s.Last; ; last = nil {
 		interval := time.After(queryInterval)
-		if err := tasks.update(ctx, s.header, s.changed, last); err != nil {
+		if err := s.learnReruns(ctx); err != nil {
+			return err
+		}
+		if err := tasks.update(ctx, last); err != nil {
 			return err
 		}
 		if s.finished() {

@@ -20,10 +20,13 @@ import (
 // node keeps logs in memory, and hands them out two lines at a time. It never says that one has ended,
 // as a node that has not heard of an allocation would not.
 type node struct {
-	mu                   sync.Mutex
-	lines                map[structs.AllocationID][]msg.LogLine
-	printed              chan struct{}
-	broken               error
+	mu      sync.Mutex
+	lines   map[structs.AllocationID][]msg.LogLine
+	printed chan struct{}
+	broken  error
+	// evicted and unfinished apply to every log.
+	evicted              string
+	unfinished           []msg.LogLine
 	waiting, mostWaiting int
 }
 
@@ -46,11 +49,20 @@ func (n *node) print(a *structs.Allocation, texts string) {
 func (n *node) logs(ctx context.Context, r *msg.LogsRequest) (*msg.LogsReply, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if n.evicted != "" {
+		return &msg.LogsReply{Next: r.Offset, Ended: true, Evicted: n.evicted}, nil
+	}
+	reply := func() *msg.LogsReply {
+		if r.Unfinished {
+			return &msg.LogsReply{Unfinished: slices.Clone(n.unfinished)}
+		}
+		return new(msg.LogsReply)
+	}
 	from := int(r.Offset)
 	if r.Tail > 0 {
 		from = max(len(n.lines[r.Allocation])-r.Tail, 0)
 	}
-	for r.Wait > 0 && from == len(n.lines[r.Allocation]) && ctx.Err() == nil && n.broken == nil {
+	for r.Wait > 0 && from == len(n.lines[r.Allocation]) && ctx.Err() == nil && n.broken == nil && reply().UnfinishedVersion() == r.Seen {
 		printed := n.printed
 		n.waiting++
 		n.mostWaiting = max(n.mostWaiting, n.waiting)
@@ -64,14 +76,15 @@ func (n *node) logs(ctx context.Context, r *msg.LogsRequest) (*msg.LogsReply, er
 	}
 	lines := n.lines[r.Allocation]
 	to := min(from+2, len(lines))
-	return &msg.LogsReply{Lines: lines[from:to], Next: int64(to), More: to < len(lines)}, errors.Join(ctx.Err(), n.broken)
+	return &msg.LogsReply{Lines: lines[from:to], Next: int64(to), More: to < len(lines), Unfinished: reply().Unfinished}, errors.Join(ctx.Err(), n.broken)
 }
 
 // fixture is the workflow "w", whose first tasks have been placed.
 type fixture struct {
 	*servertest.Cluster
 	*node
-	tasks []*structs.Allocation
+	repository repository
+	tasks      []*structs.Allocation
 	// stepsRead counts the steps that streams were sent.
 	stepsRead int
 }
@@ -81,6 +94,7 @@ func withFixture(t *testing.T, tasks int, test func(*testing.T, *fixture)) {
 		s := &fixture{Cluster: servertest.New(t), node: &node{lines: map[structs.AllocationID][]msg.LogLine{}, printed: make(chan struct{})}}
 		var methods transport.Mux
 		transport.ClientLogs.Handle(&methods, s.logs)
+		transport.ClientArtifact.Handle(&methods, s.repository.read)
 		s.Nodes().Connect(servertest.Node, &methods)
 		s.Submit(servertest.FanOut("name: w", tasks))
 		synctest.Wait()
@@ -99,7 +113,9 @@ func (s *fixture) Call(ctx context.Context, method string, request, reply any) e
 
 // reader collects a stream. Lines count only once they are flushed, or the stream has ended.
 type reader struct {
-	mu      sync.Mutex
+	mu  sync.Mutex
+	all []Line
+	// lines has their texts, with "…" after an unfinished one.
 	lines   []string
 	flushed int
 	ended   chan error
@@ -109,7 +125,10 @@ func (r *reader) Line(full Line) error {
 	line := full.LogLine
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.lines = append(r.lines, line.Text)
+	if line.Unfinished {
+		line.Text += "…"
+	}
+	r.all, r.lines = append(r.all, full), append(r.lines, line.Text)
 	return nil
 }
 
@@ -284,10 +303,10 @@ func TestLargeWorkflowIsFollowedInLinearWork(t *testing.T) {
 }
 
 func TestGapsAndInvalidBytesArePassedOn(t *testing.T) {
-	if line := new(task).apiLine(msg.LogLine{Text: "a\xff", AfterGap: true}); string(line.Raw) != "a\xff" || !line.AfterGap {
+	if line := new(task).line(msg.LogLine{Text: "a\xff", AfterGap: true}); string(line.Raw) != "a\xff" || !line.AfterGap {
 		t.Errorf("got %+v", line)
 	}
-	if line := new(task).apiLine(msg.LogLine{Text: "é"}); line.Raw != nil || line.AfterGap {
+	if line := new(task).line(msg.LogLine{Text: "é"}); line.Raw != nil || line.AfterGap {
 		t.Errorf("got %+v", line)
 	}
 }

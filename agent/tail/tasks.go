@@ -2,7 +2,7 @@ package tail
 
 import (
 	"context"
-	"slices"
+	"iter"
 	"strings"
 	"sync"
 	"time"
@@ -11,7 +11,6 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/internal/pause"
-	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -32,13 +31,11 @@ const (
 // The stream's own goroutine reads what a task has written so far, and the end of a task that has ended.
 // In between, a follower goroutine reads the lines as they come.
 type tasks struct {
-	servers transport.Caller
-	stale   bool
-	prefix  string
-	fail    context.CancelCauseFunc
+	*Stream
+	fail context.CancelCauseFunc
 
 	// known has every task that the stream has met. It holds nil for one whose lines have all been sent.
-	known map[structs.AllocationID]*task
+	known map[taskID]*task
 	// queue holds running tasks that have no follower yet.
 	queue []*task
 	// followed counts the followers. readers waits for them, and for the goroutines that read ahead.
@@ -49,30 +46,42 @@ type tasks struct {
 	out     Writer
 }
 
-// task is the stream's position in one log.
+// taskID tells tasks apart. The steps of a workflow that the first release archived have no allocations.
+type taskID struct {
+	step       structs.Seq
+	allocation structs.AllocationID
+}
+
+func idOf(step *structs.Step) taskID { return taskID{step.Seq, step.Allocation} }
+
+// task is one task of the stream.
 type task struct {
-	// next is the request for the next page. While the task has a follower, only that uses it.
-	next                       msg.StepLogsRequest
-	name, displayName, podName string
+	id taskID
+	// While the task has a follower, only that uses the log.
+	log taskLog
+	// blank has the fields that all its lines share.
+	blank Line
 	// first waits for the page that is read ahead. It is nil once that has been taken.
-	first func() (*msg.LogsReply, error)
-	// queued stays set once it has joined the queue for a follower.
-	queued bool
-	// away is set while its node cannot be reached, so that the notice of that is sent only once.
-	away bool
+	first func() (*page, error)
+	// queued stays set once it has joined the queue for a follower. whole is set once the node has given its last line.
+	queued, whole bool
+	// notice is that of the last page, so that it is sent only once while the node is away.
+	notice string
+	// unfinished has the text of each stream's unfinished line, as the reader has it.
+	unfinished [2]string
 	// unfollow, if set, ends the follower and waits for it.
 	unfollow func()
 }
 
-// update sends, step by step, what the tasks of some changed steps have written.
+// update sends, step by step, what the tasks of the changed steps have written.
 // last, if set, is how many of a new task's lines so far are wanted.
-func (ts *tasks) update(ctx context.Context, w *structs.Workflow, steps []*structs.Step, last *int) error {
+func (ts *tasks) update(ctx context.Context, last *int) error {
 	prefetched := 0
-	for i, step := range steps {
-		for ; prefetched < min(i+readAhead, len(steps)); prefetched++ {
-			ts.prefetch(ctx, w, steps[prefetched], last)
+	for i, step := range ts.changed {
+		for ; prefetched < min(i+readAhead, len(ts.changed)); prefetched++ {
+			ts.prefetch(ctx, ts.changed[prefetched], last)
 		}
-		if err := ts.catchUp(ctx, ts.known[step.Allocation], step.Phase.Finished()); err != nil {
+		if err := ts.catchUp(ctx, ts.known[idOf(step)], step); err != nil {
 			return err
 		}
 	}
@@ -80,89 +89,27 @@ func (ts *tasks) update(ctx context.Context, w *structs.Workflow, steps []*struc
 }
 
 // prefetch starts to read the first page of a step's task, unless that task is known already.
-func (ts *tasks) prefetch(ctx context.Context, w *structs.Workflow, step *structs.Step, last *int) {
-	if _, known := ts.known[step.Allocation]; known {
+func (ts *tasks) prefetch(ctx context.Context, step *structs.Step, last *int) {
+	if _, known := ts.known[idOf(step)]; known {
 		return
 	}
-	request := msg.StepLogsRequest{
-		Namespace: w.Namespace, Workflow: w.ID, Step: step.Seq, Stale: ts.stale,
-		Part: msg.LogsRequest{Node: step.Node, Allocation: step.Allocation},
-	}
-	first := sync.OnceValues(func() (*msg.LogsReply, error) { return ts.fetchFirst(ctx, request, last) })
+	w := ts.header
+	t := &task{id: idOf(step), log: taskLog{
+		servers: ts.servers, stale: ts.Stale, workflow: w, step: step, last: last,
+		filter: filter{prefix: ts.Prefix, grep: ts.Grep}, next: msg.LogsRequest{Unfinished: ts.Unfinished},
+	}}
+	t.log.source = t.log.askNode
+	t.blank = Line{api.LogLine{Step: w.StepName(step), DisplayName: w.DisplayName(step), Retries: ts.attempts[step.Seq].numbers, Rerun: ts.reruns.of(step)}, view.PodName(w, step)}
+	first := sync.OnceValues(func() (*page, error) { return t.log.nextPage(ctx) })
 	ts.readers.Go(func() { _, _ = first() })
-	ts.known[step.Allocation] = &task{next: request, name: w.StepName(step), displayName: w.DisplayName(step), podName: view.PodName(w, step), first: first}
-}
-
-// fetchFirst reads a task's first page: the start of its log, or the start of its last lines.
-func (ts *tasks) fetchFirst(ctx context.Context, request msg.StepLogsRequest, last *int) (_ *msg.LogsReply, err error) {
-	var surplus int // how many lines of the page come before the wanted ones
-	switch {
-	case last == nil:
-		return ts.fetch(ctx, request)
-	case *last == 0:
-		// A Tail of zero means the whole log. So to start at the end, ask for one line and drop it.
-		request.Part.Tail, surplus = 1, 1
-	case ts.prefix == "":
-		request.Part.Tail = *last
-	default:
-		if request.Part.Offset, surplus, err = ts.seekLast(ctx, request, *last); err != nil {
-			return nil, err
-		}
-	}
-	page, err := ts.fetch(ctx, request)
-	if err == nil && surplus > 0 {
-		lines := ts.withPrefix(page.Lines)
-		page.Lines = lines[min(surplus, len(lines)):]
-	}
-	return page, err
-}
-
-// seekLast finds the page in which the last lines with the prefix begin, and how many of its matching lines come before them.
-// A node knows nothing of the prefix, so this reads the log up to the present, and keeps only a count for each page.
-func (ts *tasks) seekLast(ctx context.Context, request msg.StepLogsRequest, last int) (offset int64, surplus int, _ error) {
-	type pageCount struct {
-		offset int64
-		lines  int
-	}
-	var counts []pageCount
-	total := 0
-	now := structs.TimeOf(time.Now())
-	for {
-		reply, err := ts.fetch(ctx, request)
-		if err != nil {
-			return 0, 0, err
-		}
-		lines := len(ts.withPrefix(reply.Lines))
-		counts = append(counts, pageCount{request.Part.Offset, lines})
-		total += lines
-		for total-counts[0].lines >= last {
-			total -= counts[0].lines
-			counts = counts[1:]
-		}
-		request.Part.Offset = reply.Next
-		if !hasMoreBy(now, reply) {
-			return counts[0].offset, max(total-last, 0), nil
-		}
-	}
-}
-
-// hasMoreBy reports whether the next page may have lines that were written by the time now.
-func hasMoreBy(now structs.Time, r *msg.LogsReply) bool {
-	return r.More && (len(r.Lines) == 0 || r.Lines[len(r.Lines)-1].At <= now)
-}
-
-func (ts *tasks) withPrefix(lines []msg.LogLine) []msg.LogLine {
-	if ts.prefix == "" {
-		return lines
-	}
-	return slices.DeleteFunc(slices.Clone(lines), func(line msg.LogLine) bool { return !strings.HasPrefix(line.Text, ts.prefix) })
+	t.first, ts.known[t.id] = first, t
 }
 
 // catchUp sends all the lines of a task that has ended. For a new one that is running, it sends those so far and queues it for following.
-func (ts *tasks) catchUp(ctx context.Context, t *task, ended bool) error {
+func (ts *tasks) catchUp(ctx context.Context, t *task, step *structs.Step) error {
 	switch {
-	case t != nil && ended:
-		return ts.finish(ctx, t)
+	case t != nil && hasEnded(step):
+		return ts.finish(ctx, t, step)
 	case t == nil, t.queued:
 		return nil
 	}
@@ -170,25 +117,31 @@ func (ts *tasks) catchUp(ctx context.Context, t *task, ended bool) error {
 	ts.queue = append(ts.queue, t)
 	// A task may write faster than the stream is read, so catching up stops at the present.
 	now := structs.TimeOf(time.Now())
-	return ts.read(ctx, t, func(r *msg.LogsReply) bool { return hasMoreBy(now, r) })
+	return ts.read(ctx, t, func(p *page) bool { return p.hasMoreBy(now) })
 }
 
 // finish sends the rest of an ended task's lines before anything else goes on,
 // so they come before those of any task that waited for it.
-func (ts *tasks) finish(ctx context.Context, t *task) error {
+func (ts *tasks) finish(ctx context.Context, t *task, step *structs.Step) error {
 	if t.unfollow != nil {
 		t.unfollow()
 		ts.followed--
 	}
-	ts.known[t.next.Part.Allocation] = nil
-	t.next.Part.Wait = 0
-	return ts.read(ctx, t, func(r *msg.LogsReply) bool { return r.More })
+	ts.known[t.id] = nil
+	// A task that is only now met is being read ahead, and has the step already.
+	if t.queued {
+		t.log.workflow, t.log.step, t.log.next.Wait = ts.header, step, 0
+	}
+	if t.whole {
+		return nil
+	}
+	return ts.read(ctx, t, func(p *page) bool { return p.More })
 }
 
 // follow starts followers, up to maxFollowed, for the tasks that have been queued longest.
 func (ts *tasks) follow(ctx context.Context) {
 	for ; len(ts.queue) > 0 && ts.followed < maxFollowed; ts.queue = ts.queue[1:] {
-		if t := ts.queue[0]; ts.known[t.next.Part.Allocation] != nil {
+		if t := ts.queue[0]; ts.known[t.id] != nil {
 			ts.startFollower(ctx, t)
 		}
 	}
@@ -201,11 +154,11 @@ func (ts *tasks) startFollower(ctx context.Context, t *task) {
 		cancel()
 		<-stopped
 	}
-	t.next.Part.Wait = followWait
+	t.log.next.Wait = followWait
 	ts.followed++
 	ts.readers.Go(func() {
 		defer close(stopped)
-		err := ts.read(ctx, t, func(r *msg.LogsReply) bool { return r.More || !r.Ended })
+		err := ts.read(ctx, t, func(p *page) bool { return p.More || !p.Ended })
 		if err != nil && ctx.Err() == nil {
 			ts.fail(err)
 		}
@@ -213,59 +166,97 @@ func (ts *tasks) startFollower(ctx context.Context, t *task) {
 }
 
 // read sends a task's lines, page by page, until wantMore returns false.
-func (ts *tasks) read(ctx context.Context, t *task, wantMore func(*msg.LogsReply) bool) error {
+func (ts *tasks) read(ctx context.Context, t *task, wantMore func(*page) bool) error {
 	for ctx.Err() == nil {
-		page, err := ts.nextPage(ctx, t)
+		p, err := t.nextPage(ctx)
 		if err != nil {
 			return err
 		}
-		t.next.Part.Offset = page.Next
-		if err := ts.send(t, page); err != nil || !wantMore(page) {
+		t.whole = p.Ended && p.notice == ""
+		if err := ts.send(t, p); err != nil || !wantMore(p) {
 			return err
 		}
-		if page.Away != "" {
+		if p.Away != "" {
 			_ = pause.For(ctx, retryInterval) // The loop sees the context's end.
 		}
 	}
 	return ctx.Err()
 }
 
-func (ts *tasks) nextPage(ctx context.Context, t *task) (*msg.LogsReply, error) {
+func (t *task) nextPage(ctx context.Context) (*page, error) {
 	if first := t.first; first != nil {
 		t.first = nil
 		return first()
 	}
-	return ts.fetch(ctx, t.next)
-}
-
-func (ts *tasks) fetch(ctx context.Context, request msg.StepLogsRequest) (*msg.LogsReply, error) {
-	return transport.AllocationLogs.Call(ctx, ts.servers, &request)
+	return t.log.nextPage(ctx)
 }
 
 // send writes a page's lines. A follower also flushes them once it has caught up.
-func (ts *tasks) send(t *task, reply *msg.LogsReply) error {
+func (ts *tasks) send(t *task, p *page) error {
 	ts.writing.Lock()
 	defer ts.writing.Unlock()
-	if reply.Away != "" && !t.away {
-		notice := api.LogLine{Time: time.Now().UTC(), Step: t.name, DisplayName: t.displayName, Stream: api.StreamNotice, Text: reply.Away}
-		if err := ts.out.Line(Line{notice, t.podName}); err != nil {
+	for line := range t.lines(p) {
+		if err := ts.out.Line(line); err != nil {
 			return err
 		}
 	}
-	t.away = reply.Away != ""
-	for _, line := range ts.withPrefix(reply.Lines) {
-		if err := ts.out.Line(Line{t.apiLine(line), t.podName}); err != nil {
-			return err
-		}
-	}
-	if following := t.next.Part.Wait != 0; following && !reply.More {
+	if following := t.log.next.Wait != 0; following && !p.More {
 		return ts.out.Flush()
 	}
 	return nil
 }
 
-func (t *task) apiLine(line msg.LogLine) api.LogLine {
-	shown := api.LogLine{Time: line.At.Std(), Step: t.name, DisplayName: t.displayName, Stream: "stdout", Text: line.Text, AfterGap: line.AfterGap, Partial: line.Partial}
+// lines yields what the reader is to get of a page: its notice, its lines, and the unfinished lines that the reader lacks.
+func (t *task) lines(p *page) iter.Seq[Line] {
+	return func(yield func(Line) bool) {
+		isNews := p.notice != "" && p.notice != t.notice
+		t.notice = p.notice
+		if isNews && !yield(t.noticeLine(p.notice, p.complete)) {
+			return
+		}
+		for _, line := range p.Lines {
+			t.unfinished[streamOf(line)] = ""
+			if !yield(t.line(line)) {
+				return
+			}
+		}
+		if p.More {
+			return
+		}
+		now := structs.TimeOf(time.Now())
+		latest := [2]msg.LogLine{{At: now}, {At: now, Stderr: true}}
+		for _, line := range p.Unfinished {
+			latest[streamOf(line)] = line
+		}
+		for stream, line := range latest {
+			if line.Text == t.unfinished[stream] {
+				continue
+			}
+			t.unfinished[stream] = line.Text
+			shown := t.line(line)
+			shown.Unfinished = true
+			if !yield(shown) {
+				return
+			}
+		}
+		// No line has matched since the gap, and one that was dropped might have.
+		if t.log.filter.gap {
+			t.log.filter.gap = false
+			yield(t.noticeLine(strings.TrimPrefix(msg.GapNotice, "weir: "), false))
+		}
+	}
+}
+
+func (t *task) noticeLine(text string, complete bool) Line {
+	notice := t.blank
+	notice.Time, notice.Stream, notice.Text, notice.Complete = time.Now().UTC(), api.StreamNotice, text, complete
+	return notice
+}
+
+func (t *task) line(line msg.LogLine) Line {
+	shown := t.blank
+	shown.Time, shown.Stream, shown.Text, shown.Source = line.At.Std(), "stdout", line.Text, t.log.from
+	shown.AfterGap, shown.Partial = line.AfterGap, line.Partial
 	if line.Stderr {
 		shown.Stream = "stderr"
 	}

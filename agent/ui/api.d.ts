@@ -26,7 +26,7 @@ declare namespace Api {
   type LockOptions = { limit: number };
   type LockStatus = { holding?: LockHolding[]; waiting?: LockHolding[] };
   type LockUser = { namespace: string; priority?: number; seq?: number; since?: string; step?: string; workflow: string };
-  type LogLine = { afterGap?: boolean; displayName: string; partial?: boolean; raw?: string; step: string; stream: string; text: string; time: string };
+  type LogLine = { afterGap?: boolean; complete?: boolean; displayName: string; partial?: boolean; raw?: string; rerun?: number; retries?: number[]; source?: string; step: string; stream: string; text: string; time: string; unfinished?: boolean };
   type MemoizationStatus = { cacheName: string; hit: boolean; key: string };
   type Metadata = { annotations?: Record<string, string>; creationTimestamp?: string; generateName?: string; labels?: Record<string, string>; name: string; namespace: string; resourceVersion?: string; uid?: string };
   type Node = { abilities?: string[]; capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; name: string; reserved?: Record<string, number>; since?: string; status: string; supervisors?: Supervisor[]; taints?: Taint[]; tasks: number; version?: string; warnings?: Fault[] };

@@ -11,6 +11,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
+	"regexp/syntax"
 	"strconv"
 	"strings"
 	"time"
@@ -62,6 +64,19 @@ func (x *Exchange) Faultf(format string, args ...any) {
 // Reject records that a parameter of the query is not what it must be.
 func (x *Exchange) Reject(name, want string) {
 	x.Faultf("?%s= must be %s, not %.80q", name, want, x.Query.Get(name))
+}
+
+// Regexp reads a parameter that is a regular expression. It returns nil if the parameter is absent or empty.
+func (x *Exchange) Regexp(name string) *regexp.Regexp {
+	text := x.Query.Get(name)
+	if text == "" {
+		return nil
+	}
+	compiled, err := regexp.Compile(text)
+	if fault, ok := errors.AsType[*syntax.Error](err); ok {
+		x.Faultf("%s must be a regular expression in Go's syntax, and %.80q is not: %s", name, text, fault.Code)
+	}
+	return compiled
 }
 
 // Flag reads a boolean parameter, which is true if it is given without a value.

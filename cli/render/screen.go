@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/weirflow/weir/api"
 )
 
 const (
@@ -28,6 +30,8 @@ type Screen struct {
 	frame   Frame
 	drawn   []string
 	pending bytes.Buffer
+	// unfinished are the lines of logs that are drawn above the frame; see Log.
+	unfinished []api.LogLine
 	// ticker runs while there is a frame, so that durations move between changes.
 	ticker *time.Timer
 }
@@ -66,6 +70,10 @@ func (s *Screen) Aside(write func()) {
 func (s *Screen) Show(frame Frame) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.show(frame)
+}
+
+func (s *Screen) show(frame Frame) {
 	if !s.live {
 		return
 	}
@@ -103,7 +111,7 @@ func (s *Screen) draw(frame Frame) {
 		// The cursor needs a line too, and what has scrolled away cannot be erased.
 		style := s.style()
 		style.Height = max(style.Height-1, 1)
-		lines = frame(style, time.Now())
+		lines = append(style.unfinishedRows(s.unfinished), frame(style, time.Now())...)
 		lines = lines[max(0, len(lines)-style.Height):]
 	}
 	if s.pending.Len() == 0 && slices.Equal(lines, s.drawn) {

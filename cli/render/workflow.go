@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"hash/fnv"
 	"slices"
 	"strconv"
 	"time"
@@ -151,18 +150,6 @@ func (s Style) Failure(step api.Step, last []api.LogLine) []string {
 
 // stepColors leaves out red, which would read as failure.
 var stepColors = []Color{Cyan, Magenta, Blue, Yellow, Green}
-
-// Log draws a line of a task's output as "step: text".
-func (s Style) Log(line api.LogLine, timestamps bool) string {
-	name := OneLine(cmp.Or(line.DisplayName, line.Step))
-	hash := fnv.New32a()
-	_, _ = hash.Write([]byte(name))
-	prefix := s.Paint(stepColors[hash.Sum32()%uint32(len(stepColors))], name+":") + " "
-	if timestamps {
-		prefix += s.Paint(Faint, line.Time.UTC().Format("2006-01-02T15:04:05.000000Z")) + " "
-	}
-	return prefix + s.taskText(line.Text)
-}
 
 // taskText returns a line of a task's output. It is unchanged for a file or a pipe, but must not be able to control a terminal.
 func (s Style) taskText(text string) string {

@@ -227,12 +227,12 @@ type logPosition struct {
 	count, replay int
 }
 
-// advance moves past a line, and reports whether it has not been seen before. A notice always counts as new.
+// advance moves past a line, and reports whether it has not been seen before. A notice and an unfinished line always count as new.
 func (p *logPositions) advance(line api.LogLine) bool {
 	key := logStream{line.Step, line.Stream}
 	last := p.streams[key]
 	switch {
-	case line.Stream == api.StreamNotice:
+	case line.Stream == api.StreamNotice, line.Unfinished:
 		return true
 	case p.rewound && line.Time.Before(p.floor):
 		return false

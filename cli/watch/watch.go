@@ -114,12 +114,12 @@ func (wr *Watcher) printLogs(ctx context.Context, w *api.Workflow, v View, scree
 		return nil
 	}
 	style := v.Out.Style()
-	return NewFollower(wr.Env, w).Logs(ctx, api.LogOptions{Follow: true}, func(line api.LogLine) {
+	return NewFollower(wr.Env, w).Logs(ctx, api.LogOptions{Follow: true, Unfinished: screen.Live()}, func(line api.LogLine) {
 		if message := GapMessage(line); message != "" {
 			screen.Aside(func() { wr.Note(message) })
 		}
 		if line.Stream != api.StreamNotice {
-			screen.Print(style.Log(line, false))
+			screen.Log(style, line, false)
 		}
 	})
 }
