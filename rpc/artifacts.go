@@ -75,19 +75,18 @@ func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest
 			cmp.Or(r.ArgoID, fmt.Sprint(r.Step)), header.Name, r.Artifact)
 	}
 	order := structs.ArtifactOrder{Artifact: *artifact}
-	reader := step.Node // the node that is asked for the chunk
+	var part *msg.ArtifactReply
 	switch {
 	case order.Held != nil:
-		reader = order.Held.Node
+		part, err = e.readFrom(ctx, order.Held.Node, order, r.Offset)
 	case order.Address().Repository:
 		if order.Credentials, err = f.view.Credentials(header.Namespace, order.Location); err != nil {
 			return nil, msg.Errorf(msg.CodeConflict, "the artifact %s cannot be read: %v", order.Name, err)
 		}
-		reader, _ = f.view.ConnectedNode(reader)
+		part, err = e.readRepository(ctx, step.Node, order, r.Offset)
 	default:
 		return nil, msg.Errorf(msg.CodeConflict, "the artifact %s is neither on a node nor in S3; `weir get -o yaml` shows where it is", order.Name)
 	}
-	part, err := e.readFrom(ctx, reader, order, r.Offset)
 	if err != nil {
 		return nil, err
 	}
