@@ -12,7 +12,7 @@ import (
 )
 
 // readsParameter matches the calls by which a route reads its query.
-var readsParameter = regexp.MustCompile(`\.(?:Query\.Get|Query\.Has|Flag|number)\("([\w.]+)"`)
+var readsParameter = regexp.MustCompile(`\.(?:Query\.Get|Query\.Has|Flag|Regexp|number)\("([\w.]+)"`)
 
 func TestFrozenRoutes(t *testing.T) {
 	var names []string
