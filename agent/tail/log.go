@@ -100,12 +100,10 @@ func (l *taskLog) nextPage(ctx context.Context) (*page, error) {
 // read returns the present source's next page, or with last the first page of its last lines.
 func (l *taskLog) read(ctx context.Context, last *int) (_ *page, err error) {
 	request := l.next
-	switch {
-	case last == nil:
-	case l.from == "" && (*last == 0 || l.filter.matchesAll()):
+	if last != nil && l.from == "" && (*last == 0 || l.filter.matchesAll()) {
 		// A Tail of zero means the whole log. So to start at the end, ask for one line and drop it.
 		request.Tail = max(*last, 1)
-	default:
+	} else if last != nil {
 		if request.Offset, l.filter.skip, err = l.seekLast(ctx, *last); err != nil {
 			return nil, err
 		}

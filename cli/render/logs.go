@@ -57,6 +57,7 @@ func (s *Screen) Log(style Style, line api.LogLine, timestamps bool) {
 		s.unfinished = append(s.unfinished, line)
 	case at >= 0:
 		s.unfinished = slices.Delete(s.unfinished, at, at+1)
+		line.Text = line.LastState() // The earlier states have been seen.
 	}
 	if line.Unfinished && s.frame == nil {
 		s.show(func(Style, time.Time) []string { return nil })

@@ -27,7 +27,7 @@ func TestAnUnfinishedLineIsRedrawnUntilItIsWhole(t *testing.T) {
 	style := Style{Terminal: true, Width: 12, Height: 24}
 	screen := NewScreen(&out, func() Style { return style })
 	screen.Log(style, api.LogLine{Step: "s", Text: "10%\r\x1b[2J20% of a long way\r", Unfinished: true}, false)
-	screen.Log(style, api.LogLine{Step: "s", Text: "done"}, false)
+	screen.Log(style, api.LogLine{Step: "s", Text: "10%\rdone"}, false)
 	screen.Clear()
 	if want := "s: 20% of …\n\r\x1b[1A\x1b[Js: done\n"; out.String() != want {
 		t.Errorf("got %q, want %q", &out, want)

@@ -80,6 +80,9 @@ func openEachWay(t *testing.T, format int) {
 			s.startClient()
 			server.Run(0, "logs", "midway", "first").Prints("first has spoken")
 			server.Run(0, "logs", "midway", "down").Prints("ended while the agent was down")
+			if format == 1 {
+				server.Run(1, "logs", "broken").Is("").Says("an earlier release of Weir removed this log when it archived the workflow")
+			}
 			server.Run(0, "cp", "midway", "out", "--path", "{artifactName}")
 			for _, name := range []string{"held", "keyed"} {
 				if data, err := os.ReadFile(s.only("out/" + name + "/*")); string(data) != name+" bytes\n" {

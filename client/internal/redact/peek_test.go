@@ -19,7 +19,8 @@ func TestPeekShowsAllThatCannotBeASecret(t *testing.T) {
 	} {
 		s := Stream{Mask: NewMask(peekedSecrets)}
 		got := string(s.Next([]byte(printed)))
-		if got += string(s.Peek()); got != want {
+		got += string(s.Peek())
+		if got != want {
 			t.Errorf("%q: got %q, want %q", printed, got, want)
 		}
 	}
@@ -41,7 +42,8 @@ func FuzzAPeekIsTheStartOfTheMaskedText(f *testing.F) {
 				t.Fatalf("%q was seen of %q", seen, whole)
 			}
 		}
-		if sent += string(s.End()); sent != whole {
+		sent += string(s.End())
+		if sent != whole {
 			t.Errorf("peeking changed %q to %q", whole, sent)
 		}
 	})
