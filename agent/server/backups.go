@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/state"
@@ -27,6 +28,9 @@ const (
 	backupPartBytes = 128 << 10
 	// droppedParts is how many parts one plan deletes. Its draft holds them in memory.
 	droppedParts = 64
+	// restoreRoom is the disk space that a restore takes beyond its spool, in multiples of the backup's size:
+	// one for the parts, and three for the new state, which is compressed less.
+	restoreRoom = 4
 )
 
 // restoreRequest is a verified backup that waits for the leader's loop, which sets index and calls finish.
@@ -67,6 +71,9 @@ func (s *Server) Restore(ctx context.Context, requestID string, backup io.Reader
 	}
 	err = r.receive(&uploadReader{from: backup, leadership: l.ctx}, s.config.keys().Data)
 	if err == nil {
+		err = s.checkRoom(r)
+	}
+	if err == nil {
 		err = l.offer(ctx, r)
 	}
 	if err != nil {
@@ -79,6 +86,18 @@ func (s *Server) Restore(ctx context.Context, requestID string, backup io.Reader
 	case <-ctx.Done():
 		return 0, msg.OutcomeUnknown(context.Cause(ctx))
 	}
+}
+
+// checkRoom refuses a restore that is not likely to fit. Once the order to load it is committed, a server without room can only stop.
+func (s *Server) checkRoom(r *restoreRequest) error {
+	if s.config.DataDir == "" || s.store.View().Request(r.request.ID) != nil {
+		return nil // A repeat takes no room.
+	}
+	needed := restoreRoom * r.spool.size
+	if space, err := disk.SpaceOf(s.config.DataDir); err == nil && space.Free < needed {
+		return msg.Errorf(msg.CodeUnavailable, "the leader's disk has %d bytes free and the restore needs %d, so nothing was changed", space.Free, needed)
+	}
+	return nil
 }
 
 // offer hands a restore to the loop. If it succeeds, the loop finishes the restore even if its caller goes away.

@@ -8,9 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/server/servertest"
@@ -116,12 +119,28 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		backup := servertest.Call(large, transport.OperatorBackup, msg.QueryOptions{}).Data
 		must(t, large.Shutdown())
 		disk := mount(t)
-		c := startIn(t, disk.dir)
+		var fillsMidway atomic.Bool
+		config := configIn(t, disk.dir)
+		config.Logger = hclog.New(&hclog.LoggerOptions{Output: t.Output(), Exclude: func(_ hclog.Level, message string, _ ...any) bool {
+			if strings.HasPrefix(message, "restoring a backup") && fillsMidway.Swap(false) {
+				disk.leave(int64(len(backup) / 4))
+			}
+			return false
+		}})
+		c := servertest.Start(t, config)
 		short := servertest.Call(c, transport.OperatorBackup, msg.QueryOptions{}).Data
-		// The first room is too small for the spool, and the second for the spool and the parts together.
-		for _, room := range []int{len(backup) / 2, len(backup) * 3 / 2} {
-			disk.leave(int64(room))
-			expectError(t, streamRestore(c, backup, func(int) {}), "the server's disk is full")
+		for _, test := range []struct {
+			room   int
+			midway bool
+			want   string
+		}{
+			{len(backup) / 2, false, "cannot keep the backup on its disk"},
+			{len(backup) * 9 / 2, false, "the restore needs"},
+			{len(backup) * 11 / 2, true, "nothing was changed: the server's disk is full"},
+		} {
+			disk.leave(int64(test.room))
+			fillsMidway.Store(test.midway)
+			expectError(t, streamRestore(c, backup, func(int) {}), test.want)
 			if servertest.Call(c, transport.SchedulerGet, msg.QueryOptions{}).Paused {
 				t.Fatal("the backup was restored")
 			}

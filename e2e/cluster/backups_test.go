@@ -78,6 +78,12 @@ func TestABackupLargerThanMemory(t *testing.T) {
 	testenv.OnRequest(t, *backupMiB > 0, "-backup-mib")
 	c := testcluster.Start(t, testcluster.Options{Secured: true})
 	workflows := fillHistory(t, c, *backupMiB)
+	// The memory that the submissions have left would hide any growth.
+	for _, m := range c.Servers {
+		m.Stop()
+		m.Start()
+		c.AwaitHealthy()
+	}
 	path := filepath.Join(c.Dir, "backup")
 	for _, verb := range []string{"save", "restore"} {
 		began, leader := time.Now(), c.Leader()
