@@ -41,8 +41,7 @@ var workloads = []workload{
 	{name: "growth-queue", run: growth("a queue on one semaphore", lab.Queue)},
 	{name: "scheduler", run: schedulerAlone},
 	{name: "million", run: million},
-	{name: "turnover", run: turnover},
-	{name: "keyless-turnover", run: keylessTurnover},
+	{name: "history", run: history},
 	{name: "retry", run: retry},
 	{name: "wake", run: wake},
 	{name: "parked", run: parked},
@@ -55,7 +54,7 @@ var workloads = []workload{
 }
 
 // workloadTimeout bounds each workload, so that one which hangs cannot load the machine for ever.
-const workloadTimeout = 20 * time.Minute
+const workloadTimeout = 30 * time.Minute
 
 // options are the command's flags.
 type options struct {

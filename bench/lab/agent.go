@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/weirflow/weir/api"
@@ -163,16 +164,20 @@ func (a *Agent) LiveHeap() float64 {
 	return a.Metric("go_memstats_heap_alloc_bytes")
 }
 
-// DiskBytes sums the sizes of the files in the data folder.
+// DiskBytes sums the sizes of the files in the data folder. A file with several hard links counts once.
 func (a *Agent) DiskBytes() (sum float64) {
+	sizes := map[uint64]int64{}
 	// A snapshot may be renamed or removed during the walk, so errors are ignored.
 	_ = filepath.WalkDir(a.DataDir, func(_ string, entry fs.DirEntry, _ error) error {
 		if entry != nil && !entry.IsDir() {
 			if info, err := entry.Info(); err == nil {
-				sum += float64(info.Size())
+				sizes[info.Sys().(*syscall.Stat_t).Ino] = info.Size()
 			}
 		}
 		return nil
 	})
+	for _, size := range sizes {
+		sum += float64(size)
+	}
 	return sum
 }
