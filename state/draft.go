@@ -36,11 +36,11 @@ type change struct {
 	weight        int
 }
 
-// undoEntry is what a key held before one write.
+// undoEntry is a key's change as it stood before one write.
 type undoEntry struct {
-	table structs.Table
-	key   string
-	row   structs.Row
+	table         structs.Table
+	key           string
+	before, after structs.Row
 }
 
 // NewDraft starts the plan that will follow view.
@@ -60,18 +60,37 @@ func (d *Draft) Index() structs.Index { return d.index }
 // Size is the number of rows changed so far, and roughly the bytes that they take.
 func (d *Draft) Size() (rows, bytes int) { return d.rows, d.bytes }
 
+// isIndexTable marks the tables on disk whose rows follow from a header. They are written without a read, which would cost more
+// than the rest of a pass. So a draft must put only such a row that is absent, and delete only one that is present.
+var isIndexTable = setOf([]structs.Table{
+	structs.TableListings, structs.TableArchivedNames, structs.TablePostings, structs.TableRanks, structs.TableExpiries,
+})
+
 // Put adds or replaces rows. The caller may go on changing a row, except for its key, until the next Mark, and must then put it again.
 func (d *Draft) Put(rows ...structs.Row) {
 	for _, row := range rows {
-		d.undo = append(d.undo, d.set(row.Table(), row.Key(), row))
+		d.write(row.Table(), row.Key(), nil, row)
 	}
 }
 
 // Delete removes the rows with the same keys, if there are any.
 func (d *Draft) Delete(rows ...structs.Row) {
 	for _, row := range rows {
-		d.undo = append(d.undo, d.set(row.Table(), row.Key(), nil))
+		d.write(row.Table(), row.Key(), row, nil)
 	}
+}
+
+// write stores row under key, or deletes it if row is nil. assumed is what an index table is taken to have had there.
+func (d *Draft) write(table structs.Table, key string, assumed, row structs.Row) {
+	c, known := d.tables[table].changes[key]
+	if !known && isIndexTable[table] {
+		c.before, c.after = assumed, assumed
+	} else if !known {
+		c.before = d.base.Get(table, key)
+		c.after = c.before
+	}
+	d.undo = append(d.undo, undoEntry{table, key, c.before, c.after})
+	d.set(table, key, c.before, row)
 }
 
 // Mark is a point that a draft can go back to.
@@ -82,29 +101,24 @@ func (d *Draft) Mark() Mark { return Mark(len(d.undo)) }
 // Rollback takes back every write since mark.
 func (d *Draft) Rollback(mark Mark) {
 	for _, entry := range slices.Backward(d.undo[mark:]) {
-		d.set(entry.table, entry.key, entry.row)
+		d.set(entry.table, entry.key, entry.before, entry.after)
 	}
 	d.undo = d.undo[:mark]
 }
 
-// set stores row under key, or deletes it if row is nil, and returns how to undo that. A change that restores the base row is forgotten.
-func (d *Draft) set(table structs.Table, key string, row structs.Row) undoEntry {
+// set records that a key changes from before to after. A change that restores the base row is forgotten.
+func (d *Draft) set(table structs.Table, key string, before, after structs.Row) {
 	o := &d.tables[table]
-	c, known := o.changes[key]
-	if !known {
-		c.before = d.base.Get(table, key)
-		c.after = c.before
-	}
-	undo := undoEntry{table, key, c.after}
-	d.bytes -= c.weight
-	if row == c.before {
+	old, known := o.changes[key]
+	d.bytes -= old.weight
+	if after == before {
 		if known {
 			delete(o.changes, key)
 			at, _ := slices.BinarySearch(o.keys, key)
 			o.keys = slices.Delete(o.keys, at, at+1)
 			d.rows--
 		}
-		return undo
+		return
 	}
 	if !known {
 		if o.changes == nil {
@@ -114,10 +128,9 @@ func (d *Draft) set(table structs.Table, key string, row structs.Row) undoEntry 
 		o.keys = slices.Insert(o.keys, at, key)
 		d.rows++
 	}
-	c.after, c.weight = row, Weight(row)
+	c := change{before, after, Weight(after)}
 	o.changes[key] = c
 	d.bytes += c.weight
-	return undo
 }
 
 // Get implements Source.

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	cacheBytes    = 8 << 20
 	memtableBytes = 4 << 20
+	// Pebble takes the room for its memtables out of the cache, and usually has two.
+	cacheBytes = 12<<20 + 2*memtableBytes
 	// Pebble blocks a write while maxMemtables wait for their flush. If flushes fail, writes are refused at half of that.
 	maxMemtables = 16
 	// format is part of Weir's stored format. Servers send each other these files, so it rises only with fsm.FormatVersion.
