@@ -156,8 +156,35 @@ type Node struct {
 	// Draining keeps new work off it. Its tasks are stopped at DrainBy, if that is set.
 	Draining bool      `json:"draining,omitempty"`
 	DrainBy  time.Time `json:"drainBy,omitzero"`
-	// Warnings come with the answer to a drain. They name the artifacts and claims that only this node has.
+	// Move is present while a drain is to move its logs, artifacts and claims, or has moved them.
+	Move *Move `json:"move,omitempty"`
+	// Warnings come with the answer to a drain. They say what stays on the node, if its files are not going to move.
 	Warnings []Fault `json:"warnings,omitempty"`
+}
+
+// The statuses of a Move.
+const (
+	// MoveWaiting waits for the node's tasks to end, or for a receiver that is busy.
+	MoveWaiting = "waiting"
+	MoveCopying = "copying"
+	// MoveFreeing has handed the files over, and waits for the node to remove its copies.
+	MoveFreeing = "freeing"
+	MoveDone    = "done"
+	// MoveImpossible leaves the files on the node, since there is no other, or this one is away or too old.
+	MoveImpossible = "impossible"
+	// MoveFailed leaves them too, since none of the other nodes could take them.
+	MoveFailed = "failed"
+)
+
+// Move says how far a drained node is with handing over its logs, artifacts and claims.
+type Move struct {
+	// Status is MoveWaiting, MoveCopying, MoveFreeing, MoveDone, MoveImpossible or MoveFailed.
+	Status string `json:"status"`
+	// To is the name of the receiver, and Bytes about how much that has been sent.
+	To    string `json:"to,omitempty"`
+	Bytes int64  `json:"bytes,omitempty"`
+	// Problem says what keeps the files from moving.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Supervisor is a process that runs a node's tasks. One of the first release reports no version or abilities.
@@ -186,13 +213,20 @@ type DrainOptions struct {
 	WriteOptions
 	// Deadline, if set, is how long the node's tasks may still run. They then end as Error.
 	Deadline *time.Duration
+	// To names the node that is to take its logs, artifacts and claims. NoMove leaves them where they are.
+	To     string
+	NoMove bool
 }
 
-// DrainNode keeps new work off a node. node is its name, its ID or the beginning of its ID.
+// DrainNode keeps new work off a node, and moves its files once its tasks have ended. node is its name, its ID or the beginning of its ID.
 func (c *Client) DrainNode(ctx context.Context, node string, options DrainOptions) (*Node, error) {
-	body := map[string]string{}
+	body := struct {
+		Deadline string `json:"deadline,omitempty"`
+		To       string `json:"to,omitempty"`
+		NoMove   bool   `json:"noMove,omitempty"`
+	}{To: options.To, NoMove: options.NoMove}
 	if options.Deadline != nil {
-		body["deadline"] = options.Deadline.String()
+		body.Deadline = options.Deadline.String()
 	}
 	return writeJSON[*Node](ctx, c, http.MethodPut, "/v1/node/"+segment(node)+"/drain", body, options.WriteOptions)
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,13 +12,8 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/command"
-	"github.com/weirflow/weir/cli/render"
-	"github.com/weirflow/weir/cli/watch"
 	"github.com/weirflow/weir/internal/lists"
 )
-
-// drainPollInterval spaces out the reads of the list of nodes, which every task of the cluster changes.
-const drainPollInterval = 200 * time.Millisecond
 
 // diskTimeout bounds the wait for a node that has just gone silent.
 const diskTimeout = 2 * time.Second
@@ -90,80 +84,6 @@ func pickNode(nodes []api.Node, given string) (api.Node, error) {
 		}
 	}
 	return api.Node{}, fmt.Errorf("node %q not found", given)
-}
-
-func (a *app) nodeDrain() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "drain NODE",
-		Short: "Give a node no more work",
-		Long: `Give a node no more work, until --undo. A restart of its agent does not end the drain.
-Its tasks run to their ends, or until the deadline, when they end as Error and rerun under their retryStrategy.`,
-		Example: "  weir node drain gpu-3 --deadline 1h --wait\n  weir node drain gpu-3 --undo",
-		Args:    command.Arguments(1, 1),
-	}
-	out, flags := a.AddOutput(cmd), cmd.Flags()
-	deadline := flags.Duration("deadline", 0, "stop the tasks that still run after this `DURATION`; 0s stops them now (default never)")
-	undo, wait := flags.Bool("undo", false, "let the node have work again"), flags.BoolP("wait", "w", false, "return once it has no tasks")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *undo {
-			node, err := a.Client.UndrainNode(cmd.Context(), args[0], api.WriteOptions{})
-			if err != nil {
-				return err
-			}
-			return out.PrintOne(node, node.Name, "node "+node.Name+" is no longer drained")
-		}
-		var options api.DrainOptions
-		if flags.Changed("deadline") {
-			options.Deadline = deadline
-		}
-		node, err := a.Client.DrainNode(cmd.Context(), args[0], options)
-		if err != nil {
-			return err
-		}
-		for _, warning := range node.Warnings {
-			a.Warnf("%s", warning)
-		}
-		if *wait {
-			node, err = a.awaitDrained(cmd.Context(), node)
-		}
-		switch {
-		case err != nil:
-			return err
-		case node.Tasks > 0:
-			return out.PrintOne(node, node.Name, fmt.Sprintf("node %s is draining, and still has %s", node.Name, render.Count(node.Tasks, "task")))
-		}
-		return out.PrintOne(node, node.Name, "node "+node.Name+" is drained")
-	}
-	return a.clusterWide(command.WithCheck(cmd, func() error {
-		if *undo && (*wait || flags.Changed("deadline")) {
-			return errors.New("--undo goes with neither --wait nor --deadline")
-		}
-		return nil
-	}))
-}
-
-// awaitDrained returns the node once it has no tasks.
-func (a *app) awaitDrained(ctx context.Context, node *api.Node) (*api.Node, error) {
-	if node.Tasks == 0 {
-		return node, nil
-	}
-	a.Notef("waiting for %s on %s", render.Count(node.Tasks, "task"), node.Name)
-	options := watch.ThroughOutages(a.Note)
-	options.MinInterval = drainPollInterval
-	for update, err := range api.Watch(ctx, a.nodes, options) {
-		if err != nil {
-			return nil, err
-		}
-		at := slices.IndexFunc(update.Value, func(n api.Node) bool { return n.ID == node.ID })
-		if at < 0 || !update.Value[at].Draining {
-			return nil, fmt.Errorf("the drain of node %s was undone, or the node purged", node.Name)
-		}
-		node = &update.Value[at]
-		if node.Tasks == 0 {
-			break
-		}
-	}
-	return node, nil
 }
 
 func (a *app) nodePurge() *cobra.Command {

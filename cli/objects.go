@@ -48,17 +48,19 @@ func (k objectKind[T]) listCommand(a *app) *cobra.Command {
 	if !k.clusterWide {
 		all = addAllNamespaces(cmd)
 	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return listing[T]{
-			things: k.name + "s", clusterWide: k.clusterWide,
-			readPage: func(client *api.Client, page api.Page) ([]T, api.Meta, error) {
-				return k.list(client, cmd.Context(), api.ListOptions{Page: page})
-			},
-			name: func(object T) string { return k.metadata(&object).Name },
-			draw: func(list []T) []string { return k.drawList(a.Stdout.Page(), list, *all) },
-		}.print(a, out, *all)
-	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return k.printList(cmd.Context(), a, out, *all) }
 	return k.remote(a, cmd)
+}
+
+func (k objectKind[T]) printList(ctx context.Context, a *app, out *command.Printer, allNamespaces bool) error {
+	return listing[T]{
+		things: k.name + "s", clusterWide: k.clusterWide,
+		readPage: func(client *api.Client, page api.Page) ([]T, api.Meta, error) {
+			return k.list(client, ctx, api.ListOptions{Page: page})
+		},
+		name: func(object T) string { return k.metadata(&object).Name },
+		draw: func(list []T) []string { return k.drawList(a.Stdout.Page(), list, allNamespaces) },
+	}.print(a, out, allNamespaces)
 }
 
 func (k objectKind[T]) getCommand(a *app) *cobra.Command {
@@ -119,10 +121,6 @@ func (a *app) cronCommand() *cobra.Command {
 	return specKind(spec.KindCronWorkflow, api.KindCron).command(a, "List, show, suspend and delete CronWorkflows; a deletion takes their workflows too",
 		a.remote(changeEach(a, suspend, (*api.Client).SuspendCron, "cronworkflow %s suspended", nil)),
 		a.remote(changeEach(a, resume, (*api.Client).ResumeCron, "cronworkflow %s resumed", nil)))
-}
-
-func (a *app) claimCommand() *cobra.Command {
-	return specKind(spec.KindPersistentVolumeClaim, api.KindClaim).command(a, "List, show and delete PersistentVolumeClaims")
 }
 
 func (a *app) configMapCommand() *cobra.Command {

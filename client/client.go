@@ -17,7 +17,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/client/artifact"
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/inventory"
+	"github.com/weirflow/weir/client/move"
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
@@ -35,6 +37,10 @@ type Client struct {
 	health       health
 	inventory    *inventory.Inventory
 	runningCount atomic.Int64
+	mover        *move.Mover
+	// flushWanted is set while the mover waits for flushed, so that a new supervisor is asked too.
+	flushWanted atomic.Bool
+	flushed     chan struct{}
 	// current is the connection to the latest supervisor.
 	current atomic.Pointer[proto.Conn]
 
@@ -86,6 +92,12 @@ func Start(config Config) (*Client, error) {
 	transport.ClientArtifact.Handle(&c.methods, store.Read)
 	transport.ClientLogs.Handle(&c.methods, c.readLogs)
 	transport.ClientDisk.Handle(&c.methods, c.serveDiskUsage)
+	c.flushed = make(chan struct{}, 1)
+	c.mover = move.Start(move.Config{
+		Node: c.node.ID, Dir: datadir.Slot{Root: options.Dir}, Durable: !config.Ephemeral, Inventory: c.inventory,
+		Servers: c.servers, Logger: c.logger, AwaitListed: c.awaitListed,
+	})
+	transport.ClientMove.Handle(&c.methods, c.mover.Send)
 	ctx, cancel := context.WithCancel(context.Background())
 	c.cancel = cancel
 	c.loops.Go(func() { c.relayArtifacts(ctx, store) })

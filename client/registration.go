@@ -74,7 +74,7 @@ func (s *session) register(ctx context.Context) *msg.RegisterReply {
 func (s *session) serve(ctx context.Context, reply *msg.RegisterReply) (confirmed bool) {
 	r := &registration{session: s, index: reply.Registered, settling: reply.Settling || len(reply.Stop) > 0, reconnected: make(chan struct{}, 1)}
 	chans.Take(s.settled) // It may be left from an earlier registration.
-	s.sendOrders(&proto.Orders{Settle: reply})
+	s.sendOrders(&proto.Orders{Settle: reply, Flush: s.flushWanted.Load()})
 	var settled <-chan struct{}
 	if r.settling {
 		settled = s.settled
@@ -139,7 +139,8 @@ func (r *registration) passOn(reply *msg.FeedReply) {
 		// Only stops are passed on. The next registration reads the other orders again.
 		allocations = slices.DeleteFunc(slices.Clone(allocations), func(a *structs.Allocation) bool { return !a.Stop })
 	}
-	if len(allocations)+len(reply.Cleanups) > 0 {
-		r.sendOrders(&proto.Orders{Allocations: allocations, Cleanups: reply.Cleanups})
+	cleanups := r.obeyMoves(reply)
+	if len(allocations)+len(cleanups) > 0 {
+		r.sendOrders(&proto.Orders{Allocations: allocations, Cleanups: cleanups})
 	}
 }

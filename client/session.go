@@ -105,6 +105,9 @@ func (s *session) receiveNews() {
 		if news.Surveyed {
 			chans.Offer(s.surveyed, news.Running)
 		}
+		if news.Flushed {
+			chans.Offer(s.flushed, struct{}{})
+		}
 		if news.Settled {
 			chans.Offer(s.settled, struct{}{})
 		}

@@ -40,6 +40,7 @@ func (c *Client) end(lastSteps func(*session)) {
 		defer c.health.set(errShutDown)
 		defer c.closeInventory()
 		c.cancel()
+		c.mover.Close()
 		c.loops.Wait()
 		s := c.lastSession
 		if s == nil {

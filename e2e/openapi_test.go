@@ -107,7 +107,7 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	}
 
 	c.ok("PUT /v1/node/{name}/drain", `{"deadline": "1h"}`)
-	c.all("GET /v1/nodes", "DELETE /v1/node/{name}/drain", "GET /v1/servers", "GET /v1/operator/raft/peers", "GET /v1/operator/check",
+	c.all("GET /v1/claim-locations", "GET /v1/nodes", "DELETE /v1/node/{name}/drain", "GET /v1/servers", "GET /v1/operator/raft/peers", "GET /v1/operator/check",
 		"POST /v1/operator/scheduler/pause", "GET /v1/operator/scheduler")
 	c.ok("POST /v1/operator/raft/transfer", `{"to": "w"}`)
 	// The only node and the only server cannot go.

@@ -96,7 +96,7 @@ func TestCpDownloadsWhatTasksSaved(t *testing.T) {
 		t.Errorf("got %q and %v, %v", leaf, big, err)
 	}
 	a.Run(1, "cp", name, out, "--artifact-name", "absent").Says("no output artifact")
-	a.Run(0, "node", "drain", strings.TrimSpace(a.Run(0, "node", "status", "-o", "name").Stdout)).Says("has the artifacts of the workflow default/" + name)
+	a.Run(0, "node", "drain", strings.TrimSpace(a.Run(0, "node", "status", "-o", "name").Stdout)).Says("has the logs and artifacts of its tasks")
 }
 
 func TestAClaimKeepsItsFilesUntilItIsDeleted(t *testing.T) {

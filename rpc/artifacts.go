@@ -22,7 +22,7 @@ func (e *endpoints) relayArtifact(ctx context.Context, r *msg.ArtifactRequest) (
 				// Only Held has been checked, so any other store that the request names is dropped.
 				artifact := r.Artifact
 				artifact.Location = structs.Location{Held: r.Held}
-				return e.readFrom(ctx, r.Held.Node, structs.ArtifactOrder{Artifact: artifact}, r.Offset)
+				return e.readHeld(ctx, structs.ArtifactOrder{Artifact: artifact}, r.Offset)
 			}
 		}
 	}
@@ -31,6 +31,17 @@ func (e *endpoints) relayArtifact(ctx context.Context, r *msg.ArtifactRequest) (
 		return nil, err
 	}
 	return nil, msg.Errorf(msg.CodeForbidden, "no live allocation of the node has the artifact %.100q as an input", r.Name)
+}
+
+// readHeld asks the holder of an artifact for the chunk at offset. If a drain moves the artifact during the call, it asks the new holder.
+func (e *endpoints) readHeld(ctx context.Context, order structs.ArtifactOrder, offset int64) (*msg.ArtifactReply, error) {
+	holder := func() structs.NodeID { return e.Store.View().Holder(order.Held.Node, order.Held.Allocation) }
+	asked := holder()
+	reply, err := e.readFrom(ctx, asked, order, offset)
+	if now := holder(); err != nil && now != asked {
+		return e.readFrom(ctx, now, order, offset)
+	}
+	return reply, err
 }
 
 // readFrom asks a node for the chunk of an artifact at offset.
@@ -78,7 +89,7 @@ func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest
 	var part *msg.ArtifactReply
 	switch {
 	case order.Held != nil:
-		part, err = e.readFrom(ctx, order.Held.Node, order, r.Offset)
+		part, err = e.readHeld(ctx, order, r.Offset)
 	case order.Address().Repository:
 		if order.Credentials, err = f.view.Credentials(header.Namespace, order.Location); err != nil {
 			return nil, msg.Errorf(msg.CodeConflict, "the artifact %s cannot be read: %v", order.Name, err)

@@ -3,8 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
@@ -22,6 +20,8 @@ func (e *endpoints) serveNodes() {
 	serve(e, transport.NodeList, anyReader, e.listNodes)
 	serve(e, transport.NodeDrain, operators, e.drain)
 	serve(e, transport.NodePurge, operators, e.purge)
+	serve(e, transport.ClaimList, listers, e.listClaims)
+	e.serveMoves()
 }
 
 // theNode allows the node that a request names, and servers. So no node can read another's tasks and their secrets.
@@ -84,7 +84,7 @@ func (e *endpoints) feed(ctx context.Context, r *msg.FeedRequest) (*msg.FeedRepl
 	if err != nil {
 		return nil, err
 	}
-	reply := &msg.FeedReply{QueryMeta: meta}
+	reply := &msg.FeedReply{QueryMeta: meta, Move: moveOrder(view, r.Node, r.Index)}
 	for allocation := range view.Allocations(r.Node) {
 		if allocation.Index > r.Index {
 			reply.Allocations = append(reply.Allocations, allocation)
@@ -119,48 +119,20 @@ func (e *endpoints) drain(ctx context.Context, r *msg.DrainRequest) (*msg.DrainR
 	if r.Deadline != nil && (*r.Deadline < 0 || r.Undo) {
 		return nil, msg.Errorf(msg.CodeInvalid, "a deadline is for the start of a drain, and cannot be negative")
 	}
-	receipt, err := e.writeNamed(ctx, &r.ObjectRequest, msg.DrainEvent{Node: r.Name, Deadline: r.Deadline, Undo: r.Undo})
+	event := msg.DrainEvent{Node: r.Name, Deadline: r.Deadline, Undo: r.Undo, Move: !r.Undo && !r.NoMove, To: r.To}
+	receipt, err := e.writeNamed(ctx, &r.ObjectRequest, event)
 	if err != nil || r.Undo {
 		return &msg.DrainReply{Node: receipt.Node}, err
 	}
-	return &msg.DrainReply{Node: receipt.Node, Warnings: drainWarnings(e.Store.View(), receipt.Node)}, nil
+	// The receipt was made before the same plan looked for a receiver.
+	view, node := e.Store.View(), receipt.Node
+	if latest := view.Node(node.ID); latest != nil && latest.Draining {
+		node = latest
+	}
+	return &msg.DrainReply{Node: node, Warnings: drainWarnings(view, node)}, nil
 }
 
 func (e *endpoints) purge(ctx context.Context, r *msg.ObjectRequest) (*structs.Node, error) {
 	receipt, err := e.writeNamed(ctx, r, msg.PurgeEvent{Node: r.Name})
 	return receipt.Node, err
-}
-
-// drainWarnings names the artifacts and volume claims of which only this node has a copy.
-func drainWarnings(view *state.View, node *structs.Node) (warnings []string) {
-	var workflows, claims []string
-	held := func(a structs.Artifact) bool { return a.Held != nil && a.Held.Node == node.ID && !a.Deleted }
-	for w := range view.Workflows(structs.AllNamespaces, 0) {
-		for step := range view.Steps(w.ID, structs.EntrySeq) {
-			if slices.ContainsFunc(step.OutputArtifacts, held) {
-				workflows = append(workflows, w.Namespace+"/"+w.Name)
-				break
-			}
-		}
-	}
-	for claim := range state.All[*structs.Claim](view.Reader) {
-		if claim.Node == node.ID {
-			claims = append(claims, claim.Name)
-		}
-	}
-	if len(workflows) > 0 {
-		warnings = append(warnings, fmt.Sprintf("only %s has the artifacts of %s; while its agent is away, no step and no `weir cp` can read them", node.Name, firstOf(workflows, "workflow")))
-	}
-	if len(claims) > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s is on %s, so the tasks that mount it wait for the end of the drain", firstOf(claims, "volume claim"), node.Name))
-	}
-	return warnings
-}
-
-// firstOf names the first of some things, and counts the rest.
-func firstOf(names []string, noun string) string {
-	if len(names) == 1 {
-		return "the " + noun + " " + names[0]
-	}
-	return fmt.Sprintf("the %s %s (and %d more)", noun, names[0], len(names)-1)
 }

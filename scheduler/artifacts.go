@@ -85,7 +85,7 @@ func (tx *txn) collectArtifacts(top *structs.Step) bool {
 
 // deleteArtifact turns a disposal into a clean-up, or records why no node can be sent one.
 func (tx *txn) deleteArtifact(d *structs.Disposal) {
-	a, node := d.Artifact, d.Node
+	a, node := d.Artifact, tx.Draft.Holder(d.Node, d.Allocation)
 	if a.Held == nil {
 		node = tx.chooseDeleter(node)
 	} else if row := tx.Draft.KeyedArtifact(tx.header.Namespace, a.Key); row != nil && *row.Artifact.Held == *a.Held {
@@ -97,7 +97,7 @@ func (tx *txn) deleteArtifact(d *structs.Disposal) {
 	tx.setDeleted(cleanup, true)
 	if err != nil {
 		tx.recordUndeleted(cleanup, err.Error())
-	} else if sent := tx.sendCleanup(cleanup); !sent {
+	} else if sent := tx.SendCleanup(cleanup); !sent {
 		tx.recordUndeleted(cleanup, purgedCause(cleanup))
 	} else if !tx.header.Deleting {
 		cleanup.Workflow = tx.header.ID
@@ -144,7 +144,7 @@ func (tx *txn) recordUndeleted(cleanup *structs.Cleanup, cause string) {
 
 // purgedCause is why a clean-up fails if its node is purged. It is empty for files on that node, which went with it.
 func purgedCause(cleanup *structs.Cleanup) string {
-	if len(cleanup.Artifacts) == 0 || cleanup.Artifacts[0].Held != nil {
+	if cleanup.RemovesFiles() {
 		return ""
 	}
 	return "the node that was to delete it was purged"

@@ -9,7 +9,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// A volume claim is bound to the node of the first task that mounts it. Later tasks that mount it are pinned to that node.
+// A volume claim is bound to the node of the first task that mounts it. Later tasks that mount it are pinned to that node,
+// or to the one that a drain has moved it to.
 
 // claimsOf returns the claims that a task mounts, and its pin if any of them is bound.
 func (tx *txn) claimsOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin, err error) {
@@ -17,29 +18,35 @@ func (tx *txn) claimsOf(s *structs.Step) (claims []*structs.Claim, pin *structs.
 		return nil, nil, err
 	}
 	for _, claim := range claims {
-		switch bound := tx.Draft.Claim(claim.ClaimName); {
-		case bound == nil || bound.UID != claim.UID:
+		bound := tx.Draft.Claim(claim.ClaimName)
+		if bound == nil || bound.UID != claim.UID {
 			if err := tx.lostDataError(claim, "has been removed"); err != nil {
 				return nil, nil, err
 			}
-		case tx.isPurged(bound.Node):
-			cause := fmt.Sprintf("was on the node %s, which was purged", bound.NodeName)
+			continue
+		}
+		switch node, name := tx.Draft.ClaimHolder(bound); {
+		case tx.isLost(bound):
+			cause := fmt.Sprintf("was on the node %s, which was purged", name)
 			return nil, nil, cmp.Or(tx.lostDataError(claim, cause), fmt.Errorf("the volume claim %s %s", bound.Name, cause))
 		case pin == nil:
-			pin = &structs.Pin{Claim: bound.Name, Node: bound.Node, NodeName: bound.NodeName}
-		case pin.Node != bound.Node:
-			return nil, nil, fmt.Errorf("no node has both of its volume claims: %s is on %s, and %s is on %s", pin.Claim, pin.NodeName, bound.Name, bound.NodeName)
+			pin = &structs.Pin{Claim: bound.Name, Node: node, NodeName: name}
+		case pin.Node != node:
+			return nil, nil, fmt.Errorf("no node has both of its volume claims: %s is on %s, and %s is on %s", pin.Claim, pin.NodeName, bound.Name, name)
 		}
 	}
 	return claims, pin, nil
 }
 
-func (p *pass) isPurged(id structs.NodeID) bool {
+// isLost reports whether the node that holds a claim has been purged.
+func (p *pass) isLost(claim *structs.Claim) bool {
+	id, _ := p.Draft.ClaimHolder(claim)
 	node := p.Draft.Node(id)
 	return node == nil || node.Purging
 }
 
-// Unpin empties the queues that are pinned to a node which is being purged, and reports whether the plan had room for that.
+// Unpin empties the queues that are pinned to a node which is being purged or has handed over its claims,
+// and reports whether the plan had room for that.
 func (p *pass) Unpin(node structs.NodeID) bool {
 	for _, head := range slices.Collect(p.Draft.NodeQueueHeads()) {
 		if pin := head.Queue.Demand().Pin; pin == nil || pin.Node != node {
@@ -55,7 +62,7 @@ func (p *pass) Unpin(node structs.NodeID) bool {
 	return true
 }
 
-// repin looks at a waiting task's claims again. The task fails unless they have been made anew since it was queued.
+// repin looks at a waiting task's claims again. The task fails unless they have moved or been made anew since it was queued.
 func (tx *txn) repin(s *structs.Step) {
 	demand := s.Waiter.Queue.Demand()
 	tx.dequeue(s)
@@ -72,7 +79,7 @@ func (tx *txn) bindClaims(s *structs.Step, claims []*structs.Claim) (newlyBound 
 	for i, claim := range claims {
 		if bound := tx.Draft.Claim(claim.ClaimName); bound == nil || bound.UID != claim.UID {
 			tx.DropClaim(claim.ClaimName)
-			claim.Node, claim.NodeName, claim.Folder = s.Node, s.NodeName, fmt.Sprintf("%s-%d", s.Allocation, i)
+			claim.Node, claim.NodeName, claim.Folder = s.Node, s.NodeName, structs.ClaimFolder(s.Allocation, i)
 			tx.Draft.Put(claim)
 			newlyBound = append(newlyBound, claim)
 		}
@@ -84,7 +91,8 @@ func (tx *txn) bindClaims(s *structs.Step, claims []*structs.Claim) (newlyBound 
 func (p *pass) DropClaim(name structs.ClaimName) {
 	if claim := p.Draft.Claim(name); claim != nil {
 		p.Draft.Delete(claim)
-		p.sendCleanup(&structs.Cleanup{Node: claim.Node, Claims: []string{claim.Folder}})
+		holder, _ := p.Draft.ClaimHolder(claim)
+		p.SendCleanup(&structs.Cleanup{Node: holder, Claims: []string{claim.Folder}})
 	}
 }
 

@@ -12,22 +12,36 @@ import (
 
 // cleanUpOrphaned has the nodes remove the files of the allocations whose steps are gone. No step waits for that.
 func (tx *txn) cleanUpOrphaned() {
+	if len(tx.orphaned) == 0 {
+		return
+	}
+	byHolder := map[structs.NodeID][]structs.AllocationID{}
 	for _, node := range slices.Sorted(maps.Keys(tx.orphaned)) {
-		cleanup := &structs.Cleanup{Node: node, Allocations: tx.orphaned[node]}
-		if sent := tx.sendCleanup(cleanup); sent && !tx.header.Deleting {
+		for _, id := range tx.orphaned[node] {
+			holder := tx.Draft.Holder(node, id)
+			byHolder[holder] = append(byHolder[holder], id)
+		}
+	}
+	for _, node := range slices.Sorted(maps.Keys(byHolder)) {
+		cleanup := &structs.Cleanup{Node: node, Allocations: byHolder[node]}
+		if sent := tx.SendCleanup(cleanup); sent && !tx.header.Deleting {
 			cleanup.Workflow = tx.header.ID
 			tx.header.Cleaning += len(cleanup.Allocations)
 		}
 	}
 }
 
-// sendCleanup numbers a clean-up and stores it for its node. It reports false if the node has been purged.
-func (p *pass) sendCleanup(cleanup *structs.Cleanup) bool {
-	if p.Draft.Node(cleanup.Node) == nil {
+// SendCleanup numbers a clean-up and stores it for its node. It reports false if the node has been purged.
+func (p *pass) SendCleanup(cleanup *structs.Cleanup) bool {
+	node := p.Draft.Node(cleanup.Node)
+	if node == nil {
 		return false
 	}
 	p.Cluster.LastCleanup++
 	cleanup.ID, cleanup.Index = p.Cluster.LastCleanup, p.Draft.Index()
+	if node.Move.Copying() {
+		cleanup.Index = 0 // nodes/move.go says why it is held back.
+	}
 	p.Draft.Put(cleanup)
 	return true
 }
@@ -47,6 +61,9 @@ func (p *pass) AbandonCleanup(cleanup *structs.Cleanup) {
 // closeCleanup deletes a clean-up's row and tells its workflow. undeleted, if set, is why its artifact is still there.
 func (p *pass) closeCleanup(cleanup *structs.Cleanup, undeleted string) {
 	p.Draft.Delete(cleanup)
+	if node := p.Draft.Node(cleanup.Node); node.Move != nil || node.Receiving != "" {
+		p.Cluster.Moving = true
+	}
 	if p.Draft.Workflow(cleanup.Workflow) == nil {
 		return
 	}

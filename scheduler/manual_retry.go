@@ -39,7 +39,7 @@ func (p *pass) retryWorkflow(e msg.RetryEvent) msg.Outcome {
 		h.Shutdown, h.Fault, h.Halted, h.HasTTL = "", "", false, false
 		h.Retries++
 		// The claims that went with their nodes are made anew.
-		tx.dropOwnClaims(func(claim *structs.Claim) bool { return tx.isPurged(claim.Node) })
+		tx.dropOwnClaims(tx.isLost)
 		tx.beginReset(tx.top(), reset)
 		if len(e.Parameters) > 0 {
 			tx.top().Review |= structs.ReviewParameters

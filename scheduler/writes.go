@@ -41,6 +41,7 @@ var handlers = []handler{
 	onNodes(nodes.Registry.Silence),
 	onNodes(nodes.Registry.Drain),
 	onNodes(nodes.Registry.Purge),
+	onNodes(nodes.Registry.Moved),
 }
 
 // handler applies the events of one type.

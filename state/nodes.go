@@ -88,3 +88,8 @@ func (r Reader) Cleanup(node structs.NodeID, id uint64) *structs.Cleanup {
 func (r Reader) Claim(name structs.ClaimName) *structs.Claim {
 	return get[*structs.Claim](r, (&structs.Claim{ClaimName: name}).Key())
 }
+
+// WorkflowClaims yields the bound claims of volumeClaimTemplates whose keys are above the given one.
+func (r Reader) WorkflowClaims(after string) iter.Seq[*structs.Claim] {
+	return scan[*structs.Claim](r, "", max(after+"\x00", structs.WorkflowID(1).Key()))
+}

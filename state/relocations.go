@@ -1,6 +1,10 @@
 package state
 
-import "github.com/weirflow/weir/structs"
+import (
+	"iter"
+
+	"github.com/weirflow/weir/structs"
+)
 
 // Relocation returns the row that covers an allocation which ran on a node, or nil if no drain has moved its files.
 func (r Reader) Relocation(node structs.NodeID, allocation structs.AllocationID) *structs.Relocation {
@@ -14,4 +18,35 @@ func (r Reader) Holder(node structs.NodeID, allocation structs.AllocationID) str
 		return moved.To
 	}
 	return node
+}
+
+// ClaimHolder returns the ID and the name of the node that has a claim's folder. That node may have been purged.
+func (r Reader) ClaimHolder(claim *structs.Claim) (structs.NodeID, string) {
+	if moved := r.Relocation(claim.Node, claim.Allocation()); moved != nil {
+		return moved.To, moved.ToName
+	}
+	return claim.Node, claim.NodeName
+}
+
+// ClaimsOn yields the claims whose folders a node has. It reads every claim.
+func (r Reader) ClaimsOn(node structs.NodeID) iter.Seq[*structs.Claim] {
+	return func(yield func(*structs.Claim) bool) {
+		for claim := range All[*structs.Claim](r) {
+			if holder, _ := r.ClaimHolder(claim); holder == node && !yield(claim) {
+				return
+			}
+		}
+	}
+}
+
+// MovingTo returns the drained node whose files a receiver has been ordered to fetch, or nil.
+func (r Reader) MovingTo(receiver structs.NodeID) *structs.Node {
+	to := r.Node(receiver)
+	if to == nil || to.Receiving == "" {
+		return nil
+	}
+	if from := r.Node(to.Receiving); from.Move.Copying() && from.Move.Ordered != 0 {
+		return from
+	}
+	return nil
 }

@@ -61,6 +61,12 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 			// A node drops the replies that are older than its registration.
 			s.addFeed(r.ID)
 		}
+		if r.Move.Copying() && r.Move.Ordered == s.after.Cluster().Index {
+			s.addFeed(r.Move.To)
+		}
+	case *structs.Claim:
+		// The list of claims shows their nodes, so it shares their scope.
+		s.bumps[structs.ScopeNodes] = true
 	case *structs.Allocation:
 		s.addFeed(r.Node)
 		s.bumps[structs.ScopeAllocations] = true
@@ -76,6 +82,9 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 		s.addObject(structs.ScopeSecrets, structs.SecretScope(r.Namespace, r.Name), deleted)
 	case *structs.Object:
 		s.bumps[structs.ObjectScope(r.Kind)] = true
+		if r.Kind == spec.KindPersistentVolumeClaim {
+			s.bumps[structs.ScopeNodes] = true
+		}
 	case *structs.Cron:
 		s.bumps[structs.ObjectScope(spec.KindCronWorkflow)] = true
 	case *structs.Token:

@@ -19,6 +19,8 @@ const (
 	WholeResults
 	// ArgumentFiles passes an argument that is too long for a command line as a file.
 	ArgumentFiles
+	// MoveFiles hands a drained node's logs, artifacts and claims over, and takes them in. No task needs it.
+	MoveFiles
 )
 
 const (
@@ -37,6 +39,7 @@ var abilities = [...]struct{ name, wanted string }{
 	{"mask-secrets", "the task uses a Secret, so it needs a node that has been upgraded to mask Secrets in logs"},
 	{"whole-results", "the task's result is used, so it needs a node that has been upgraded to keep results whole"},
 	{"argument-files", "the task has an argument above 128 KiB, so it needs a node that has been upgraded to pass that as a file"},
+	{"move-files", "a drain moves files only between nodes that have been upgraded"},
 }
 
 func (a Abilities) Has(wanted Abilities) bool { return a&wanted == wanted }

@@ -70,9 +70,17 @@ type Cleanup struct {
 	// Step saved the artifacts in the allocation Saver. It shows how their deletion went, unless it has been retried since.
 	Step  Seq
 	Saver AllocationID
-	// Index is the plan that gave the order.
+	// Move, if set, ends the node's part in a move of files.
+	Move *MoveEnd `codec:",omitempty"`
+	// Index is the plan that gave the order, or zero while it is held back.
 	Index Index
 }
+
+// HeldBack reports whether the order is kept out of the node's feed, because the node's files are being copied.
+func (c *Cleanup) HeldBack() bool { return c.Index == 0 }
+
+// RemovesFiles reports whether the order is about files on the node, and not about an object in a repository.
+func (c *Cleanup) RemovesFiles() bool { return len(c.Artifacts) == 0 || c.Artifacts[0].Held != nil }
 
 func (*Cleanup) Table() Table  { return TableCleanups }
 func (c *Cleanup) Key() string { return string(newKey().text(string(c.Node)).number(c.ID)) }

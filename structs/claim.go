@@ -1,12 +1,17 @@
 package structs
 
+import (
+	"strconv"
+	"strings"
+)
+
 // ClaimName names one of a workflow's volumeClaimTemplates, or with Workflow zero a PersistentVolumeClaim.
 type ClaimName struct {
 	Workflow        WorkflowID
 	Namespace, Name string
 }
 
-// Claim binds a claim to the node on which it was first mounted.
+// Claim binds a claim to the node on which it was first mounted. A Relocation may say that its folder has moved since.
 type Claim struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
@@ -23,6 +28,16 @@ type Claim struct {
 
 func (*Claim) Table() Table  { return TableClaims }
 func (c *Claim) Key() string { return c.Workflow.Key() + NameKey(c.Namespace, c.Name) }
+
+// ClaimFolder names the folder of the nth claim that an allocation is the first to mount.
+func ClaimFolder(id AllocationID, n int) string { return id.String() + "-" + strconv.Itoa(n) }
+
+// Allocation returns the allocation that first mounted the claim, or zero if the folder's name is not ClaimFolder's.
+func (c *Claim) Allocation() AllocationID {
+	digits, _, _ := strings.Cut(c.Folder, "-")
+	id, _ := strconv.ParseUint(digits, 10, 64)
+	return AllocationID(id)
+}
 
 // ClaimUse counts the successful tasks that have mounted one of a workflow's own claims. It stays after the Claim is gone,
 // so that a retry can tell that the data of those tasks is lost.

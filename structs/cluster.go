@@ -33,6 +33,8 @@ type Cluster struct {
 	LockTurn string
 	// LostNodes is set while a lost or purged node may still have allocations that the scheduler must end.
 	LostNodes bool
+	// Moving is set while the move of some drained node may be able to go further.
+	Moving bool
 	// Paused holds back placements, timers and retention.
 	Paused bool
 	// NextCron is when some CronWorkflow must next be looked at, or zero.

@@ -52,6 +52,12 @@ type Node struct {
 	// Draining keeps new work off it. Its tasks are stopped at DrainBy, if that is set.
 	Draining bool
 	DrainBy  Time
+	// MoveFiles is set if the drain is to move the node's files, and MoveTo if an operator has named the receiver.
+	MoveFiles bool
+	MoveTo    NodeID
+	// Move is how far that has got. Receiving is the drained node whose Move has this node for its receiver.
+	Move      *Move
+	Receiving NodeID
 	// Purging is set while its allocations and clean-ups are being deleted. The node's row is deleted last.
 	Purging bool
 	// Tasks counts its live allocations, and Used is what they have reserved.
@@ -77,7 +83,10 @@ func (n *Node) Key() string { return n.ID.Key() }
 func (n *Node) Connected() bool { return n.Status == NodeReady || n.Status == NodeSettling }
 
 // TakesWork reports whether tasks may be placed on the node.
-func (n *Node) TakesWork() bool { return n.Status == NodeReady && !n.Draining }
+func (n *Node) TakesWork() bool { return n.Status == NodeReady && !n.Draining && !n.Move.Active() }
+
+// WantsMove reports whether the node's files are to move to another node.
+func (n *Node) WantsMove() bool { return n.MoveFiles && !n.Purging }
 
 // Free is how much of a resource is not reserved. It is negative if the node came back with less than its tasks have.
 func (n *Node) Free(resource string) int64 { return n.Capacity[resource] - n.Used[resource] }

@@ -37,6 +37,7 @@ var objectRoutes = []Route{
 	route("DELETE /v1/cluster-template/{name}", "deleteClusterTemplate", NeedsOperator, deleteObject(spec.KindClusterWorkflowTemplate),
 		"Delete a ClusterWorkflowTemplate"),
 	route("GET /v1/claims", "listClaims", NeedsRead, listObjects(spec.KindPersistentVolumeClaim), "List PersistentVolumeClaims"),
+	route("GET /v1/claim-locations", "listClaimLocations", NeedsRead, listOf(transport.ClaimList, view.ClaimLocation), "List all volume claims, with their nodes"),
 	route("GET /v1/claim/{name}", "getClaim", NeedsRead, getObject(spec.KindPersistentVolumeClaim), "Read a PersistentVolumeClaim"),
 	route("DELETE /v1/claim/{name}", "deleteClaim", NeedsAdmin, deleteObject(spec.KindPersistentVolumeClaim), "Delete a PersistentVolumeClaim"),
 	route("GET /v1/crons", "listCrons", NeedsRead, listObjects(spec.KindCronWorkflow), "List CronWorkflows"),

@@ -8,12 +8,13 @@ declare namespace Api {
   type BootstrapOptions = { proof?: string; secret?: string };
   type Box = { attempt?: Step; frame?: boolean; height: number; key: string; step?: Step; title: string; wait?: Wait; width: number; x: number; y: number };
   type CheckResult = { breaches: string[]; digest: string; index: number; steps: number; workflows: number };
+  type ClaimLocation = { createdAt?: string; draining?: boolean; name: string; namespace: string; node?: string; nodeId?: string; nodeStatus?: string; workflow?: string };
   type Condition = { message?: string; status: string; type: string };
   type ConfigMap = { apiVersion: string; binaryData?: Record<string, string>; data?: Record<string, string>; kind: string; metadata: Metadata };
   type Counts = { active: number; failed: number; folded?: boolean; queued: number; succeeded: number; total: number };
   type CronStatus = { active: ActiveWorkflow[]; failed: number; lastScheduledTime?: string; message?: string; nextScheduledTime?: string; phase: string; succeeded: number };
   type DiskUse = { bytes: number; evictedBytes: number; evictions: number };
-  type DrainOptions = { deadline?: string };
+  type DrainOptions = { deadline?: string; noMove?: boolean; to?: string };
   type Edge = { from: string; points: Point[]; to: string };
   type Error = { code: string; evicted?: boolean; faults?: Fault[]; message: string };
   type Fault = { column?: number; file?: string; line?: number; message: string };
@@ -29,7 +30,8 @@ declare namespace Api {
   type LogLine = { afterGap?: boolean; complete?: boolean; displayName: string; partial?: boolean; raw?: string; rerun?: number; retries?: number[]; source?: string; step: string; stream: string; text: string; time: string; unfinished?: boolean };
   type MemoizationStatus = { cacheName: string; hit: boolean; key: string };
   type Metadata = { annotations?: Record<string, string>; creationTimestamp?: string; generateName?: string; labels?: Record<string, string>; name: string; namespace: string; resourceVersion?: string; uid?: string };
-  type Node = { abilities?: string[]; capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; name: string; reserved?: Record<string, number>; since?: string; status: string; supervisors?: Supervisor[]; taints?: Taint[]; tasks: number; version?: string; warnings?: Fault[] };
+  type Move = { bytes?: number; problem?: string; status: string; to?: string };
+  type Node = { abilities?: string[]; capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; move?: Move; name: string; reserved?: Record<string, number>; since?: string; status: string; supervisors?: Supervisor[]; taints?: Taint[]; tasks: number; version?: string; warnings?: Fault[] };
   type NodeDisk = { artifacts: DiskUse; budgetBytes: number; limitBytes: number; logs: DiskUse };
   type NodeFlag = { hooked?: boolean; retried?: boolean };
   type NodeStatus = { boundaryID?: string; children?: string[]; daemoned?: boolean; displayName: string; finishedAt?: string; hostNodeName?: string; id: string; inputs?: Inputs; memoizationStatus?: MemoizationStatus; message?: string; name: string; nodeFlag?: NodeFlag; note?: string; outboundNodes?: string[]; outputs?: Outputs; phase: Phase; podIP?: string; progress?: string; startedAt?: string; synchronizationStatus?: NodeSynchronization; templateName?: string; templateRef?: TemplateRef; templateScope?: string; type: string };

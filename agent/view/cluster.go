@@ -19,7 +19,7 @@ func Node(n *structs.Node) api.Node {
 		ID: string(n.ID), Name: n.Name, Status: string(n.Status), Since: n.Since.Std(), Labels: n.Labels,
 		Drivers: append([]string{}, n.Drivers...), Tasks: n.Tasks, MaxTasks: n.MaxTasks,
 		Version: n.Version, Abilities: abilityNames(n.Abilities),
-		Capacity: n.Capacity, Reserved: n.Used, Draining: n.Draining, DrainBy: n.DrainBy.Std(),
+		Capacity: n.Capacity, Reserved: n.Used, Draining: n.Draining, DrainBy: n.DrainBy.Std(), Move: move(n),
 		Taints: lists.Map(n.Taints, func(t structs.Taint) api.Taint { return api.Taint(t) }),
 	}
 	for i, s := range n.Supervisors {

@@ -35,6 +35,9 @@ func (s Style) Node(n api.Node, disk *api.NodeDisk, now time.Time) []string {
 	if !n.DrainBy.IsZero() {
 		f.Add("Deadline", n.DrainBy.Local().Format(time.DateTime))
 	}
+	if n.Draining {
+		f.Add("Files", "its logs, artifacts and claims "+Move(n.Move))
+	}
 	f.Add("Tasks", taskCount(n))
 	var reserved, taints []string
 	for _, name := range slices.Sorted(maps.Keys(n.Capacity)) {
@@ -95,11 +98,8 @@ func supervisors(n api.Node) (lines []string) {
 }
 
 func nodeStatus(n api.Node) string {
-	switch {
-	case n.Draining && n.Tasks > 0:
-		return n.Status + " (draining)"
-	case n.Draining:
-		return n.Status + " (drained)"
+	if n.Draining {
+		return n.Status + " (" + drainStatus(n) + ")"
 	}
 	return n.Status
 }

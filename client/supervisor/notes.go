@@ -25,6 +25,15 @@ func (s *supervisor) sendNotes() {
 	}
 }
 
+// flushNotes sends notes without delay, and tells the agent once there are none and no more can come.
+func (s *supervisor) flushNotes() {
+	s.sendNotes()
+	if len(s.ledger.Notes(1))+len(s.ledger.Unconfirmed())+len(s.tasks)+len(s.inherited) == 0 {
+		s.flushing = false
+		s.agent.tell(func(news *proto.News) { news.Flushed = true })
+	}
+}
+
 // sendNotesSoon schedules a batch, unless one is due already.
 func (s *supervisor) sendNotesSoon() {
 	if s.notesDue {

@@ -37,6 +37,10 @@ func (s *supervisor) obey(agent *session, orders *proto.Orders) {
 		// A task that the servers gave up as lost may still be running.
 		s.afterAll(s.stop(cleanup.Allocations...), func() { s.cleanUp(cleanup) })
 	}
+	s.flushing = s.flushing || orders.Flush
+	if s.flushing {
+		s.flushNotes()
+	}
 	if orders.Survey {
 		running := slices.AppendSeq(s.runningElsewhere(), maps.Keys(s.tasks))
 		slices.Sort(running)

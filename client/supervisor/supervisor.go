@@ -86,6 +86,8 @@ type supervisor struct {
 	// notesDue is set while a call of sendNotes is scheduled. listed are the notes that the agent has answered last.
 	notesDue bool
 	listed   []ledger.Note
+	// flushing is set while the agent waits for the last note.
+	flushing bool
 	// busy counts the work that must finish before the process may exit.
 	busy int
 	// draining, once set, is why no task may run any more. terminated is set once a signal has told the process to exit.

@@ -55,6 +55,7 @@ const (
 	SecretList      Method[msg.ListRequest, msg.Page[*structs.SecretOutline]] = "Secret.List"
 	SecretDelete    Method[msg.ObjectRequest, msg.SecretReply]                = "Secret.Delete"
 	ObjectList      Method[msg.ObjectsRequest, msg.Page[msg.ObjectDetail]]    = "Object.List"
+	ClaimList       Method[msg.ListRequest, msg.Page[msg.ClaimDetail]]        = "Claim.List"
 	ObjectDelete    Method[msg.KindRequest, msg.ObjectDetail]                 = "Object.Delete"
 	CronSuspend     Method[msg.SuspendCronRequest, msg.ObjectDetail]          = "Cron.Suspend"
 	LockGet         Method[msg.LockRequest, msg.LockReply]                    = "Lock.Get"
@@ -102,6 +103,9 @@ const (
 	NodeNeeded    Method[msg.NeededRequest, msg.NeededReply]       = "Node.Needed"
 	// NodeArtifact reads from the node that holds an artifact. It fails as unavailable while that node may still come back.
 	NodeArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Node.Artifact"
+	// NodeMove reads a drained node's files for their receiver, and NodeMoved says how far that has got.
+	NodeMove  Method[msg.MoveRequest, msg.MoveReply] = "Node.Move"
+	NodeMoved Method[msg.MovedEvent, msg.Empty]      = "Node.Moved"
 )
 
 // What agents ask of one particular server. These are never forwarded.
@@ -114,6 +118,8 @@ const (
 	ServerLogs Method[msg.LogsRequest, msg.LogsReply] = "Server.Logs"
 	// ServerArtifact reads an artifact from a node that is connected to that server.
 	ServerArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Server.Artifact"
+	// ServerMove reads the files of a drained node that is connected to that server.
+	ServerMove Method[msg.MoveRequest, msg.MoveReply] = "Server.Move"
 )
 
 // What the servers call on a node.
@@ -122,4 +128,6 @@ const (
 	ClientDisk Method[msg.DiskRequest, msg.DiskUsage] = "Client.Disk"
 	// ClientArtifact reads an artifact that the node holds, or one in a repository.
 	ClientArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Client.Artifact"
+	// ClientMove reads the files of a drained node.
+	ClientMove Method[msg.MoveRequest, msg.MoveReply] = "Client.Move"
 )

@@ -209,13 +209,14 @@ func (c Catalog) checkUnused(claim *structs.Claim) *msg.Error {
 	if claim == nil {
 		return nil
 	}
-	for a := range c.Draft.Allocations(claim.Node) {
+	holder, _ := c.Draft.ClaimHolder(claim)
+	for a := range c.Draft.Allocations(holder) {
 		if slices.ContainsFunc(a.Task.Volumes, func(v structs.Volume) bool { return v.Claim == claim.Folder }) {
 			return msg.Errorf(msg.CodeConflict, "a task of workflow %s has the claim %s mounted", c.Draft.Workflow(a.Workflow).Name, claim.Name)
 		}
 	}
 	for head := range c.Draft.NodeQueueHeads() {
-		if pin := head.Queue.Demand().Pin; pin == nil || pin.Claim != claim.Name || pin.Node != claim.Node {
+		if pin := head.Queue.Demand().Pin; pin == nil || pin.Claim != claim.Name || pin.Node != holder {
 			continue
 		}
 		for waiter := range c.Draft.Waiters(head.Queue) {

@@ -70,7 +70,7 @@ func (c *Context) checkStillHeld(held *structs.Held) error {
 		return nil
 	}
 	const advice = "; only an artifact repository outlives nodes and workflows"
-	switch node := c.Draft.Node(held.Node); {
+	switch node := c.Draft.Node(c.Draft.Holder(held.Node, held.Allocation)); {
 	case node == nil || node.Purging:
 		return errors.New("the node that held it was purged" + advice)
 	case node.Status == structs.NodeLost:

@@ -1,4 +1,4 @@
-// Package nodes keeps the nodes' rows as nodes register, leave, fall silent, and are drained or purged.
+// Package nodes keeps the nodes' rows as nodes register, leave, fall silent, and are drained or purged, and moves the files of the drained.
 // Start with Registry. What those events do to tasks is left to the step machine, behind Workflows.
 package nodes
 
@@ -18,9 +18,12 @@ type Workflows interface {
 	FailTask(allocation *structs.Allocation, cause string)
 	// EvictTask tells a task to stop because of a drain, and reports whether it did.
 	EvictTask(*structs.Allocation) bool
+	// SendCleanup numbers a clean-up and stores it for its node. It reports false if the node has been purged.
+	SendCleanup(*structs.Cleanup) bool
 	// AbandonCleanup closes a clean-up that its node will never confirm.
 	AbandonCleanup(*structs.Cleanup)
-	// Unpin deals with the waiting tasks that can run only on a purged node, and reports whether the plan had room for all.
+	// Unpin deals with the waiting tasks that are pinned to a node which is purged or has handed over its claims,
+	// and reports whether the plan had room for all.
 	Unpin(structs.NodeID) bool
 }
 
@@ -44,6 +47,7 @@ func (r Registry) Register(e msg.RegisterEvent) msg.Outcome {
 		status = structs.NodeSettling
 	}
 	r.setStatus(&node, status)
+	r.Cluster.Moving = true
 	return r.put(&node)
 }
 
@@ -89,25 +93,40 @@ func (r Registry) Purge(e msg.PurgeEvent) msg.Outcome {
 	}
 	node := *known
 	node.Purging = true
-	r.Cluster.LostNodes = true
+	r.Cluster.LostNodes, r.Cluster.Moving = true, true
 	return r.put(&node)
 }
 
-// Drain replaces any earlier drain of a node and its deadline. A task that has been told to stop still stops.
+// Drain replaces any earlier drain of a node, with its deadline and its receiver. A task that has been told to stop still stops.
 func (r Registry) Drain(e msg.DrainEvent) msg.Outcome {
 	switch {
 	case e.Deadline != nil && e.Undo:
 		return planning.Refuse(msg.CodeInvalid, "undoing a drain takes no deadline")
 	case e.Deadline != nil && *e.Deadline < 0:
 		return planning.Refuse(msg.CodeInvalid, "a drain's deadline cannot be negative, as %s is", *e.Deadline)
+	case e.To != "" && !e.Move:
+		return planning.Refuse(msg.CodeInvalid, "only a drain that moves the node's files takes a receiver")
 	}
 	known, err := r.Draft.FindNode(e.Node, (*structs.Node).Connected)
+	if err != nil {
+		return msg.Outcome{Err: err}
+	}
+	to, err := r.findReceiver(known, e.To)
 	if err != nil {
 		return msg.Outcome{Err: err}
 	}
 	r.Draft.Delete(known.DrainTimer())
 	node := *known
 	node.Draining, node.DrainBy = !e.Undo, 0
+	node.MoveFiles, node.MoveTo = e.Move && !e.Undo, to
+	if !node.MoveFiles && !node.Move.Active() {
+		node.Move = nil
+	} else if node.Move != nil {
+		// Each drain tries the receivers afresh.
+		node.Move = new(*node.Move)
+		node.Move.Tried, node.Move.Failure = nil, ""
+	}
+	r.Cluster.Moving = true
 	if e.Deadline != nil {
 		node.DrainBy = r.Now.Add(*e.Deadline)
 		r.Draft.Put(node.DrainTimer())
@@ -132,12 +151,14 @@ func (r Registry) Evict(timer *structs.Timer) {
 func (r Registry) Count(allocation *structs.Allocation, n int) {
 	node := *r.Draft.Node(allocation.Node)
 	node.Count(allocation, n)
+	r.Cluster.Moving = r.Cluster.Moving || (node.MoveFiles && node.Tasks == 0)
 	r.Draft.Put(&node)
 }
 
 func (r Registry) setStatus(node *structs.Node, status structs.NodeStatus) {
 	if node.Status != status {
 		node.Status, node.Since = status, r.Now
+		r.Cluster.Moving = true
 	}
 }
 
@@ -184,6 +205,9 @@ func (r Registry) failForfeited(node *structs.Node) bool {
 
 // remove deletes a purged node after all that waits for it, and reports whether the plan has room left.
 func (r Registry) remove(id structs.NodeID) bool {
+	if node := r.Draft.Node(id); node.Move.Active() || node.Receiving != "" {
+		return false // AdvanceMoves ends its copy first.
+	}
 	if done := r.Workflows.Unpin(id); !done {
 		return false
 	}

@@ -38,7 +38,9 @@ func Check(view *state.View) Report {
 	c.checkAllocations()
 	for node := range state.All[*structs.Node](c.Reader) {
 		c.checkNode(node)
+		c.checkMove(node)
 	}
+	c.checkRelocations()
 	c.checkIdleRoom()
 	c.checkOwners()
 	return c.report

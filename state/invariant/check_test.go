@@ -93,7 +93,15 @@ func TestCheckFindsEachBreachOfANode(t *testing.T) {
 		"gpu 1 of node n is given twice": devices(1),
 		"but has the devices []":         devices(),
 		"a drain that is not in force":   func(d *state.Draft) { d.Put(&structs.Timer{At: 1, Node: "n"}) },
-		"is for the unknown node":        func(d *state.Draft) { d.Put(&structs.Cleanup{Node: "gone"}) },
+		"sends it nothing":               node(func(n *structs.Node) { n.Receiving = "gone" }),
+		"while its own files move":       node(func(n *structs.Node) { n.MoveFiles, n.Move = true, &structs.Move{Stage: structs.MoveCopying} }),
+		"nothing is advancing it":        node(func(n *structs.Node) { n.MoveFiles = true }),
+		"is not moving its files":        func(d *state.Draft) { d.Put(&structs.Cleanup{Node: "n"}) },
+		"tasks that have not ended": func(d *state.Draft) {
+			d.Put(&structs.Relocation{Node: "n", UpTo: d.Cluster().LastAllocation, To: "other"})
+		},
+		"is needless":             func(d *state.Draft) { d.Put(&structs.Relocation{Node: "n", To: "n"}) },
+		"is for the unknown node": func(d *state.Draft) { d.Put(&structs.Cleanup{Node: "gone"}) },
 	} {
 		t.Run(want, func(t *testing.T) {
 			view := damaged(t, crowd, damage)

@@ -122,7 +122,8 @@ func (g *graph) needsOfQueue(queue structs.Queue) needs {
 	} else {
 		// A node that is away may return, and a cluster that has none yet is taken to be starting.
 		nodes := slices.Collect(state.All[*structs.Node](g.Reader))
-		n.busy = len(nodes) == 0 || slices.ContainsFunc(nodes, func(node *structs.Node) bool { return !node.Draining && fit.Suits(demand, node) })
+		n.busy = len(nodes) == 0 || slices.ContainsFunc(nodes, func(node *structs.Node) bool { return !node.Draining && fit.Suits(demand, node) }) ||
+			(demand.Pin != nil && willMove(g.Reader, g.Node(demand.Pin.Node)))
 	}
 	g.byQueue[queue] = n
 	return n

@@ -15,9 +15,41 @@ import (
 func (e *explainer) forNode(waiter *structs.Waiter) string {
 	demand := waiter.Queue.Demand()
 	if pin := demand.Pin; pin != nil && e.Node(pin.Node) != nil {
-		return fmt.Sprintf("must run on %s, which has its volume claim %s, and %s", pin.NodeName, pin.Claim, e.forDemand(waiter, demand))
+		return e.forPin(waiter, demand)
 	}
 	return e.forDemand(waiter, demand)
+}
+
+// forPin says why a task that must follow its volume claim has no node.
+func (e *explainer) forPin(waiter *structs.Waiter, demand *structs.Demand) string {
+	pin, node := demand.Pin, e.Node(demand.Pin.Node)
+	var text string
+	switch move := node.Move; {
+	case move.Active() && move.Stage != structs.MoveAborting:
+		text = fmt.Sprintf("waits for its volume claim %s to move from %s, which is drained, to %s", pin.Claim, node.Name, move.ToName)
+	case move != nil && move.Stage == structs.MoveWaiting && node.Tasks > 0:
+		text = fmt.Sprintf("waits for its volume claim %s to move off %s, which is draining and still has %s", pin.Claim, node.Name, plural(node.Tasks, "task"))
+	default:
+		text = fmt.Sprintf("must run on %s, which has its volume claim %s, and %s", pin.NodeName, pin.Claim, e.forDemand(waiter, demand))
+	}
+	if node.Move != nil && node.Move.Problem != "" {
+		text += "; the node's files cannot move now, since " + node.Move.Problem
+	}
+	return text
+}
+
+// willMove reports whether the files of a node, which may be nil, are going to move without anybody's help.
+func willMove(r state.Reader, node *structs.Node) bool {
+	if node == nil || node.Move == nil || node.Move.Stage != structs.MoveWaiting {
+		return node != nil && node.Move.Active()
+	}
+	for a := range r.Allocations(node.ID) {
+		// A daemon ends only with its scope, which may be waiting for the claim.
+		if a.Task.Daemon && !a.Stop && node.DrainBy == 0 {
+			return false
+		}
+	}
+	return node.Move.Problem == "" || node.Tasks == 0
 }
 
 func (e *explainer) forDemand(waiter *structs.Waiter, demand *structs.Demand) string {

@@ -218,6 +218,16 @@ var (
 // StreamPartBytes is about how much of a backup travels between two agents at a time.
 const StreamPartBytes = mib
 
+// The move of a drained node's files.
+var (
+	// MoveReceivers is how many receivers one drain tries.
+	MoveReceivers = Limit{"move-receivers", 3}
+	// MoveDepth bounds the nesting of folders in a claim that moves, since each level holds a descriptor open.
+	MoveDepth = Limit{"move-depth", 256}
+	// Relocations bounds the rows that say where files have moved.
+	Relocations = Limit{"relocations", 10_000}
+)
+
 // DefaultPageItems is the length of a page whose request names none.
 const DefaultPageItems = 1000
 

@@ -94,6 +94,7 @@ func (r *FeedRequest) NodeID() structs.NodeID { return r.Node }
 type FeedReply struct {
 	Allocations []*structs.Allocation
 	Cleanups    []*structs.Cleanup
+	Move        *MoveOrder `codec:",omitempty"`
 	QueryMeta
 }
 
@@ -130,6 +131,9 @@ type DrainRequest struct {
 	ObjectRequest
 	Deadline *time.Duration
 	Undo     bool
+	// NoMove leaves the node's files where they are. To names the node that is to take them.
+	NoMove bool   `codec:",omitempty" json:",omitempty"`
+	To     string `codec:",omitempty" json:",omitempty"`
 }
 
 // DrainEvent keeps new work off a node, or with Undo lets it have work again. Node is a name, an ID or the beginning of one.
@@ -138,6 +142,9 @@ type DrainEvent struct {
 	// Deadline, if set, is how long its tasks may still run.
 	Deadline *time.Duration
 	Undo     bool
+	// Move also moves its files once its tasks have ended: to the node To, if that is set.
+	Move bool
+	To   string
 }
 
 func (DrainEvent) event() {}

@@ -56,11 +56,16 @@ func Damaged(held *structs.Held, err error) error {
 	return fmt.Errorf("%w; it is the file %s of node %s, and the step that made it must run again", err, fileOf("artifacts", held), held.Node)
 }
 
-func folderOf(dir string, id structs.AllocationID, kept bool) string {
+// Area is the folder in dir that has a folder for each allocation with artifacts that are Kept, or that are not.
+func Area(dir string, kept bool) string {
 	if kept {
-		return filepath.Join(dir, "kept", id.String())
+		return filepath.Join(dir, "kept")
 	}
-	return filepath.Join(dir, "held", id.String())
+	return filepath.Join(dir, "held")
+}
+
+func folderOf(dir string, id structs.AllocationID, kept bool) string {
+	return filepath.Join(Area(dir, kept), id.String())
 }
 
 // fileOf names a file by a hash, so that no artifact's name can lead elsewhere, be too long, or differ from another only by case.
@@ -156,11 +161,9 @@ func (d *nodeDisk) ReadAt(ctx context.Context, _ backend.Object, p []byte, offse
 	return err
 }
 
-// Relay fetches the artifact from the node that holds it. It asks ahead for chunks, up to the size that was saved.
+// Relay fetches the artifact from the node that holds it, which only the servers know, since a drain may have moved it.
+// It asks ahead for chunks, up to the size that was saved.
 func (d *nodeDisk) Relay(ctx context.Context, servers transport.Caller, w io.Writer) error {
-	if d.held.Node == d.Request.Node {
-		return d.goneError() // Get has already looked on this node.
-	}
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	ctx, cancel := context.WithCancel(ctx)

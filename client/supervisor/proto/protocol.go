@@ -98,6 +98,8 @@ type Orders struct {
 	Finished []structs.AllocationID
 	// Listed answers News.Notes, once they are in the agent's inventory.
 	Listed []ledger.Note
+	// Flush asks for the notes at once. News.Flushed says when every allocation is in the inventory.
+	Flush bool
 	// Renew, unless zero, is when a heartbeat was sent that the servers have confirmed.
 	Renew machine.Instant
 	// Survey asks which allocations run. News.Surveyed and News.Running answer it.
@@ -122,8 +124,8 @@ type News struct {
 	// Notes are for the agent's inventory. They are sent again until Orders.Listed has answered them.
 	Notes []ledger.Note
 	// These answer Orders.
-	Surveyed, Settled, Drained bool
-	Running                    []structs.AllocationID
+	Surveyed, Settled, Drained, Flushed bool
+	Running                             []structs.AllocationID
 	// WantsRenewals is sent when the first task that may have a lease comes, and when the last has gone.
 	WantsRenewals *bool
 	// Supervisors replaces the list in Status when a predecessor has finished.

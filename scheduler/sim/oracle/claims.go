@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirflow/weir/scheduler/sim/generate"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // folder is where a claim's files are.
@@ -92,6 +93,23 @@ func (o *Oracle) checkClaims() {
 func (o *Oracle) claimsAllow(node structs.NodeID, workflow structs.WorkflowID, seq structs.Seq) bool {
 	return !slices.ContainsFunc(o.claimsOf(workflow, seq), func(name structs.ClaimName) bool {
 		claim := o.After.Claim(name)
-		return claim != nil && claim.Node != node
+		if claim == nil {
+			return false
+		}
+		holder, _ := o.After.ClaimHolder(claim)
+		return holder != node
 	})
+}
+
+// onMoved takes the claims of a drained node to its receiver, if the scheduler has accepted that the copy is whole.
+func (o *Oracle) onMoved(e msg.MovedEvent) {
+	from := o.before.MovingTo(e.Node)
+	if from == nil || from.Move.ID != e.ID || !e.Done {
+		return
+	}
+	for claim, at := range o.claims {
+		if bound := o.before.Claim(claim); at.node == from.ID && bound != nil && o.After.Holder(bound.Node, bound.Allocation()) == e.Node {
+			o.claims[claim], o.owners[folder{e.Node, at.name}] = folder{e.Node, at.name}, claim
+		}
+	}
 }

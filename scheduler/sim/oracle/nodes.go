@@ -41,6 +41,8 @@ func (o *Oracle) onNodeEvent(event msg.Event, receipt structs.Receipt) {
 		}
 	case msg.DrainEvent:
 		o.nodes[receipt.Node.ID].draining = !e.Undo
+	case msg.MovedEvent:
+		o.onMoved(e)
 	case msg.PurgeEvent:
 		o.nodes[receipt.Node.ID].purged = true
 	case msg.PauseEvent:

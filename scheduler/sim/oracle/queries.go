@@ -68,6 +68,9 @@ func (o *Oracle) parkAll(namespaces, names []string, nodes []structs.NodeID) {
 		})
 	}
 	o.park("the nodes", structs.ScopeNodes, table[*structs.Node])
+	o.park("the claims", structs.ScopeNodes, func(v *state.View) answer {
+		return slices.Concat(table[*structs.Claim](v), table[*structs.Relocation](v), appendRows(nil, v.Objects(spec.KindPersistentVolumeClaim)))
+	})
 	o.park("the ConfigMaps", structs.ScopeConfigMaps, table[*structs.ConfigMap])
 	for _, kind := range []string{spec.KindWorkflowTemplate, spec.KindClusterWorkflowTemplate, spec.KindPersistentVolumeClaim} {
 		o.park("each "+kind, structs.ObjectScope(kind), func(v *state.View) answer { return appendRows(nil, v.Objects(kind)) })

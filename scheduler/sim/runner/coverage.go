@@ -34,6 +34,11 @@ func (s *simulation) countPass(pass oracle.Pass) {
 		case *structs.Node:
 			s.countIf("node kept", r.Reservation != nil && r.Reservation.Lapses == 0)
 			s.countIf("node kept after a lapse", r.Reservation != nil && r.Reservation.Lapses > 0)
+			if r.Move != nil {
+				s.coverage["move "+string(r.Move.Stage)]++
+			}
+		case *structs.Cleanup:
+			s.countIf("clean-up held back", r.HeldBack())
 		case *structs.Step:
 			s.countIf("cache hit", r.Cache != nil && r.Cache.Hit)
 			s.countIf("daemon serving", r.Serving)

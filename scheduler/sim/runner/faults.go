@@ -21,6 +21,8 @@ type faults struct {
 	ClockJump, ClockSkew random.Percent
 	// Spill moves some rows of finished workflows to the disk in a tick. With zero, the state has no disk.
 	Spill random.Percent
+	// FullDisk fails the copy of a drained node's files.
+	FullDisk random.Percent
 	// DriverError ends a task as Error.
 	DriverError random.Percent
 	// LongTask keeps a task running for another tick.
@@ -32,7 +34,7 @@ func newFaults(d random.Source) faults {
 		Late: d.ZeroOr(20), Repeated: d.ZeroOr(15), Dropped: d.ZeroOr(15), Slow: random.Pick[random.Percent](d, 10, 30, 50),
 		LostNode: d.ZeroOr(8), NewLeader: d.ZeroOr(15), Deposed: d.ZeroOr(3), Restore: d.ZeroOr(4), DriverError: d.ZeroOr(8),
 		Spill: random.Pick[random.Percent](d, 0, 0, 30), LongTask: random.Pick[random.Percent](d, 0, 0, 70),
-		Drain: d.ZeroOr(4), Purge: d.ZeroOr(30), Pause: d.ZeroOr(3), Stall: random.Pick[random.Percent](d, 0, 0, 30),
+		Drain: d.ZeroOr(12), FullDisk: d.ZeroOr(30), Purge: d.ZeroOr(30), Pause: d.ZeroOr(3), Stall: random.Pick[random.Percent](d, 0, 0, 30),
 	}
 }
 
@@ -151,12 +153,16 @@ func (s *simulation) actAsOperator() {
 	switch {
 	case s.world.View().Cluster().Paused && s.Chance(30):
 		s.request(msg.PauseEvent{})
-	case known != nil && known.Draining && s.Chance(30):
+	case known != nil && known.Draining && s.Chance(20):
 		s.request(msg.DrainEvent{Node: n.Name, Undo: true})
 	case s.Chance(s.faults.Pause):
 		s.request(msg.PauseEvent{Paused: true})
 	case s.Chance(s.faults.Drain):
-		s.request(msg.DrainEvent{Node: n.Name, Deadline: random.Pick(s.Source, nil, new(time.Duration(0)), new(2*time.Second))})
+		e := msg.DrainEvent{Node: n.Name, Deadline: random.Pick(s.Source, nil, new(time.Duration(0)), new(2*time.Second)), Move: s.Chance(85)}
+		if s.Chance(20) {
+			e.To = random.Pick(s.Source, s.nodes...).Name
+		}
+		s.request(e)
 	case s.Chance(s.faults.Purge) && (n.connection == disconnected || s.Chance(10)):
 		s.request(msg.PurgeEvent{Node: n.Name})
 	}

@@ -260,6 +260,8 @@ func (s *simulation) isPermanent(row structs.Row) bool {
 		return true
 	case *structs.Tally:
 		return *r == structs.Tally{Namespace: r.Namespace, Evictions: r.Evictions}
+	case *structs.Relocation:
+		return true // The next move drops it.
 	case *structs.Lock:
 		return r.Name == semaphores[0] && r.Holders == 0 && r.Waiting == 0
 	case *structs.Version:

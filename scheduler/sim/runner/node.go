@@ -33,6 +33,7 @@ type node struct {
 	tasks []*task
 	// cleanups are the orders to remove files that it has yet to confirm.
 	cleanups []uint64
+	disk
 }
 
 // task is an allocation whose end the leader has yet to acknowledge.
@@ -104,6 +105,9 @@ func (s *simulation) runNode(n *node) {
 		}
 		n.cleanups = nil
 	}
+	if n.connection == connected {
+		s.receiveFiles(n)
+	}
 	if n.connection == connected && n.settling && !slices.ContainsFunc(n.tasks, func(task *task) bool { return task.stale && task.running() }) {
 		s.register(n)
 	}
@@ -131,6 +135,7 @@ func (s *simulation) readFeed(n *node) {
 			continue
 		}
 		n.cleanups = append(n.cleanups, cleanup.ID)
+		n.removeFiles(cleanup)
 		for _, id := range cleanup.Allocations {
 			if view.Allocation(n.ID, id) != nil {
 				s.fail("%s is told to clean up allocation %s, which is live", n.Name, id)
@@ -153,6 +158,7 @@ func (s *simulation) advanceTask(n *node, task *task) {
 			}
 		}
 		report.StartedAt, task.changed = now, true
+		s.createFiles(n, task.order)
 	}
 	if s.Chance(s.faults.Slow) || s.Chance(s.faults.LongTask) {
 		return
@@ -218,6 +224,7 @@ func (s *simulation) newNode(number int) *node {
 		ID: structs.NodeID(name), Name: name, MaxTasks: s.Between(1, 4) + int(s.users.mix.WideLoops/10),
 		Labels: map[string]string{generate.Rank: strconv.Itoa(number)},
 	}}
+	n.disk = disk{files: map[string]bool{}, lists: map[structs.Index][]string{}}
 	s.randomizeSoftware(n)
 	if number == 0 {
 		n.Labels[generate.Label] = "yes"

@@ -32,6 +32,9 @@ type simulation struct {
 	faults faults
 	users  users
 	nodes  []*node
+	// written has the name of every file that a task has made, and purged is set once a node has been purged.
+	written map[string]bool
+	purged  bool
 	// inbox has the writes for the next pass, and delayed has those that the network holds back.
 	inbox, delayed []msg.Write
 	// morePending is set if the last pass asked for another.
@@ -51,7 +54,7 @@ func (s *simulation) fail(format string, args ...any) { s.check(fmt.Errorf(forma
 
 // Run simulates a seed, and adds what happened to coverage. If trace is not nil, it writes the whole history there.
 func Run(seed uint64, coverage Coverage, trace io.Writer) (err error) {
-	s := &simulation{Source: random.New(seed), world: sim.NewWorld(), coverage: coverage, trace: trace}
+	s := &simulation{Source: random.New(seed), world: sim.NewWorld(), coverage: coverage, trace: trace, written: map[string]bool{}}
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -74,6 +77,7 @@ func Run(seed uint64, coverage Coverage, trace io.Writer) (err error) {
 	s.stopFaults()
 	s.finishWorkflows()
 	s.checkNoRowsLeak()
+	s.checkNoFilesLeak()
 	return nil
 }
 
@@ -138,6 +142,7 @@ func (s *simulation) tick() bool {
 	s.logPass(pass)
 	s.check(err)
 	s.check(s.oracle.Check(pass))
+	s.checkFiles()
 	s.countPass(pass)
 	for i, write := range answered {
 		s.deliverAnswer(write, result.Outcomes[i])
@@ -152,6 +157,8 @@ func (s *simulation) deliverAnswer(write msg.Write, outcome msg.Outcome) {
 		s.onRegistered(s.node(e.Node.ID), outcome.Node)
 	case msg.ReportEvent:
 		s.node(e.Node).onAcknowledged(e.Report)
+	case msg.PurgeEvent:
+		s.purged = s.purged || outcome.Err == nil
 	case msg.SubmitEvent:
 		if outcome.Err == nil {
 			s.users.accepted[outcome.Workflow.ID] = true

@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { bytes, count, sentence } from "../lib/format.js";
 import { live, read } from "../lib/live.js";
 import { here, param, url } from "../lib/router.js";
+import { claimSection } from "../parts/claims.js";
 import { code, empty, heading, loaded, ownLabels, problem, table, when } from "../parts/layout.js";
 import { badge, bar } from "../parts/status.js";
 
@@ -26,6 +27,7 @@ export function clusterPage() {
     h("h2.title", {}, "Nodes"),
     loaded(nodes, (items) => (items.length ? h("div.cards", {}, items.map(nodeCard)) : none)),
     nodes.next && h("div.row.pager", {}, h("a.button", { href: here({ after: nodes.next }) }, "More nodes")),
+    claimSection(nodes.index),
   ];
 }
 
@@ -44,6 +46,12 @@ function serverTable(servers) {
 /** @type {Record<string, [string, (amount: number) => string]>} */
 const RESOURCES = { cpu: ["CPU cores", (thousandths) => count(thousandths / 1000)], memory: ["Memory", bytes] };
 
+/** @param {Api.Move} move */
+function moveText({ status, to, problem }) {
+  const where = { waiting: "have yet to move", copying: `are being copied to ${to}`, freeing: `are on ${to}`, done: `are on ${to}` }[status];
+  return `Its logs, artifacts and claims ${where ?? "stay on it"}${problem ? `: ${problem}` : ""}.`;
+}
+
 /** @param {Api.Node} node */
 function nodeCard(node) {
   /** @type {Api.Phase} */
@@ -59,6 +67,7 @@ function nodeCard(node) {
     { key: node.id, "aria-label": node.name },
     h("header", {}, h("h3", {}, node.name), node.draining && state("Pending", "draining"), state(tone, node.status)),
     h("p.muted", {}, node.drivers.join(", "), node.version && ` · ${node.version}`, node.since && [` · ${node.status} since `, when(node.since)]),
+    node.move && h("p.muted", {}, moveText(node.move)),
     meter("Tasks", node.tasks, node.maxTasks, count),
     meters,
     node.status === "ready" && diskMeter(node),
