@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -61,7 +60,7 @@ func neededOf(view *state.View, namespace string, ids []structs.AllocationID) []
 	}
 	// A hit cannot tell that an artifact was evicted, and would fail every workflow that it serves.
 	for cache := range configMapsOf(view, namespace) {
-		mark(eval.CachedArtifacts(cache))
+		mark(cache.CachedArtifacts())
 	}
 	return slices.DeleteFunc(slices.Clone(ids), func(id structs.AllocationID) bool { return !needed[id] })
 }

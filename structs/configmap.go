@@ -1,6 +1,7 @@
 package structs
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -27,6 +28,23 @@ const LabelConfigMapType, ConfigMapTypeCache = "workflows.argoproj.io/configmap-
 
 // IsCache reports whether its entries are memoized outputs.
 func (c *ConfigMap) IsCache() bool { return c.Labels[LabelConfigMapType] == ConfigMapTypeCache }
+
+// CachedArtifacts returns the artifacts that a cache's entries refer to, in no order, or nothing for another ConfigMap.
+// scheduler/eval writes the entries, and knows their other fields.
+func (c *ConfigMap) CachedArtifacts() (artifacts []Artifact) {
+	if !c.IsCache() {
+		return nil
+	}
+	for _, text := range c.Data {
+		var entry struct {
+			Artifacts []Artifact `json:"artifacts"`
+		}
+		if err := json.Unmarshal([]byte(text), &entry); err == nil {
+			artifacts = append(artifacts, entry.Artifacts...)
+		}
+	}
+	return artifacts
+}
 
 func (c *ConfigMap) IsSettings() bool {
 	return c.Namespace == SystemNamespace && c.Name == SettingsName

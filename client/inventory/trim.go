@@ -197,7 +197,8 @@ func (c *chooser) refill(q *queue) error {
 	}
 	if c.unanswered == nil {
 		var needed []structs.AllocationID
-		if needed, c.unanswered = c.needed(q.Namespace, ids); c.unanswered == nil {
+		needed, c.unanswered = c.needed(q.Namespace, ids)
+		if c.unanswered == nil {
 			ids = needed
 		}
 	}

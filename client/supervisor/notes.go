@@ -69,7 +69,8 @@ func (s *supervisor) wasJustListed(id structs.AllocationID) bool {
 
 // noteFinished makes a note of those of the allocations that are not open, so that they are never started, and are measured anew.
 func (s *supervisor) noteFinished(ids []structs.AllocationID) {
-	if ids = slices.DeleteFunc(ids, s.isOpen); len(ids) > 0 {
+	ids = slices.DeleteFunc(ids, s.isOpen)
+	if len(ids) > 0 {
 		s.ledger.Confirm(ids)
 		s.sendNotesSoon()
 	}

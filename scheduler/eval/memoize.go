@@ -92,20 +92,6 @@ func (c *Context) decodeCacheEntry(text string) (entry cacheEntry, ok bool) {
 	return entry, err == nil && entry.SavedAt != 0
 }
 
-// CachedArtifacts returns the artifacts that a cache's entries refer to, or nothing for another ConfigMap.
-func CachedArtifacts(cache *structs.ConfigMap) (artifacts []structs.Artifact) {
-	if !cache.IsCache() {
-		return nil
-	}
-	for _, key := range slices.Sorted(maps.Keys(cache.Data)) {
-		var entry cacheEntry
-		if err := json.Unmarshal([]byte(cache.Data[key]), &entry); err == nil {
-			artifacts = append(artifacts, entry.Artifacts...)
-		}
-	}
-	return artifacts
-}
-
 // stillStored reports whether a cached artifact can be loaded. It compares a held one with the record of the step
 // that saved it, since anyone in the namespace may write a cache.
 func (c *Context) stillStored(a structs.Artifact) bool {

@@ -54,7 +54,8 @@ func TestANoteStaysUntilItsLatestRevisionIsAnswered(t *testing.T) {
 	}
 	l.Remove(ids)
 	l.Forget(sent)
-	if sent = l.Notes(10); len(sent) != 1 || !sent[0].Removed {
+	sent = l.Notes(10)
+	if len(sent) != 1 || !sent[0].Removed {
 		t.Fatalf("after a clean-up and a late answer: got %+v", sent)
 	}
 	l.Forget(sent)
