@@ -51,18 +51,23 @@ func TestALittleChaos(t *testing.T) {
 // chaos injects faults in rounds, each with its own workload and audit, for as long as goOn returns true.
 func chaos(t *testing.T, options testcluster.Options, seed uint64, goOn func(done int) bool) {
 	t.Logf("seed %d", seed)
-	options.ShortTimeouts = true
+	options.ShortTimeouts, options.ShortRetention = true, true
 	c, random, done := testcluster.Start(t, options), rand.New(rand.NewPCG(seed, 0)), 0
+	// From now on only a snapshot can bring a wiped server back.
+	c.CompactPast(1, c.Servers...)
 	var previous *workload.Workload
 	for round := 1; goOn(done); round++ {
 		w := workload.Start(t, c, fmt.Sprint("round", round))
 		for ; done < round*roundFaults && goOn(done) && !t.Failed(); done++ {
 			injectFault(t, pickTargets(c, w, random), random, done+1)
 		}
+		pickTargets(c, w, random).sendHistory(t)
 		assertErrorsOnly(t, w.Audit(), "its node", "the machine restarted")
+		w.AuditHistory()
 		// The previous round's workflows must also have survived this round's faults.
 		if previous != nil {
 			previous.AuditLedger(0)
+			previous.AuditHistory()
 			previous.Discard()
 		}
 		previous = w

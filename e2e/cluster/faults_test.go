@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/network"
 	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/cluster/workload"
+	"github.com/weirflow/weir/e2e/harness"
 )
 
 // targets are the agents that a fault may hit. They are all drawn before each fault, so the seed's sequence does not depend on who leads.
@@ -79,6 +81,10 @@ var faults = slices.Concat(instantFaults, []fault{
 		s.follower.Kill()
 		s.SnapshotAt(s.leader.LastEntry(), testcluster.Except(s.Servers, s.follower)...)
 	}},
+	{"leave the follower behind the log's start", func(s targets) {
+		s.follower.Kill()
+		s.CompactPast(s.leader.LastEntry(), testcluster.Except(s.Servers, s.follower)...)
+	}},
 	{"isolate the client until it is lost", func(s targets) {
 		s.load.Hold(s.client)
 		s.Isolate(s.mode, s.client)
@@ -101,4 +107,22 @@ func (s targets) wipe(m *testcluster.Member) {
 	m.Wipe()
 	m.Start()
 	s.AwaitServers()
+}
+
+// sendHistory wipes the follower, and requires that workflows on disk come with the snapshot that brings it back.
+// It ends every round, since the random faults may have done nothing of the kind.
+func (s targets) sendHistory(t *testing.T) {
+	// The indexes are always on disk, but only workflows' ballast takes this much.
+	const spilledBytes = 2 << 20
+	for _, m := range s.Servers {
+		harness.Until(t, m.Name+" has a snapshot with workflows on disk", func() bool { return m.CheckpointBytes() > spilledBytes })
+	}
+	before := s.follower.SnapshotsReceived()
+	s.wipe(s.follower)
+	harness.Until(t, s.follower.Name+" has been sent workflows on disk", func() bool {
+		return s.follower.SnapshotsReceived() > before && s.follower.CheckpointBytes() > spilledBytes
+	})
+	for _, m := range s.Servers {
+		t.Logf("%s has been sent %d snapshots, and has %d MiB of history in its last", m, m.SnapshotsReceived(), m.CheckpointBytes()>>20)
+	}
 }

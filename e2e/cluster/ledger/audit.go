@@ -25,8 +25,18 @@ type Submission struct {
 	Answer Answer
 	// Stages lists its steps in groups. No step may start before those of the previous group have done their work.
 	Stages [][]string
+	// Fails is set if each of its tasks does its work and then fails.
+	Fails bool
 	// Workflows are the workflows that the servers have for it. There should be at most one.
 	Workflows []Workflow
+}
+
+// outcome is the phase of its workflow, and of each attempt that no fault has hit.
+func (s Submission) outcome() api.Phase {
+	if s.Fails {
+		return api.Failed
+	}
+	return api.Succeeded
 }
 
 // Workflow is what the servers report of a workflow.
@@ -46,7 +56,7 @@ type Attempt struct {
 }
 
 // Facts is the input of an audit, collected after the workflows have had time to finish. The audit
-// assumes that a task succeeds unless a fault hits it, and that it is then retried.
+// assumes that a task has its submission's outcome unless a fault hits it, and that it is then retried.
 type Facts struct {
 	Runs        []*Run
 	Submissions []Submission
@@ -100,9 +110,9 @@ func (a *audit) checkSubmission(s Submission) {
 	}
 	for _, w := range s.Workflows {
 		for _, attempt := range w.Attempts {
-			a.checkAttempt(w, attempt)
+			a.checkAttempt(w, attempt, s.outcome())
 		}
-		if w.Phase != api.Succeeded {
+		if w.Phase != s.outcome() {
 			a.breach("%s is %s", w.Name, w.Phase)
 		} else {
 			a.checkStages(w, s.Stages)
@@ -110,29 +120,29 @@ func (a *audit) checkSubmission(s Submission) {
 	}
 }
 
-func (a *audit) checkAttempt(w Workflow, attempt Attempt) {
+func (a *audit) checkAttempt(w Workflow, attempt Attempt, outcome api.Phase) {
 	if _, taken := a.attempts[attempt.Token]; taken {
 		a.breach("the servers gave out the token %d twice", attempt.Token)
 	}
 	a.attempts[attempt.Token] = attempt
 	switch run := a.byToken[attempt.Token]; {
-	case attempt.Phase == api.Succeeded && (run == nil || !run.Ended || run.Workflow != w.Name):
-		a.breach("%d of %s counts as a success, and never did its work", attempt.Token, w.Name)
-	case attempt.Phase != api.Succeeded && attempt.Phase != api.Errored:
+	case attempt.Phase == outcome && (run == nil || !run.Ended || run.Workflow != w.Name):
+		a.breach("%d of %s has %s, and never did its work", attempt.Token, w.Name, outcome)
+	case attempt.Phase != outcome && attempt.Phase != api.Errored:
 		a.breach("%d of %s is %s: %s", attempt.Token, w.Name, attempt.Phase, attempt.Message)
 	}
 }
 
-// checkStages requires that each step of a successful workflow succeeded exactly once, and started after the previous stage had ended.
+// checkStages requires that each step ended as its workflow did exactly once, and started after the previous stage had ended.
 func (a *audit) checkStages(w Workflow, stages [][]string) {
 	stageStart := 0 // This is a line number of the ledger.
 	for _, steps := range stages {
 		stageEnd := stageStart
 		for _, step := range steps {
 			runs := a.byTask[Task{w.Name, step}]
-			at := slices.IndexFunc(runs, func(r *Run) bool { return a.attempts[r.Token].Phase == api.Succeeded })
+			at := slices.IndexFunc(runs, func(r *Run) bool { return a.attempts[r.Token].Phase == w.Phase })
 			if at < 0 {
-				a.breach("%s has succeeded without its step %s", w.Name, step)
+				a.breach("%s has %s without its step %s", w.Name, w.Phase, step)
 				continue
 			}
 			success := runs[at]
@@ -144,7 +154,7 @@ func (a *audit) checkStages(w Workflow, stages [][]string) {
 				switch {
 				case run.First < stageStart:
 					a.breach("%s started before the step that it follows had ended", run)
-				case run != success && (run.Token > success.Token || a.attempts[run.Token].Phase == api.Succeeded):
+				case run != success && (run.Token > success.Token || a.attempts[run.Token].Phase == w.Phase):
 					a.breach("a step ran again after its success: %s after %s", run, success)
 				}
 			}

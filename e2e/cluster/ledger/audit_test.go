@@ -82,6 +82,7 @@ func TestEachBreachInTheServersReportIsFound(t *testing.T) {
 		"refused workflow":         func(s *Submission) { s.Answer = Refused },
 		"made 2 workflows":         func(s *Submission) { s.Workflows = append(s.Workflows, Workflow{}) },
 		"w-x is Running":           func(s *Submission) { s.Workflows[0].Phase = api.Running },
+		"w-x is Succeeded":         func(s *Submission) { s.Fails = true },
 		"1 of w-x is Failed":       func(s *Submission) { s.Workflows[0].Attempts[0].Phase = api.Failed },
 		"the token 2 twice":        func(s *Submission) { s.Workflows[0].Attempts[0].Token = 2 },
 		"grant:pool=1 is exceeded": func(s *Submission) { s.Workflows[0].Attempts[0].GivenUp = false },

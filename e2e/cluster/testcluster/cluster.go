@@ -24,6 +24,8 @@ const (
 	servers, clients = 3, 2
 	// Device is the named resource of which each client has one.
 	Device = "example.com/device"
+	// RetentionCount is the servers' -retention-count under Options.ShortRetention.
+	RetentionCount = 10
 )
 
 // Options are how a cluster differs from the defaults.
@@ -32,6 +34,8 @@ type Options struct {
 	Secured bool
 	// ShortTimeouts has the servers count a silent node as disconnected, and then as lost, within seconds.
 	ShortTimeouts bool
+	// ShortRetention has the servers archive all but a few finished workflows.
+	ShortRetention bool
 	// MaxTasks is how many tasks each client runs at once. The default is 3, which is low enough for a workload to reach.
 	MaxTasks int
 	// FirstRelease starts the agents with the first release's binary, until Member.Upgrade.
@@ -90,6 +94,9 @@ func (c *Cluster) configureMembers() {
 		m.args = append(m.args, "-rpc-addr", rpc, "-advertise-rpc", m.rpcProxy, "-serf-addr", gossip, "-advertise-serf", gossipProxy)
 		if c.ShortTimeouts {
 			m.args = append(m.args, "-disconnect-after", "2s", "-lost-after", "3s")
+		}
+		if c.ShortRetention {
+			m.args = append(m.args, "-retention-count", strconv.Itoa(RetentionCount))
 		}
 		c.Servers = append(c.Servers, m)
 		gossipAddresses = append(gossipAddresses, gossipProxy)

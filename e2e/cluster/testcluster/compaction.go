@@ -50,6 +50,27 @@ func (m *Member) Snapshot() (entry uint64) {
 	return entry
 }
 
+// CheckpointBytes returns the size of the history that comes with a server's largest snapshot.
+func (m *Member) CheckpointBytes() (most int64) {
+	checkpoints, _ := filepath.Glob(filepath.Join(m.DataDir, "server", "snapshots", "*[0-9]", "history"))
+	for _, checkpoint := range checkpoints {
+		var size int64
+		files, _ := os.ReadDir(checkpoint) // The next snapshot may have removed it.
+		for _, file := range files {
+			if info, err := file.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		most = max(most, size)
+	}
+	return most
+}
+
+// SnapshotsReceived counts the snapshots that leaders have sent to a server, across its restarts.
+func (m *Member) SnapshotsReceived() int {
+	return strings.Count(strings.Join(m.logLines(), ""), "Installed remote snapshot")
+}
+
 // CompactPast writes until each of the servers has dropped the entry from its log. A server that lacks the entry then needs a snapshot.
 func (c *Cluster) CompactPast(entry uint64, servers ...*Member) {
 	c.t.Helper()

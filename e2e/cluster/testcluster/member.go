@@ -20,6 +20,8 @@ type Member struct {
 	// Address is the address of its HTTP port, without a scheme. API calls it there, and tries each request once.
 	Address string
 	API     *api.Client
+	// PoweredOffAt is the time of the latest PowerOff.
+	PoweredOffAt time.Time
 
 	cluster  *Cluster
 	rpcProxy string
@@ -100,6 +102,7 @@ func (m *Member) PowerOff() {
 		}
 		return len(left) == 0
 	})
+	m.PoweredOffAt = time.Now()
 }
 
 // Wipe powers the machine off and empties its disk.

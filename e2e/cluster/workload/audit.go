@@ -37,12 +37,12 @@ func (w *Workload) Audit() Summary {
 	w.Release(w.cluster.Clients...)
 	w.cluster.AwaitHealthy()
 	w.Stop()
-	w.auditHistory()
+	w.auditCalls()
 	return w.AuditLedger(0)
 }
 
-// auditHistory checks the recorded calls, and saves them in the cluster's LogDir if they show a breach.
-func (w *Workload) auditHistory() {
+// auditCalls checks the recorded calls, and saves them in the cluster's LogDir if they show a breach.
+func (w *Workload) auditCalls() {
 	w.t.Helper()
 	// A final read of each register shows whether a write was lost after the last random read.
 	for i := range registers {
@@ -71,8 +71,8 @@ func (w *Workload) AuditLedger(restoredAfter uint64) Summary {
 	summary := Summary{Workflows: len(workflows), Calls: len(w.calls)}
 	found := map[string][]ledger.Workflow{}
 	for _, workflow := range workflows {
-		id := workflow.Name[:strings.LastIndex(workflow.Name, "-")+1]
-		attempts := w.attemptsOf(workflow.Name)
+		id := workflow.submission()
+		attempts := w.attemptsOf(workflow)
 		found[id] = append(found[id], ledger.Workflow{Name: workflow.Name, Phase: workflow.Phase, Attempts: attempts})
 		for _, attempt := range attempts {
 			if attempt.Phase == api.Errored {
@@ -95,49 +95,77 @@ func (w *Workload) AuditLedger(restoredAfter uint64) Summary {
 	return summary
 }
 
-// Workflows returns the workload's workflows that the servers have.
-func (w *Workload) Workflows() (workflows []api.WorkflowSummary) {
+// stored is a workflow that the servers have.
+type stored struct {
+	api.WorkflowSummary
+	archived bool
+}
+
+func (s stored) submission() string { return s.Name[:strings.LastIndex(s.Name, "-")+1] }
+
+// workflows returns the workload's listed workflows, and then its archived ones.
+func (w *Workload) workflows() (workflows []stored) {
+	w.t.Helper()
+	for _, archived := range []bool{false, true} {
+		for _, summary := range w.mustList(w.cluster.API, api.WorkflowListOptions{Prefix: w.name + "-", Archived: archived}) {
+			workflows = append(workflows, stored{summary, archived})
+		}
+	}
+	return workflows
+}
+
+func list(ctx context.Context, client *api.Client, options api.WorkflowListOptions) ([]api.WorkflowSummary, error) {
+	return harness.ListAll(func(page api.Page) ([]api.WorkflowSummary, api.Meta, error) {
+		options.After = page.After
+		return client.Workflows(ctx, options)
+	})
+}
+
+func (w *Workload) mustList(client *api.Client, options api.WorkflowListOptions) (workflows []api.WorkflowSummary) {
 	w.t.Helper()
 	w.cluster.Await("the workflows are listed", func(ctx context.Context) (err error) {
-		workflows, err = w.list(ctx)
+		workflows, err = list(ctx, client, options)
 		return err
 	})
 	return workflows
 }
 
-func (w *Workload) list(ctx context.Context, phases ...api.Phase) ([]api.WorkflowSummary, error) {
-	return harness.ListAll(func(page api.Page) ([]api.WorkflowSummary, api.Meta, error) {
-		return w.cluster.API.Workflows(ctx, api.WorkflowListOptions{Prefix: w.name + "-", Phases: phases, Page: page})
-	})
-}
-
-func (w *Workload) awaitFinished() []api.WorkflowSummary {
+// awaitFinished returns the workflows once none runs, and none is about to move to the archive.
+func (w *Workload) awaitFinished() []stored {
 	w.t.Helper()
 	w.cluster.Await("every workflow has finished", func(ctx context.Context) error {
-		unfinished, err := w.list(ctx, api.Pending, api.Running)
+		unfinished, err := list(ctx, w.cluster.API, api.WorkflowListOptions{Prefix: w.name + "-", Phases: []api.Phase{api.Pending, api.Running}})
 		if len(unfinished) == 0 {
 			return err
 		}
 		steps, err := harness.ListSteps(ctx, w.cluster.API, unfinished[0].Name)
 		return fmt.Errorf("%d have not; the first has the steps %+v (%w)", len(unfinished), steps, err)
 	})
-	return w.Workflows()
+	if w.cluster.ShortRetention {
+		w.awaitRetention()
+	}
+	return w.workflows()
 }
 
-func (w *Workload) attemptsOf(workflow string) (attempts []ledger.Attempt) {
+// tasksOf returns the steps of a workflow that had an allocation.
+func (w *Workload) tasksOf(workflow stored) (steps []api.Step) {
 	w.t.Helper()
-	var steps []api.Step
 	w.cluster.Await("the steps are listed", func(ctx context.Context) (err error) {
-		steps, err = harness.ListSteps(ctx, w.cluster.API, workflow)
+		steps, err = harness.ListAll(func(page api.Page) ([]api.Step, api.Meta, error) {
+			return w.cluster.API.Steps(ctx, workflow.Name, api.StepListOptions{Page: page, Archived: workflow.archived})
+		})
 		return err
 	})
-	for _, step := range steps {
-		if step.Allocation != "" {
-			token, err := strconv.ParseUint(step.Allocation, 10, 64)
-			harness.Must(w.t, err)
-			givenUp := step.Message == "its node "+step.Node+" was lost" || step.Message == "its node "+step.Node+" was purged"
-			attempts = append(attempts, ledger.Attempt{Token: token, Node: step.Node, Message: step.Message, Phase: step.Phase, GivenUp: givenUp})
-		}
+	return slices.DeleteFunc(steps, func(step api.Step) bool { return step.Allocation == "" })
+}
+
+func (w *Workload) attemptsOf(workflow stored) (attempts []ledger.Attempt) {
+	w.t.Helper()
+	for _, step := range w.tasksOf(workflow) {
+		token, err := strconv.ParseUint(step.Allocation, 10, 64)
+		harness.Must(w.t, err)
+		givenUp := step.Message == "its node "+step.Node+" was lost" || step.Message == "its node "+step.Node+" was purged"
+		attempts = append(attempts, ledger.Attempt{Token: token, Node: step.Node, Message: step.Message, Phase: step.Phase, GivenUp: givenUp})
 	}
 	return attempts
 }
@@ -145,10 +173,13 @@ func (w *Workload) attemptsOf(workflow string) (attempts []ledger.Attempt) {
 // Discard deletes the workflows of a workload that is over, so that the state stays bounded in a long chaos run.
 func (w *Workload) Discard() {
 	w.t.Helper()
-	for _, workflow := range w.Workflows() {
-		options := api.WriteOptions{IdempotencyKey: "delete " + workflow.Name}
+	for _, workflow := range w.workflows() {
+		remove, options := w.cluster.API.DeleteWorkflow, api.WriteOptions{IdempotencyKey: "delete " + workflow.Name}
+		if workflow.archived {
+			remove = w.cluster.API.DeleteArchived
+		}
 		w.cluster.Await("a workflow is deleted", func(ctx context.Context) error {
-			_, err := w.cluster.API.DeleteWorkflow(ctx, workflow.Name, options)
+			_, err := remove(ctx, workflow.Name, options)
 			return err
 		})
 	}

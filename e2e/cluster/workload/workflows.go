@@ -1,8 +1,11 @@
 package workload
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"time"
@@ -11,6 +14,7 @@ import (
 	"github.com/weirflow/weir/e2e/cluster/history"
 	"github.com/weirflow/weir/e2e/cluster/ledger"
 	"github.com/weirflow/weir/e2e/cluster/testcluster"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // submitPause is the wait between one submitter's calls.
@@ -18,7 +22,7 @@ const submitPause = 100 * time.Millisecond
 
 // runWorkflow submits a workflow as a user would, through whichever server answers, and follows it to its end.
 func (w *Workload) runWorkflow(k workflowKind) {
-	submission := ledger.Submission{ID: fmt.Sprintf("%s-%s-%d-", w.name, k.name, w.serial.Add(1)), Stages: k.stages}
+	submission := ledger.Submission{ID: fmt.Sprintf("%s-%s-%d-", w.name, k.name, w.serial.Add(1)), Stages: k.stages, Fails: k.fails}
 	var name string
 	name, submission.Answer = w.submit(k, submission.ID)
 	w.mu.Lock()
@@ -26,6 +30,9 @@ func (w *Workload) runWorkflow(k workflowKind) {
 	w.mu.Unlock()
 	if submission.Answer == ledger.Acknowledged {
 		w.follow(name)
+		if k.ballast == 0 {
+			w.finished.Add(1)
+		}
 	}
 }
 
@@ -51,6 +58,10 @@ func (w *Workload) follow(name string) {
 	for options := (api.WorkflowOptions{OmitNodes: true, OmitSpec: true}); w.ctx.Err() == nil; time.Sleep(submitPause) {
 		call := history.Call{Kind: history.Watch, Agent: "any server", Object: name, Began: w.now()}
 		workflow, meta, err := w.cluster.API.Workflow(w.ctx, name, options)
+		if api.CodeOf(err) == api.CodeNotFound && w.cluster.ShortRetention {
+			// It has finished and moved to the archive since the last answer, or else the audit will miss it.
+			return
+		}
 		if err != nil {
 			if !w.expectOutage("following "+name, err) {
 				return
@@ -60,7 +71,6 @@ func (w *Workload) follow(name string) {
 		call.Index, call.Value, options.Index = meta.Index, string(workflow.Status.Phase), meta.Index
 		w.record(call)
 		if workflow.Status.Phase.Finished() {
-			w.finished.Add(1)
 			return
 		}
 	}
@@ -81,6 +91,30 @@ type workflowKind struct {
 	// fields and container are extra YAML for the task's template and its container. claims are the limits that those set.
 	fields, container string
 	claims            []ledger.Claim
+	// ttl, if set, is its ttlStrategy. It applies only under short retention, so that other tests find every workflow in the list.
+	ttl time.Duration
+	// fails makes the task exit with 1 after its work. ballast is the size of a parameter that only takes up room.
+	fails   bool
+	ballast int
+}
+
+// A workflow of the short TTL reaches the archive before the audit, and one of the long TTL never does.
+const shortTTL, longTTL = 2 * time.Second, 1000 * time.Hour
+
+// A burst of bulky workflows fills the servers' memory at the start. The rest come slowly, since every comparison of replicas reads them all.
+const bulkyBurst, bulkyPause = 12, 1500 * time.Millisecond
+
+// bulky is stored with its ballast twice, in the spec and as a value. So every eight of them push all older workflows out of memory.
+var bulky = workflowKind{
+	name: "bulky", stages: [][]string{{"only"}}, fails: true, ballast: limits.RecentBytes / 16,
+	main: fmt.Sprintf("steps: [[{name: only, %s}]]", callTask("only")),
+}
+
+// ballastOf returns text that depends only on a submission's ID, and hardly compresses.
+func ballastOf(id string, size int) string {
+	data := make([]byte, base64.RawURLEncoding.DecodedLen(size))
+	_, _ = rand.NewChaCha8(sha256.Sum256([]byte(id))).Read(data) // It never fails.
+	return base64.RawURLEncoding.EncodeToString(data)
 }
 
 var kinds = []workflowKind{{
@@ -89,12 +123,12 @@ var kinds = []workflowKind{{
 	fields: "synchronization: {semaphores: [{configMapKeyRef: {name: limits, key: pool}}]}",
 	claims: []ledger.Claim{{Scope: ledger.Granted, Name: "pool", Limit: permits}, {Scope: ledger.Granted, Name: "{{workflow.name}}", Limit: parallelism}},
 }, {
-	name: "device", stages: [][]string{{"a"}, {"b"}},
+	name: "device", stages: [][]string{{"a"}, {"b"}}, ttl: shortTTL,
 	main:      fmt.Sprintf("dag: {tasks: [{name: a, %s}, {name: b, depends: a, %s}]}", callTask("a"), callTask("b")),
 	container: fmt.Sprintf("resources: {limits: {%s: 1}}", testcluster.Device),
 	claims:    []ledger.Claim{{Scope: ledger.OnNode, Name: "$node-device-$WEIR_DEVICES_EXAMPLE_COM_DEVICE", Limit: 1}},
 }, {
-	name: "leased", stages: [][]string{{"only"}},
+	name: "leased", stages: [][]string{{"only"}}, ttl: longTTL,
 	main:   fmt.Sprintf("steps: [[{name: only, %s}]]", callTask("only")),
 	fields: "metadata: {annotations: {weir/lease: 5s}}, synchronization: {mutexes: [{name: sole}]}",
 	claims: []ledger.Claim{{Scope: ledger.Leased, Name: "sole", Limit: 1}},
@@ -107,7 +141,11 @@ func callTask(step string) string {
 
 // file returns a workflow whose name begins with id, and the semaphore's ConfigMap.
 func (w *Workload) file(k workflowKind, id string) []byte {
-	container := fmt.Sprintf("command: [sh, -c, %q], %s", w.script(k.claims), k.container)
+	container := fmt.Sprintf("command: [sh, -c, %q], %s", w.script(k), k.container)
+	ttl := ""
+	if k.ttl != 0 && w.cluster.ShortRetention {
+		ttl = fmt.Sprintf("secondsAfterCompletion: %.0f", k.ttl.Seconds())
+	}
 	return fmt.Appendf(nil, `apiVersion: v1
 kind: ConfigMap
 metadata: {name: limits}
@@ -115,27 +153,32 @@ data: {pool: "%d"}
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: Workflow
-metadata: {generateName: %s}
+metadata: {generateName: %s, labels: {kind: %s}}
 spec:
   entrypoint: main
+  ttlStrategy: {%s}
+  arguments: {parameters: [{name: ballast, value: %q}]}
   templates:
-  - {name: main, %s}
+  - {name: main, inputs: {parameters: [{name: ballast}]}, %s}
   - {name: task, inputs: {parameters: [{name: step}]}, container: {%s}, %s, %s}
-`, permits, id, k.main, container, retryOnError, k.fields)
+`, permits, id, k.name, ttl, ballastOf(id, k.ballast), k.main, container, retryOnError, k.fields)
 }
 
 // script returns a task's shell script. The task works out its node's name from its own folder, so that nothing in the
-// ledger but the token depends on the servers. A held task also ends when the test's process does.
-func (w *Workload) script(claims []ledger.Claim) string {
+// ledger but the token depends on the servers. A held task also ends when the test's process does. It prints wholeLog.
+func (w *Workload) script(k workflowKind) string {
 	words := []string{ledger.Claim{Scope: ledger.OnNode, Name: "$node", Limit: w.cluster.MaxTasks}.String()}
-	for _, claim := range claims {
+	for _, claim := range k.claims {
 		words = append(words, claim.String())
 	}
 	return fmt.Sprintf(`say() { echo "$1 $WEIR_FENCING_TOKEN $2" >> '%s'; }
 node=${HOME%%%%/client/tasks*}; node=${node##*/}
 say start "$node {{workflow.name}} {{inputs.parameters.step}} %s"
 trap 'say term' TERM
+i=1; while [ $i -lt %d ]; do echo "$WEIR_FENCING_TOKEN $i"; i=$((i+1)); done
 sleep 0.2
 while [ -e '%s'"$node" ] && kill -0 %d; do say tick; sleep 0.1; done
-say end`, w.ledgerFile(), strings.Join(words, " "), w.holdFile(""), os.Getpid())
+echo "$WEIR_FENCING_TOKEN $i"
+say end
+! %t`, w.ledgerFile(), strings.Join(words, " "), logLines, w.holdFile(""), os.Getpid(), k.fails)
 }

@@ -2,6 +2,7 @@
 //
 // Three kinds of goroutine run at once. Some submit workflows whose tasks write a ledger (workflows.go), some write and read
 // ConfigMaps through every agent (registers.go), and one compares the servers' replicas (replicas.go).
+// On a cluster with short retention, the workflows also fill the servers' disks and the archive, which archive.go and logs.go audit.
 package workload
 
 import (
@@ -34,7 +35,7 @@ type Workload struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	// serial numbers the submissions and the written values. finished counts the workflows that have ended.
+	// serial numbers the submissions and the written values. finished counts the workflows that have ended, except bulky ones.
 	serial, finished atomic.Int64
 
 	mu          sync.Mutex
@@ -52,6 +53,12 @@ func Start(t testing.TB, c *testcluster.Cluster, name string) *Workload {
 	// Two submitters of each kind compete for its limits.
 	for _, kind := range slices.Concat(kinds, kinds) {
 		w.repeat(submitPause, func() { w.runWorkflow(kind) })
+	}
+	if c.ShortRetention {
+		for range bulkyBurst {
+			w.workers.Go(func() { w.runWorkflow(bulky) })
+		}
+		w.repeat(bulkyPause, func() { w.runWorkflow(bulky) })
 	}
 	for _, m := range c.Members() {
 		w.repeat(callPause, w.caller(m))

@@ -1,0 +1,134 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/cluster/ledger"
+)
+
+// logLines is how many lines a task prints, which is more than the servers keep of a failure. It prints the last just before its end.
+const logLines = 200
+
+// wholeLog returns the lines of a task that has done its work.
+func wholeLog(token string) (lines []string) {
+	for i := 1; i <= logLines; i++ {
+		lines = append(lines, fmt.Sprint(token, " ", i))
+	}
+	return lines
+}
+
+// attemptLog is what was read of one attempt's log, and what is known of the attempt.
+type attemptLog struct {
+	api.Step
+	lines   []string
+	notices []api.LogLine
+	// run is nil if the task never started. poweredOff is set if its node has lost power since the attempt began.
+	run        *ledger.Run
+	poweredOff bool
+}
+
+// flawFromNode says what is wrong with a log that was read while its node was up, or returns "".
+func (l attemptLog) flawFromNode() string {
+	whole, least := wholeLog(l.Allocation), 0
+	// Lines that were still in a pipe go with the power, but a task's end is reported only after them.
+	if l.Phase != api.Errored || l.run != nil && l.run.Ended && !l.poweredOff {
+		least = logLines
+	}
+	switch {
+	case len(l.lines) > logLines || !slices.Equal(l.lines, whole[:len(l.lines)]):
+		return "has lines that are doubled, out of order or another's"
+	case len(l.lines) < least:
+		return "is cut short"
+	case len(l.notices) > 0:
+		return "has a notice, although its node is up"
+	}
+	return ""
+}
+
+// flawWithoutNode says what is wrong with a log that was read while its node was down, or returns "". fromNode is what the node gave before.
+func (l attemptLog) flawWithoutNode(fromNode []string) string {
+	// An end is bounded in bytes, so it may begin within a line, after three dots.
+	switch whole, end := strings.Join(fromNode, "\n"), strings.TrimPrefix(strings.Join(l.lines, "\n"), "..."); {
+	case !strings.HasSuffix(whole, end):
+		return "is not the end of what its node has"
+	case l.Phase == api.Failed && len(l.lines) < 2:
+		return "has lost its end with its node"
+	case end != whole && (len(l.notices) != 1 || l.notices[0].Complete || !strings.Contains(l.notices[0].Text, l.Node)):
+		return "does not say which node has the rest"
+	}
+	return ""
+}
+
+// auditLogs reads the log of every attempt from its node, and then again with all nodes down. It counts the attempts by phase.
+func (w *Workload) auditLogs(workflows []stored) (audited map[api.Phase]int) {
+	w.t.Helper()
+	var breaches []string
+	note := func(l attemptLog, flaw string) {
+		if flaw != "" {
+			breaches = append(breaches, fmt.Sprintf("the log of %s (%s on %s, %s %q) %s: %d lines, ending in %q, and the notices %+v",
+				l.Name, l.Allocation, l.Node, l.Phase, l.Message, flaw, len(l.lines), l.lines[max(len(l.lines)-2, 0):], l.notices))
+		}
+	}
+	audited, fromNode := map[api.Phase]int{}, map[string][]string{}
+	for _, l := range w.readLogs(workflows) {
+		note(l, l.flawFromNode())
+		audited[l.Phase]++
+		fromNode[l.Allocation] = l.lines
+	}
+	for _, m := range w.cluster.Clients {
+		m.Kill()
+	}
+	for _, l := range w.readLogs(workflows) {
+		note(l, l.flawWithoutNode(fromNode[l.Allocation]))
+	}
+	w.cluster.UndoFaults()
+	w.cluster.AwaitHealthy()
+	if audited[api.Succeeded] == 0 || audited[api.Failed] == 0 {
+		breaches = append(breaches, fmt.Sprint("there were only the logs of ", audited))
+	}
+	w.report(breaches)
+	return audited
+}
+
+func (w *Workload) readLogs(workflows []stored) (logs []attemptLog) {
+	w.t.Helper()
+	runs := map[string]*ledger.Run{}
+	for _, run := range w.Runs() {
+		runs[strconv.FormatUint(run.Token, 10)] = run
+	}
+	for _, workflow := range workflows {
+		byStep := w.linesOf(workflow)
+		for _, step := range w.tasksOf(workflow) {
+			l := attemptLog{Step: step, run: runs[step.Allocation], poweredOff: w.cluster.Member(step.Node).PoweredOffAt.After(workflow.CreatedAt)}
+			for _, line := range byStep[step.Name] {
+				if line.Stream == api.StreamNotice {
+					l.notices = append(l.notices, line)
+				} else if line.Stream == "stdout" { // The shell may report a signal on stderr.
+					l.lines = append(l.lines, line.Text)
+				}
+			}
+			logs = append(logs, l)
+		}
+	}
+	return logs
+}
+
+func (w *Workload) linesOf(workflow stored) (byStep map[string][]api.LogLine) {
+	w.t.Helper()
+	w.cluster.Await("the logs of "+workflow.Name+" are read", func(ctx context.Context) error {
+		byStep = map[string][]api.LogLine{}
+		for line, err := range w.cluster.API.Logs(ctx, workflow.Name, api.LogOptions{}) {
+			if err != nil {
+				return err
+			}
+			byStep[line.Step] = append(byStep[line.Step], line)
+		}
+		return nil
+	})
+	return byStep
+}

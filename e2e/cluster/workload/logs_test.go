@@ -1,0 +1,38 @@
+package workload
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/cluster/ledger"
+)
+
+func TestEachFlawInALogIsFound(t *testing.T) {
+	whole, ended := wholeLog("7"), &ledger.Run{Ended: true}
+	failed := api.Step{Allocation: "7", Node: "n1", Phase: api.Failed}
+	errored := api.Step{Allocation: "7", Node: "n1", Phase: api.Errored}
+	away := []api.LogLine{{Text: "the node n1 is away"}}
+	for i, c := range []struct{ got, want string }{
+		{attemptLog{Step: failed, lines: whole}.flawFromNode(), ""},
+		{attemptLog{Step: errored}.flawFromNode(), ""},
+		{attemptLog{Step: errored, lines: whole[:5], run: ended, poweredOff: true}.flawFromNode(), ""},
+		{attemptLog{Step: errored, lines: whole[:5], run: ended}.flawFromNode(), "cut short"},
+		{attemptLog{Step: failed, lines: whole[:logLines-1], poweredOff: true}.flawFromNode(), "cut short"},
+		{attemptLog{Step: failed, lines: slices.Concat(whole, whole)}.flawFromNode(), "doubled"},
+		{attemptLog{Step: errored, lines: wholeLog("8")}.flawFromNode(), "another's"},
+		{attemptLog{Step: errored, notices: away}.flawFromNode(), "its node is up"},
+
+		{attemptLog{Step: failed, lines: whole[5:], notices: away}.flawWithoutNode(whole), ""},
+		{attemptLog{Step: errored, notices: away}.flawWithoutNode(whole), ""},
+		{attemptLog{Step: failed, lines: whole[:5], notices: away}.flawWithoutNode(whole), "not the end"},
+		{attemptLog{Step: failed, notices: away}.flawWithoutNode(whole), "lost its end"},
+		{attemptLog{Step: failed, lines: whole[5:]}.flawWithoutNode(whole), "does not say"},
+		{attemptLog{Step: errored, notices: []api.LogLine{{Text: "n1", Complete: true}}}.flawWithoutNode(whole), "does not say"},
+	} {
+		if (c.got == "") != (c.want == "") || !strings.Contains(c.got, c.want) {
+			t.Errorf("case %d: got %q, want %q", i, c.got, c.want)
+		}
+	}
+}
