@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
@@ -69,9 +70,22 @@ func (tx *txn) migrateHeader() {
 		var source struct{ TTLStrategy *spec.TTLStrategy }
 		_ = json.Unmarshal(tx.Draft.Spec(h.ID).Source(), &source) // It was written from a spec.
 		h.HasTTL = ttlSeconds(source.TTLStrategy, h.Phase) != nil
+	case tx.Retention.ArchiveAge == 0:
+		h.ExpiresAt = 0
 	case h.ExpiresAt != 0:
-		h.ExpiresAt = max(h.ExpiresAt, expiryAfter(h.FinishedAt, tx.Retention.ArchiveAge))
+		h.ExpiresAt = max(h.ExpiresAt, tx.archivedAt().Add(tx.Retention.ArchiveAge))
 	}
+}
+
+// archivedAt estimates when format 1 moved the workflow to the archive. Servers with the default age are taken to have had
+// that format's default, so its expiry tells. Of others it is only known that the workflow had finished.
+func (tx *txn) archivedAt() structs.Time {
+	const firstDefaultAge = 30 * 24 * time.Hour
+	h := tx.header
+	if tx.Retention.ArchiveAge != structs.DefaultRetention().ArchiveAge {
+		return h.FinishedAt
+	}
+	return min(max(h.FinishedAt, h.ExpiresAt.Add(-firstDefaultAge)), tx.Now)
 }
 
 // migrateTimer turns a timer of format 1 that retires a workflow or forgets a request into an expiry.
