@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
@@ -181,8 +184,36 @@ func listLabelValues(c *call) error {
 // listLabels answers with the values that a label has in the archive or, for no key, with the keys.
 func (c *call) listLabels(key string) error {
 	page, err := ask(c, transport.WorkflowLabels, &msg.LabelsRequest{ListRequest: msg.ListRequest{Namespace: c.archiveNamespace()}, Key: key})
+	if msg.CodeOf(err) == msg.CodeInternal {
+		page, err = c.walkLabels(key)
+	}
 	if err != nil {
 		return err
 	}
 	return c.Reply(map[string][]string{"items": append([]string{}, page.Items...)}, nil)
+}
+
+// walkLabels gets the same answer from a leader of the first release, which has no index of labels, by reading its whole archive.
+func (c *call) walkLabels(key string) (*msg.Page[string], error) {
+	request := msg.WorkflowsRequest{Archived: true}
+	request.Namespace, request.Limit = c.archiveNamespace(), limits.PageItems.Max
+	for found := map[string]bool{}; ; {
+		page, err := ask(c, transport.WorkflowList, new(request))
+		if err != nil {
+			return nil, err
+		}
+		for _, w := range page.Items {
+			for name, value := range view.Labels(w.Header, w.Spec) {
+				if key == "" {
+					found[name] = true
+				} else if name == key {
+					found[value] = true
+				}
+			}
+		}
+		if page.Next == "" {
+			return &msg.Page[string]{Items: slices.Sorted(maps.Keys(found))}, nil
+		}
+		request.After = page.Next
+	}
 }

@@ -2,7 +2,6 @@ package format
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"testing"
@@ -32,34 +31,10 @@ func (s server) expect(t *testing.T, listed listing) {
 		var want, got any
 		harness.Must(t, json.Unmarshal(body, &want))
 		harness.Must(t, json.Unmarshal(s.show(t, route), &got))
-		for _, difference := range differences(route+" ", want, got) {
+		for _, difference := range harness.Differences(route+" ", want, got) {
 			t.Error(difference)
 		}
 	}
-}
-
-func differences(at string, want, got any) (found []string) {
-	switch want := want.(type) {
-	case map[string]any:
-		if got, ok := got.(map[string]any); ok {
-			for key, value := range want {
-				found = append(found, differences(at+"."+key, value, got[key])...)
-			}
-			return found
-		}
-	case []any:
-		if got, ok := got.([]any); ok && len(got) == len(want) {
-			for i, value := range want {
-				found = append(found, differences(fmt.Sprintf("%s[%d]", at, i), value, got[i])...)
-			}
-			return found
-		}
-	default:
-		if want == got {
-			return nil
-		}
-	}
-	return []string{fmt.Sprintf("%s is %.300v, and was %.300v", at, fmt.Sprint(got), fmt.Sprint(want))}
 }
 
 func TestAListingMayOnlyGainKeys(t *testing.T) {
@@ -73,7 +48,7 @@ func TestAListingMayOnlyGainKeys(t *testing.T) {
 		var listed, shown any
 		harness.Must(t, json.Unmarshal([]byte(`{"a": [1, {"b": "c"}]}`), &listed))
 		harness.Must(t, json.Unmarshal([]byte(later), &shown))
-		if got := differences("", listed, shown); len(got) != want {
+		if got := harness.Differences("", listed, shown); len(got) != want {
 			t.Errorf("%s differs in %q", later, got)
 		}
 	}
