@@ -1,8 +1,10 @@
 package scheduler
 
 import (
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -44,26 +46,42 @@ func (tx *txn) beginDelete() {
 
 // removeWorkflow removes as many of a deleted workflow's rows as fit in the plan. The top step and the header go last.
 func (tx *txn) removeWorkflow(top *structs.Step) {
-	id, from := tx.header.ID, structs.EntrySeq
-	for {
-		if s := tx.readFrom(from); s != nil {
-			from = s.Seq + 1 // A scan from the start would step over every row deleted so far.
-			tx.remove(s)
-		} else if value := state.First(state.Owned[*structs.LargeValue](tx.Draft.Reader, id)); value != nil {
-			tx.Draft.Delete(value)
-		} else if global := state.First(state.Owned[*structs.Global](tx.Draft.Reader, id)); global != nil {
-			tx.Draft.Delete(global)
-		} else if chunk := state.First(state.Owned[*structs.Chunk](tx.Draft.Reader, id)); chunk != nil {
-			tx.dropChunk(chunk)
-		} else {
-			break
+	id, last := tx.header.ID, &tx.header.LastRemoved
+	if last.Table == 0 {
+		*last = structs.RowKey{Table: structs.TableSteps, Key: top.Key()}
+	}
+	// The tables are in the order of their numbers.
+	for _, table := range [...]structs.Table{structs.TableSteps, structs.TableValues, structs.TableGlobals, structs.TableChunks} {
+		if last.Table < table {
+			*last = structs.RowKey{Table: table}
 		}
-		if tx.Spent() {
-			tx.visitLater(top.Seq)
-			return
+		for last.Table == table {
+			row := tx.Draft.After(table, id.Key(), last.Key)
+			if row == nil {
+				break
+			}
+			last.Key = row.Key()
+			tx.removeRow(row)
+			if tx.Spent() {
+				tx.visitLater(top.Seq)
+				return
+			}
 		}
 	}
 	tx.pending = nil
 	tx.remove(top)
 	tx.Draft.Delete(&structs.Spec{Workflow: id}, tx.header)
+}
+
+func (tx *txn) removeRow(row structs.Row) {
+	switch r := row.(type) {
+	case *structs.Step:
+		tx.remove(r)
+	case *structs.Chunk:
+		tx.dropChunk(r)
+	default:
+		tx.Draft.Delete(row)
+	}
+	// A deletion adds little to the plan, but a large row has had to be read from the disk.
+	tx.Work += state.Weight(row) / (limits.PlanBytes / limits.PlanRows) * planning.RowWork
 }

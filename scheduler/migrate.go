@@ -20,7 +20,7 @@ var migrations = map[structs.Table]func(*pass, structs.Row){
 // migrate carries on with the migration that began when the format was raised, table by table and in key order.
 func (p *pass) migrate() {
 	for c := &p.Cluster; c.Migrating != 0; {
-		migrateRow, row := migrations[c.Migrating], p.Draft.After(c.Migrating, c.Migrated)
+		migrateRow, row := migrations[c.Migrating], p.Draft.After(c.Migrating, "", c.Migrated)
 		if migrateRow == nil || row == nil {
 			c.Migrating, c.Migrated = c.Migrating+1, ""
 			if !c.Migrating.Valid() {

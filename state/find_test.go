@@ -25,6 +25,9 @@ func randomHistory(t *testing.T, random *rand.Rand, n int) (*View, []*structs.Wo
 				ID: id, UID: fmt.Sprint("uid", id), Indexed: true, Namespace: fmt.Sprint("ns", random.IntN(2)), Name: fmt.Sprintf("job%d-%d", random.IntN(3), i),
 				Phase: structs.WorkflowPhases[random.IntN(5)], CreatedAt: structs.Time(10*i + 1 + random.IntN(30)),
 			}
+			if random.IntN(20) == 0 {
+				w.Name = fmt.Sprintf("rare%s%d", []string{"-", "-", "r-"}[random.IntN(3)], i)
+			}
 			if w.Phase.Finished() {
 				w.Archived, w.FinishedAt = random.IntN(4) > 0, w.CreatedAt+structs.Time(random.IntN(1+random.IntN(2)*random.IntN(500)))
 			}
@@ -120,6 +123,7 @@ func TestFindSkipsMostOthers(t *testing.T) {
 		"label":  {Filter: &msg.WorkflowFilter{}, Labels: map[string][]string{"b": {"7"}}},
 		"name":   {Filter: &msg.WorkflowFilter{Name: all[n-1].Name}},
 		"prefix": {Filter: &msg.WorkflowFilter{Prefix: "job1-2"}},
+		"stem":   {Filter: &msg.WorkflowFilter{Prefix: "rare"}},
 		"time":   {Filter: &msg.WorkflowFilter{Finished: msg.Period{After: 3000, Before: 3100}}},
 		"phase":  {Filter: &msg.WorkflowFilter{Phases: UnfinishedPhases}},
 	} {

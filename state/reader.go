@@ -61,9 +61,9 @@ func Owned[R structs.Row](r Reader, id structs.WorkflowID) iter.Seq[R] {
 	return scan[R](r, id.Key(), "")
 }
 
-// After returns the first row of a table whose key is above the given one, or nil.
-func (r Reader) After(table structs.Table, key string) structs.Row {
-	for _, row := range r.source.Scan(table, "", key+"\x00") {
+// After returns the first row of a table whose key has the prefix and is above the given one, or nil.
+func (r Reader) After(table structs.Table, prefix, key string) structs.Row {
+	for _, row := range r.source.Scan(table, prefix, key+"\x00") {
 		return row
 	}
 	return nil

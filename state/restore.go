@@ -51,7 +51,7 @@ func (s *Store) RestoreCheckpoint(checkpoint string, load func(put func(structs.
 		return err
 	}
 	rows := Reader{memory{next.db.Txn(false)}}
-	if checkpoint != "" && (next.disk == nil || Reader{next.disk.Snapshot()}.Cluster().Index != rows.Cluster().Index) {
+	if checkpoint != "" && !isCheckpointAt(next.disk, rows.Cluster().Index) {
 		return ErrWrongCheckpoint
 	}
 	s.mu.Lock()
@@ -66,6 +66,14 @@ func (s *Store) RestoreCheckpoint(checkpoint string, load func(put func(structs.
 
 // ErrWrongCheckpoint refuses a checkpoint that is not of the same instant as the rows that come with it.
 var ErrWrongCheckpoint = errors.New("its history is not of the same instant as its other rows")
+
+func isCheckpointAt(disk Disk, index structs.Index) bool {
+	if disk == nil {
+		return false
+	}
+	cluster, ok := disk.Snapshot().Get(structs.TableCluster, structs.ClusterKey).(*structs.Cluster)
+	return ok && cluster.Index == index
+}
 
 // newSorter returns a function that says, for each row of a whole state in turn, whether it belongs on disk.
 func newSorter() func(structs.Row) bool {

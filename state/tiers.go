@@ -15,12 +15,19 @@ import (
 type Disk interface {
 	// Write deletes and then puts rows, all or none.
 	Write(deletes []structs.RowKey, puts []structs.Row) error
-	// Snapshot returns the rows as they are now. Its reads may panic with a DiskError.
-	Snapshot() Source
+	// Snapshot returns the rows as they are now.
+	Snapshot() DiskRows
 	// Checkpoint makes a durable copy of the rows as they are now, and returns its folder.
 	Checkpoint() (string, error)
 	// Failing reports whether writes are piling up in memory, as they do on a full disk.
 	Failing() bool
+}
+
+// DiskRows is a disk at one instant. Its reads are those of a Source, and may panic with a DiskError.
+type DiskRows interface {
+	Get(table structs.Table, key string) structs.Row
+	// Scan yields each key with a function that decodes its row, and that is valid until the next key.
+	Scan(table structs.Table, prefix, start string) iter.Seq2[string, func() structs.Row]
 }
 
 // DiskError is what a read of the disk panics with. It happens only while the server stops, because the disk has failed or been closed.
@@ -69,7 +76,7 @@ func setOf(tables []structs.Table) (set [len(structs.Tables)]bool) {
 type tiers struct {
 	memory memory
 	// disk is nil in a store that is all in memory.
-	disk Source
+	disk DiskRows
 	// lastWorkflow is the highest ID so far.
 	lastWorkflow structs.WorkflowID
 	// decoded, if set, makes every read of a row on disk return the same pointer. A draft tells unchanged rows by that.
@@ -94,23 +101,19 @@ func (t *tiers) Get(table structs.Table, key string) structs.Row {
 	if row := t.memory.Get(table, key); row != nil || !t.mayBeOnDisk(table, key) {
 		return row
 	}
-	if row, seen := t.decoded[structs.RowKey{Table: table, Key: key}]; seen {
-		return row
-	}
-	return t.intern(table, key, t.disk.Get(table, key))
+	return t.decodeOnce(table, key, func() structs.Row { return t.disk.Get(table, key) })
 }
 
-// intern returns the first copy of a row that was read from disk.
-func (t *tiers) intern(table structs.Table, key string, row structs.Row) structs.Row {
+// decodeOnce returns a row on disk, and calls decode unless it has the row already.
+func (t *tiers) decodeOnce(table structs.Table, key string, decode func() structs.Row) structs.Row {
 	if t.decoded == nil {
-		return row
+		return decode()
 	}
 	at := structs.RowKey{Table: table, Key: key}
-	if first, seen := t.decoded[at]; seen {
-		return first
+	if _, seen := t.decoded[at]; !seen {
+		t.decoded[at] = decode()
 	}
-	t.decoded[at] = row
-	return row
+	return t.decoded[at]
 }
 
 func (t *tiers) Scan(table structs.Table, prefix, start string) iter.Seq2[string, structs.Row] {
@@ -120,7 +123,7 @@ func (t *tiers) Scan(table structs.Table, prefix, start string) iter.Seq2[string
 	return func(yield func(string, structs.Row) bool) {
 		next := t.memory.pull(table, prefix, start)
 		upperKey, upper := next()
-		for key, row := range t.disk.Scan(table, prefix, start) {
+		for key, decode := range t.disk.Scan(table, prefix, start) {
 			hidden := false
 			for ; upper != nil && upperKey <= key; upperKey, upper = next() {
 				hidden = upperKey == key
@@ -128,7 +131,7 @@ func (t *tiers) Scan(table structs.Table, prefix, start string) iter.Seq2[string
 					return
 				}
 			}
-			if !hidden && !yield(key, t.intern(table, key, row)) {
+			if !hidden && !yield(key, t.decodeOnce(table, key, decode)) {
 				return
 			}
 		}

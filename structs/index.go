@@ -1,6 +1,10 @@
 package structs
 
-import "github.com/weirflow/weir/structs/limits"
+import (
+	"strings"
+
+	"github.com/weirflow/weir/structs/limits"
+)
 
 // This file has the rows by which a filter finds workflows without reading the others. See state/find.go.
 
@@ -24,11 +28,14 @@ const (
 	TermUnfinished Term = "u"
 	// TermManyLabels stands in for the labels of a workflow that has more than limits.IndexedLabels.
 	TermManyLabels Term = "m"
-	// LabelTerms begins the term of every label.
-	LabelTerms Term = "l"
+	// LabelTerms and StemTerms begin the terms of every label and of every stem.
+	LabelTerms, StemTerms Term = "l", "s"
 )
 
 func PhaseTerm(phase Phase) Term { return "p" + Term(phase) }
+
+// StemTerm stands for a name up to its last hyphen. The runs of one schedule, or of one generateName, have the same.
+func StemTerm(name string) Term { return StemTerms + Term(name[:strings.LastIndexByte(name, '-')+1]) }
 
 func LabelTerm(key, value string) Term { return LabelTerms + Term(key+"="+value) }
 
@@ -52,7 +59,7 @@ func (w *Workflow) postings(labels map[string]string) (rows []Row) {
 	if w.Deleting || !w.Indexed {
 		return nil
 	}
-	terms := []Term{PhaseTerm(w.Phase)}
+	terms := []Term{PhaseTerm(w.Phase), StemTerm(w.Name)}
 	switch {
 	case !w.Phase.Finished():
 		terms = []Term{TermUnfinished}

@@ -85,6 +85,8 @@ type Workflow struct {
 
 	// Deleting hides the workflow while its tasks end and its rows are removed.
 	Deleting bool
+	// LastRemoved is how far that removal has got. A search from the start would step over the remains of every row removed so far.
+	LastRemoved RowKey
 	// Fault is set when the scheduler itself failed on this workflow, which then ends as Error.
 	Fault string
 	// Halted is set once any step has a Halt. While it is unset, steps need not search their ancestors for one.

@@ -59,7 +59,7 @@ func (d *disk) Checkpoint() (string, error) {
 
 func (*disk) Failing() bool { return false }
 
-func (d *disk) Snapshot() state.Source { return copying{state.NewDraft(d.rows.View())} }
+func (d *disk) Snapshot() state.DiskRows { return copying{state.NewDraft(d.rows.View())} }
 
 // copying returns a new copy of a row at each read, as decoding it from a real disk does.
 type copying struct{ state.Source }
@@ -71,10 +71,10 @@ func (c copying) Get(table structs.Table, key string) structs.Row {
 	return nil
 }
 
-func (c copying) Scan(table structs.Table, prefix, start string) iter.Seq2[string, structs.Row] {
-	return func(yield func(string, structs.Row) bool) {
+func (c copying) Scan(table structs.Table, prefix, start string) iter.Seq2[string, func() structs.Row] {
+	return func(yield func(string, func() structs.Row) bool) {
 		for key, row := range c.Source.Scan(table, prefix, start) {
-			if !yield(key, copyOf(row)) {
+			if !yield(key, func() structs.Row { return copyOf(row) }) {
 				return
 			}
 		}

@@ -52,11 +52,11 @@ func checkpointOf(t *testing.T, disk state.Disk) string {
 	return kept
 }
 
-func names(rows state.Source, prefix, start string) (found map[string]structs.WorkflowID, err error) {
+func names(rows state.DiskRows, prefix, start string) (found map[string]structs.WorkflowID, err error) {
 	defer state.CatchDiskError(&err)
 	found = map[string]structs.WorkflowID{}
 	for key, row := range rows.Scan(structs.TableNames, prefix, start) {
-		found[key] = row.(*structs.Name).Workflow
+		found[key] = row().(*structs.Name).Workflow
 	}
 	return found, nil
 }
@@ -68,7 +68,7 @@ func TestSnapshotsAndCheckpointsKeepTheirInstant(t *testing.T) {
 		return &structs.Name{Namespace: fmt.Sprint(random.IntN(3)), Name: strings.Repeat("\xff", random.IntN(9)), Workflow: structs.WorkflowID(random.IntN(99))}
 	}
 	type instant struct {
-		rows  state.Source
+		rows  state.DiskRows
 		model map[string]structs.WorkflowID
 	}
 	var instants []instant

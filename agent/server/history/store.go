@@ -57,13 +57,13 @@ func (s *store) Checkpoint() (string, error) {
 
 func (s *store) Failing() bool { return s.db.flushErr.Load() != nil }
 
-// snapshot is a state.Source. It is released once nothing refers to it, and until then it keeps its store from being removed.
+// snapshot is a state.DiskRows. It is released once nothing refers to it, and until then it keeps its store from being removed.
 type snapshot struct {
 	*store
 	rows *pebble.Snapshot
 }
 
-func (s *store) Snapshot() state.Source {
+func (s *store) Snapshot() state.DiskRows {
 	db := s.db
 	db.folder.collectGarbage()
 	if s.latest == nil {
@@ -78,10 +78,14 @@ func (s *store) Snapshot() state.Source {
 	return s.latest
 }
 
-// read runs f, and panics if it fails. The server stops on any error but that of a store which is closed already.
+// read runs f, and panics if it fails.
 func (s *snapshot) read(f func() error) {
-	err := s.db.use(f)
+	s.check(s.db.use(f))
 	runtime.KeepAlive(s)
+}
+
+// check panics on an error. The server stops on any but that of a store which is closed already.
+func (s *snapshot) check(err error) {
 	if err == nil {
 		return
 	}
@@ -107,8 +111,8 @@ func (s *snapshot) Get(table structs.Table, key string) (row structs.Row) {
 	return row
 }
 
-func (s *snapshot) Scan(table structs.Table, prefix, start string) iter.Seq2[string, structs.Row] {
-	return func(yield func(string, structs.Row) bool) {
+func (s *snapshot) Scan(table structs.Table, prefix, start string) iter.Seq2[string, func() structs.Row] {
+	return func(yield func(string, func() structs.Row) bool) {
 		bounds := pebble.IterOptions{LowerBound: keyOf(table, max(prefix, start)), UpperBound: []byte(state.Past(string(keyOf(table, prefix))))}
 		if bytes.Compare(bounds.LowerBound, bounds.UpperBound) >= 0 {
 			return
@@ -119,13 +123,19 @@ func (s *snapshot) Scan(table structs.Table, prefix, start string) iter.Seq2[str
 				return err
 			}
 			defer rows.Close()
+			decodeRow := func() structs.Row {
+				value, err := rows.ValueAndErr()
+				s.check(err)
+				row, err := decode(table, value)
+				s.check(err)
+				return row
+			}
 			for rows.First(); rows.Valid(); rows.Next() {
 				if s.db.closed.Load() {
 					return errClosed
 				}
-				row, err := decode(table, rows.Value())
-				if err != nil || !yield(string(rows.Key()[1:]), row) {
-					return err
+				if !yield(string(rows.Key()[1:]), decodeRow) {
+					return nil
 				}
 			}
 			return rows.Error()
