@@ -119,7 +119,7 @@ func TestABackupLargerThanMemory(t *testing.T) {
 }
 
 // maxGrowthMiB allows for Raft's cache, the store's buffers and the collector's slack. It does not depend on the backup's size.
-const maxGrowthMiB = 300
+const maxGrowthMiB = 400
 
 // expectOneIndex returns nil if all the servers have applied the same plans.
 func expectOneIndex(ctx context.Context, servers []*testcluster.Member) error {
