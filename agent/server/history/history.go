@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -35,6 +36,8 @@ type Folder struct {
 	mu     sync.Mutex
 	opened int
 	stores map[*database]bool
+	// reaper is set while there are several stores.
+	reaper *time.Timer
 
 	garbageMu sync.Mutex
 	// garbage releases what nothing refers to any more.
@@ -60,6 +63,9 @@ func (f *Folder) Open(checkpoint string) (state.Disk, error) {
 	f.stores[db] = true
 	s := &store{db: db}
 	runtime.AddCleanup(s, f.discard, func() { go f.remove(db) })
+	if len(f.stores) > 1 && f.reaper == nil {
+		f.reaper = time.AfterFunc(reapInterval, f.reap)
+	}
 	return s, nil
 }
 
@@ -77,6 +83,24 @@ func (f *Folder) collectGarbage() {
 	f.garbageMu.Unlock()
 	for _, release := range garbage {
 		release()
+	}
+}
+
+const reapInterval = 3 * time.Second
+
+// reap runs the garbage collector until a replaced store is gone. An idle server would otherwise keep a second copy of its history.
+func (f *Folder) reap() {
+	f.collectGarbage()
+	f.mu.Lock()
+	several := len(f.stores) > 1
+	if several {
+		f.reaper.Reset(reapInterval)
+	} else {
+		f.reaper = nil
+	}
+	f.mu.Unlock()
+	if several {
+		runtime.GC()
 	}
 }
 
@@ -114,6 +138,9 @@ func (f *Folder) Close() error {
 		db.close()
 	}
 	clear(f.stores)
+	if f.reaper != nil {
+		f.reaper.Stop()
+	}
 	return os.RemoveAll(f.dir)
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/encryption"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -99,12 +100,12 @@ func TestSnapshotsAndCheckpointsKeepTheirInstant(t *testing.T) {
 }
 
 func TestAStoreIsRemovedOnceNothingRefersToIt(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
 	folder := newFolder(t, nil)
 	open(t, folder, "").Snapshot()
-	present := open(t, folder, "")
-	for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); {
-		runtime.GC()
-		present.Snapshot()
+	defer runtime.KeepAlive(open(t, folder, ""))
+	for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); <-time.After(20 * time.Millisecond) {
 		if entries, _ := os.ReadDir(folder.dir); len(entries) == 1 && entries[0].Name() == "2" {
 			return
 		}
