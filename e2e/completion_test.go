@@ -62,6 +62,7 @@ func TestCompletionOfNames(t *testing.T) {
 		"lock set ":                    "default/Database/gpus",
 		"lock delete gp":               "gpus",
 		"lock set gpus ":               "",
+		"node drain laptop --to ":      "laptop",
 		"node drain ":                  "laptop",
 		"operator raft remove-peer la": "laptop",
 	})

@@ -108,7 +108,10 @@ func TestAReadResumesAfterTheAgentAndTheServersWereAway(t *testing.T) {
 func TestAHeldArtifactThatIsGoneIsAnErrorEvenIfOptional(t *testing.T) {
 	maker, taker, saved, _ := twoNodes(t)
 	check(maker.Forget(7))
-	startAgent(t, taker, maker.Read)
+	startAgent(t, taker, func(ctx context.Context, r *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
+		r.Node = r.Held.Node // The servers name the holder that they ask.
+		return maker.Read(ctx, r)
+	})
 	in := input(saved)
 	in.Optional = true
 	wantRefusal(t, taker, in, `node maker no longer has the artifact "a"`)

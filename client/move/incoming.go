@@ -28,6 +28,8 @@ type incoming struct {
 	// items counts those that are whole. kept is set if any has artifacts that outlast their workflow.
 	items int
 	kept  bool
+	// budgeted is the room that the logs and held artifacts took on the sender.
+	budgeted int64
 }
 
 func (m *Mover) incomingPath(a area) string { return filepath.Join(m.folder(a), "incoming") }
@@ -124,6 +126,9 @@ func (in *incoming) addRecord(h *head) error {
 	if own == nil {
 		addToList(in.list, item{h.Area, h.Name})
 	}
+	for _, part := range h.Record.Parts {
+		in.budgeted += part.Bytes
+	}
 	return cmp.Or(err, writeFrame(in.records, h))
 }
 
@@ -147,6 +152,15 @@ func (in *incoming) addFolder(r *treeReader, i item) error {
 	}
 	addToList(in.list, i)
 	return nil
+}
+
+// checkBudget refuses files that the node would begin to evict at once, even if it had no others.
+func (in *incoming) checkBudget() error {
+	usage, err := in.Inventory.Usage()
+	if err == nil && in.budgeted > usage.Budget {
+		return fmt.Errorf("its -disk-budget of %s is less than the %s of logs and artifacts", inventory.FormatBytes(usage.Budget), inventory.FormatBytes(in.budgeted))
+	}
+	return err
 }
 
 // install puts the items in place. They are synced with their list first, so whatever is in place after a crash is whole and listed.

@@ -273,6 +273,20 @@ func TestADamagedChunkFailsTheCopy(t *testing.T) {
 	assertFiles(t, p.to, nil)
 }
 
+func TestFilesThatExceedTheWholeBudgetAreRefused(t *testing.T) {
+	p := newPair(t)
+	p.furnish()
+	small, err := inventory.Open(p.to.Dir.Root, false, inventory.Budget{Bytes: 1 << 20})
+	must(t, err)
+	defer small.Close()
+	p.to.Inventory = small
+	if report := p.copy(1); !strings.Contains(report.Failure, "-disk-budget of 1Mi is less than the 6") {
+		t.Errorf("got %+v", report)
+	}
+	p.end(1, false)
+	assertFiles(t, p.to, nil)
+}
+
 func TestTheDepthOfAClaimIsBounded(t *testing.T) {
 	limittest.Edge(t, limits.MoveDepth, 32, func(over int) error {
 		p := newPair(t)

@@ -84,6 +84,9 @@ func (f *fetch) run(ctx context.Context, order *msg.MoveOrder) error {
 	if err != nil {
 		return err
 	}
+	if err := in.checkBudget(); err != nil {
+		return err
+	}
 	f.report.Kept = in.kept
 	return in.install(ctx)
 }

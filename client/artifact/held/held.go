@@ -5,6 +5,7 @@
 package held
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -53,7 +54,7 @@ func Forget(dir string, id structs.AllocationID) error { return os.RemoveAll(Fol
 
 // Damaged adds to an error about an artifact's bytes which file has them, and what the user can do.
 func Damaged(held *structs.Held, err error) error {
-	return fmt.Errorf("%w; it is the file %s of node %s, and the step that made it must run again", err, fileOf("artifacts", held), held.Node)
+	return fmt.Errorf("%w; it is the file %s of node %s, unless a drain has moved it, and the step that made it must run again", err, fileOf("artifacts", held), held.Node)
 }
 
 // Area is the folder in dir that has a folder for each allocation with artifacts that are Kept, or that are not.
@@ -81,7 +82,7 @@ func (d *nodeDisk) goneError() error {
 			return msg.Errorf(msg.CodeNotFound, "the artifact %q was %s; the step that made it must run again", d.held.Name, eviction)
 		}
 	}
-	return msg.Errorf(msg.CodeNotFound, "node %s no longer has the artifact %q of allocation %s", d.held.Node, d.held.Name, d.held.Allocation)
+	return msg.Errorf(msg.CodeNotFound, "node %s no longer has the artifact %q of allocation %s", cmp.Or(d.Request.Node, d.held.Node), d.held.Name, d.held.Allocation)
 }
 
 // Get opens the file if this node has it, and otherwise has the agent fetch it.
@@ -188,7 +189,7 @@ func (d *nodeDisk) Relay(ctx context.Context, servers transport.Caller, w io.Wri
 			return err
 		}
 		if len(reply.Data) == 0 {
-			return msg.Errorf(msg.CodeUnavailable, "node %s sent an empty chunk", d.held.Node)
+			return msg.Errorf(msg.CodeUnavailable, "the artifact's node sent an empty chunk")
 		}
 		offset += int64(len(reply.Data))
 		window = window[1:]
@@ -205,7 +206,7 @@ func (d *nodeDisk) fetchChunk(ctx context.Context, servers transport.Caller, off
 	request.Offset = offset
 	reply, err := transport.NodeArtifact.Call(ctx, servers, &request)
 	if err != nil && ctx.Err() != nil {
-		return nil, msg.Errorf(msg.CodeUnavailable, "node %s did not answer within %s", d.held.Node, chunkTimeout)
+		return nil, msg.Errorf(msg.CodeUnavailable, "the artifact's node did not answer within %s", chunkTimeout)
 	}
 	return reply, err
 }
