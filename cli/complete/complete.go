@@ -160,6 +160,8 @@ func forFlag(env *command.Env, flag *pflag.Flag) cobra.CompletionFunc {
 		return fromCluster(env, namespaceNames)
 	case "WORKFLOW":
 		return fromCluster(env, workflowNames)
+	case "NODE":
+		return fromCluster(env, nodeNames)
 	case "SOURCE":
 		return templateOrKindAndName(env)
 	case "FILE":

@@ -71,10 +71,11 @@ func (f fleet) confirmCleanups() {
 
 func (f fleet) move(node string) *structs.Move { return f.View().Node(structs.NodeID(node)).Move }
 
-func (f fleet) expect(node string, stage structs.MoveStage, to, problem string) {
+// expect checks the move of the node "old".
+func (f fleet) expect(stage structs.MoveStage, to, problem string) {
 	f.t.Helper()
-	if m := f.move(node); m.Stage != stage || m.ToName != to || !strings.Contains(m.Problem, problem) {
-		f.t.Fatalf("the move of %s is %+v", node, m)
+	if m := f.move("old"); m.Stage != stage || m.ToName != to || !strings.Contains(m.Problem, problem) {
+		f.t.Fatalf("the move is %+v", m)
 	}
 }
 
@@ -171,21 +172,21 @@ func TestATaskFollowsItsClaimToANodeThatSuitsIt(t *testing.T) {
 		}
 	}
 	f.do(msg.DrainEvent{Node: "old", Move: true})
-	f.expect("old", structs.MoveWaiting, "", "")
+	f.expect(structs.MoveWaiting, "", "")
 	first := f.endTask()
-	f.expect("old", structs.MoveFailed, "", "no node has the label pool=gpu")
+	f.expect(structs.MoveFailed, "", "no node has the label pool=gpu")
 	expectWhy("can run the tasks that wait for the volume claim work", true)
 
 	f.join("first-release", func(n *structs.Node) { inPool(n); n.Abilities, n.Drivers = 0, []string{"exec"} })
-	f.expect("old", structs.MoveFailed, "", "volume claim work")
+	f.expect(structs.MoveFailed, "", "volume claim work")
 	f.join("new", inPool)
-	f.expect("old", structs.MoveCopying, "new", "")
+	f.expect(structs.MoveCopying, "new", "")
 	expectWhy("waits for its volume claim work to move from old, which is drained, to new", false)
 
 	f.do(msg.MovedEvent{Node: "plain", ID: f.move("old").ID, Done: true})
-	f.expect("old", structs.MoveCopying, "new", "")
+	f.expect(structs.MoveCopying, "new", "")
 	f.report("old", "")
-	f.expect("old", structs.MoveDone, "new", "")
+	f.expect(structs.MoveDone, "new", "")
 	if second := f.Allocations()[0]; second.Node != "new" || second.Task.Volumes[0].Claim != first.Task.Volumes[0].Claim {
 		t.Errorf("the second task is on %s with %+v", second.Node, second.Task.Volumes)
 	}
@@ -194,17 +195,17 @@ func TestATaskFollowsItsClaimToANodeThatSuitsIt(t *testing.T) {
 func TestADrainTriesOnlySoManyReceivers(t *testing.T) {
 	f := newFleet(t, "old")
 	f.do(msg.DrainEvent{Node: "old", Move: true})
-	f.expect("old", structs.MoveImpossible, "", "no other node")
+	f.expect(structs.MoveImpossible, "", "no other node")
 	for i := range limits.MoveReceivers.Max + 1 {
 		f.join(fmt.Sprint("n", i), func(*structs.Node) {})
 	}
 	for i := range limits.MoveReceivers.Max {
-		f.expect("old", structs.MoveCopying, fmt.Sprint("n", i), "")
+		f.expect(structs.MoveCopying, fmt.Sprint("n", i), "")
 		f.report("old", "its disk is full")
 	}
-	f.expect("old", structs.MoveFailed, "", "the copy to n2 failed: its disk is full")
+	f.expect(structs.MoveFailed, "", "the copy to n2 failed: its disk is full")
 	f.do(msg.DrainEvent{Node: "old", Move: true})
-	f.expect("old", structs.MoveCopying, "n0", "")
+	f.expect(structs.MoveCopying, "n0", "")
 }
 
 func TestAReportThatComesTooLateSwitchesNothing(t *testing.T) {
