@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"regexp"
 	"testing"
 
 	"github.com/weirflow/weir/e2e/harness"
@@ -11,6 +12,12 @@ import (
 
 // listing is what the API showed, by route.
 type listing map[string]json.RawMessage
+
+func (l listing) forgetVersions() {
+	for route, body := range l {
+		l[route] = regexp.MustCompile(`"resourceVersion": "\d+",`).ReplaceAll(body, nil)
+	}
+}
 
 func (s server) show(t *testing.T, route string) []byte {
 	t.Helper()

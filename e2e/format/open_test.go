@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -59,9 +58,7 @@ func openEachWay(t *testing.T, format int) {
 			server.Run(0, "operator", "snapshot", "restore", fixture(format, backupFile))
 			// A restore disconnects the nodes and raises the versions.
 			delete(listed, "/v1/nodes")
-			for route, body := range listed {
-				listed[route] = regexp.MustCompile(`"resourceVersion": "\d+",`).ReplaceAll(body, nil)
-			}
+			listed.forgetVersions()
 			return server
 		},
 	} {
@@ -71,6 +68,9 @@ func openEachWay(t *testing.T, format int) {
 			harness.Must(t, json.NewDecoder(gunzip(t, fixture(format, listingFile))).Decode(&listed))
 			s := newWorkspace(t)
 			server := open(s, listed)
+			if format < fsm.FormatVersion {
+				listed.forgetVersions() // The migration rewrites every workflow, which raises its version.
+			}
 			server.expect(t, listed)
 			server.Run(0, "operator", "check")
 			server.Run(0, "get", "midway", "-o", "json").Prints(server.submitMidway(t).Metadata.UID)
