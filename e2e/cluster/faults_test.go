@@ -99,6 +99,13 @@ var faults = slices.Concat(instantFaults, []fault{
 			return err
 		})
 	}},
+	{"move the client's logs, and meanwhile kill the leader", func(s targets) {
+		s.AwaitHealthy()
+		s.Run(0, "node", "drain", s.client.Name, "--deadline", "0")
+		s.leader.Kill()
+		awaitNodeThat(s.Cluster, s.client, "has moved its files", func(n api.Node) bool { return n.Move != nil && n.Move.Status == api.MoveDone })
+		s.Run(0, "node", "drain", s.client.Name, "--undo")
+	}},
 })
 
 // wipe stays within what Raft can survive: a server loses its disk only while the others are healthy.

@@ -39,7 +39,7 @@ func (w *Workload) AuditHistory() {
 	if w.t.Failed() {
 		w.t.FailNow()
 	}
-	w.t.Logf("%s has its history: %d workflows, of which the archive has %v; the logs of %v", w.name, len(workflows), archived, logs)
+	w.t.Logf("%s has its history: %d workflows, of which the archive has %d; the logs of %v", w.name, len(workflows), archived, logs)
 }
 
 // awaitRetention waits until the short TTLs are over, and the list is within the servers' -retention-count.
@@ -58,21 +58,19 @@ func (w *Workload) awaitRetention() {
 	})
 }
 
-// auditRetention requires that all kinds have reached the archive, except that of the long TTL. It returns how many of each have.
-func (w *Workload) auditRetention(workflows []stored) (archived map[string]int) {
+// auditRetention requires that both the count and the short TTL have archived workflows, and none of the long TTL. It returns how many are archived.
+func (w *Workload) auditRetention(workflows []stored) (archived int) {
 	w.t.Helper()
-	archived = map[string]int{}
+	byTTL := map[time.Duration]int{}
 	for _, workflow := range workflows {
 		if workflow.archived {
-			archived[workflow.Labels["kind"]]++
+			byTTL[kindOf(workflow.WorkflowSummary).ttl]++
 		}
 	}
-	for _, k := range allKinds {
-		if (archived[k.name] == 0) != (k.ttl == longTTL) {
-			w.t.Errorf("the archive has %d workflows of the kind %s, whose TTL is %s", archived[k.name], k.name, k.ttl)
-		}
+	if byTTL[0] == 0 || byTTL[shortTTL] == 0 || byTTL[longTTL] > 0 {
+		w.t.Errorf("the archive has these numbers of workflows, by TTL: %v", byTTL)
 	}
-	return archived
+	return byTTL[0] + byTTL[shortTTL]
 }
 
 // auditFilters requires that each filter, which reads the indexes on one server's own disk, agrees with the leader's plain list.

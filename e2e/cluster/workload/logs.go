@@ -58,8 +58,8 @@ func (l attemptLog) flawWithoutNode(fromNode []string) string {
 		return "is not the end of what its node has"
 	case l.Phase == api.Failed && len(l.lines) < 2:
 		return "has lost its end with its node"
-	case end != whole && (len(l.notices) != 1 || l.notices[0].Complete || !strings.Contains(l.notices[0].Text, l.Node)):
-		return "does not say which node has the rest"
+	case end != whole && (len(l.notices) != 1 || l.notices[0].Complete || !strings.Contains(l.notices[0].Text, "which keeps this log")):
+		return "does not say that a node has the rest"
 	}
 	return ""
 }

@@ -13,7 +13,7 @@ func TestEachFlawInALogIsFound(t *testing.T) {
 	whole, ended := wholeLog("7"), &ledger.Run{Ended: true}
 	failed := api.Step{Allocation: "7", Node: "n1", Phase: api.Failed}
 	errored := api.Step{Allocation: "7", Node: "n1", Phase: api.Errored}
-	away := []api.LogLine{{Text: "the node n1 is away"}}
+	away := []api.LogLine{{Text: "the node n1, which keeps this log, is away"}}
 	for i, c := range []struct{ got, want string }{
 		{attemptLog{Step: failed, lines: whole}.flawFromNode(), ""},
 		{attemptLog{Step: errored}.flawFromNode(), ""},
@@ -29,7 +29,8 @@ func TestEachFlawInALogIsFound(t *testing.T) {
 		{attemptLog{Step: failed, lines: whole[:5], notices: away}.flawWithoutNode(whole), "not the end"},
 		{attemptLog{Step: failed, notices: away}.flawWithoutNode(whole), "lost its end"},
 		{attemptLog{Step: failed, lines: whole[5:]}.flawWithoutNode(whole), "does not say"},
-		{attemptLog{Step: errored, notices: []api.LogLine{{Text: "n1", Complete: true}}}.flawWithoutNode(whole), "does not say"},
+		{attemptLog{Step: errored, notices: []api.LogLine{{Text: away[0].Text, Complete: true}}}.flawWithoutNode(whole), "does not say"},
+		{attemptLog{Step: errored, notices: []api.LogLine{{Text: "the log was evicted"}}}.flawWithoutNode(whole), "does not say"},
 	} {
 		if (c.got == "") != (c.want == "") || !strings.Contains(c.got, c.want) {
 			t.Errorf("case %d: got %q, want %q", i, c.got, c.want)
