@@ -88,7 +88,7 @@ func TestCompletionWithoutAnAgent(t *testing.T) {
 		"agent -dr":                     "-driver",
 		"agent --dr":                    "--driver",
 		"agent -j":                      "-join",
-		"list -na":                      "-namespace",
+		"list -names":                   "-namespace",
 		"list -n":                       "-n",
 		"submit --fail-fast-strategy S": "Stop",
 		"submit ":                       "yaml yml json",

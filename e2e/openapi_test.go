@@ -92,7 +92,7 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	c.expect(http.StatusConflict, "POST /v1/workflow/{name}/stop", "")
 	c.ok("POST /v1/workflow/{name}/resubmit", `{"memoized": true}`)
 	c.all("PUT /v1/system/gc", "GET /v1/archive", "GET /v1/archive/{name}", "GET /v1/archive/{name}/steps", "GET /v1/archive/{name}/artifacts",
-		"GET /v1/archive/{name}/graph", "GET /v1/archive/{name}/step/{seq}", "GET /v1/archive/{name}/why", "GET /v1/archive/{name}/allocations",
+		"GET /v1/archive/{name}/graph", "GET /v1/archive/{name}/step/{seq}", "GET /v1/archive/{name}/why", "GET /v1/archive/{name}/allocations", "GET /v1/archive/{name}/logs?grep=saved",
 		"GET /v1/archive?name=w&template=cron/w&since=2001-01-01T00:00:00Z&finishedUntil=2201-01-01T00:00:00Z")
 	c.all(fmt.Sprintf("GET /v1/archive/{name}/artifact?seq=%d&artifact=out", saved[0].Seq),
 		"POST /v1/archive/{name}/resubmit", "POST /v1/archive/{name}/retry", "POST /v1/workflow/{name}/terminate")
@@ -107,7 +107,7 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	}
 
 	c.ok("PUT /v1/node/{name}/drain", `{"deadline": "1h"}`)
-	c.all("GET /v1/claim-locations", "GET /v1/nodes", "DELETE /v1/node/{name}/drain", "GET /v1/servers", "GET /v1/operator/raft/peers", "GET /v1/operator/check",
+	c.all("GET /v1/claim-locations", "GET /v1/node/{name}/disk", "GET /v1/nodes", "DELETE /v1/node/{name}/drain", "GET /v1/servers", "GET /v1/operator/raft/peers", "GET /v1/operator/check",
 		"POST /v1/operator/scheduler/pause", "GET /v1/operator/scheduler")
 	c.ok("POST /v1/operator/raft/transfer", `{"to": "w"}`)
 	// The only node and the only server cannot go.
@@ -124,7 +124,7 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	c.all("GET /v1/acl/tokens", "GET /v1/acl/self", "DELETE /v1/acl/token/{name}")
 
 	// The tour may leave out a new route, but must not lose one that it covers. Routes are never removed, so the count only rises.
-	const touredRoutes = 81
+	const touredRoutes = 83
 	if len(c.called) < touredRoutes {
 		t.Errorf("the tour calls %d routes, but must call at least %d", len(c.called), touredRoutes)
 	}
