@@ -9,6 +9,9 @@ import (
 // Repeated returns the answer to a write whose request ID has been used before: the first write's receipt
 // if the digests match, and a refusal if they do not. It returns nil for a new or empty ID.
 func (r Reader) Repeated(id, digest string) *msg.Outcome {
+	if id == "" {
+		return nil // Nodes' reports have none, and need not wait for the disk.
+	}
 	earlier := r.Request(id)
 	switch {
 	case earlier == nil:
