@@ -18,6 +18,10 @@ const partialMagic = "WEIRPART"
 // firstPartialFormat is the first format whose servers can take such a snapshot.
 const firstPartialFormat = 2
 
+// TransferMagic begins such a snapshot and its checkpoint on their way to another server. It starts as a snapshot of format 2 does,
+// so that a server of format 1 tells its operator to upgrade it. No snapshot goes on in this way.
+const TransferMagic = magic + "\x02WEIRTAR"
+
 // CheckpointSink is a sink that can keep a checkpoint with its snapshot.
 type CheckpointSink interface {
 	raft.SnapshotSink

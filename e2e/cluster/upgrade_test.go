@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -125,6 +126,13 @@ func TestAnOldServerThatMissedTheNewFormatIsNotHealthy(t *testing.T) {
 	c.Await("the old server hears from the leader", old.API.Health)
 	awaitServers(c, "are healthy only if new", func(s api.Server) bool { return s.DataFormat != 0 && s.Healthy == (s.Name != old.Name) })
 	c.Run(1, "operator", "raft", "transfer", old.Name).Says("not a healthy voter")
+
+	c.Await("the old server has refused a snapshot", func(context.Context) error {
+		if old.Logged("written by a newer version of Weir") == 0 {
+			return errors.New("it has not logged that it needs an upgrade")
+		}
+		return nil
+	})
 
 	old.Stop()
 	old.Upgrade()

@@ -42,7 +42,10 @@ func openSnapshots(dataDir string, log hclog.Logger) (*snapshotFiles, error) {
 	if err := s.discard("*"); err != nil {
 		return nil, err
 	}
-	return s, s.checkNewest()
+	if err := s.checkNewest(); err != nil {
+		return nil, err
+	}
+	return s, s.unpackNewest()
 }
 
 // discard removes the unfinished snapshots whose names match. Raft never removes them, so a full disk would stay full.

@@ -2,6 +2,7 @@ package raftstore
 
 import (
 	"archive/tar"
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -12,16 +13,15 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/disk"
 )
 
 // A snapshot's folder may hold a checkpoint of the history beside its state file. Raft sends a snapshot as one stream, which is then
-// tarMarker and a tarball of the checkpoint's files and, last, the state file. The receiver takes it apart again as it arrives.
+// fsm.TransferMagic and a tarball of the checkpoint's files and, last, the state file. The receiver takes it apart again as it arrives.
 const (
 	checkpointDir = "history"
-	// tarMarker begins no state file.
-	tarMarker = 0
-	tarBlock  = 512
+	tarBlock      = 512
 )
 
 // Open returns an fsm.CheckpointSource if the snapshot has a checkpoint. The size is then that of the whole stream.
@@ -37,7 +37,7 @@ func (s *snapshotFiles) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, erro
 		return meta, content, nil
 	}
 	padded := func(size int64) int64 { return tarBlock + (size+tarBlock-1)/tarBlock*tarBlock }
-	meta.Size = 1 + padded(meta.Size) + 2*tarBlock
+	meta.Size = int64(len(fsm.TransferMagic)) + padded(meta.Size) + 2*tarBlock
 	for _, entry := range entries {
 		info, infoErr := entry.Info()
 		if infoErr != nil {
@@ -97,7 +97,7 @@ func (s *checkpointSource) pack(to io.Writer) error {
 		defer file.Close()
 		files = append(files, file)
 	}
-	if _, err := to.Write([]byte{tarMarker}); err != nil {
+	if _, err := io.WriteString(to, fsm.TransferMagic); err != nil {
 		return err
 	}
 	tarball := tar.NewWriter(to)
@@ -124,11 +124,10 @@ func (s *checkpointSource) pack(to io.Writer) error {
 type checkpointSink struct {
 	raft.SnapshotSink
 	// dir is where the checkpoint goes.
-	dir     string
-	started bool
-	// stream is set while a tarball arrives. unpacked then gives the result of unpacking it.
-	stream   *io.PipeWriter
-	unpacked func() error
+	dir string
+	// stream is set by the first Write. stored waits until all of it has been stored.
+	stream *io.PipeWriter
+	stored func() error
 }
 
 func (s *checkpointSink) Attach(checkpoint string) error {
@@ -139,27 +138,31 @@ func (s *checkpointSink) Attach(checkpoint string) error {
 }
 
 func (s *checkpointSink) Write(p []byte) (int, error) {
-	if !s.started && len(p) > 0 && p[0] == tarMarker {
+	if s.stream == nil {
 		from, to := io.Pipe()
 		result := make(chan error, 1)
-		s.stream, s.unpacked = to, sync.OnceValue(func() error { return <-result })
+		s.stream, s.stored = to, sync.OnceValue(func() error { return <-result })
 		go func() {
-			err := WrapFullDisk(s.unpack(from))
+			err := WrapFullDisk(s.store(bufio.NewReader(from)))
 			from.CloseWithError(err)
 			result <- err
 		}()
 	}
-	s.started = s.started || len(p) > 0
-	if s.stream != nil {
-		return s.stream.Write(p)
-	}
-	return s.SnapshotSink.Write(p)
+	return s.stream.Write(p)
 }
 
-func (s *checkpointSink) unpack(from io.Reader) error {
-	if _, err := io.CopyN(io.Discard, from, 1); err != nil {
+// isTransfer reports whether a stream is that of a checkpointSource. It takes nothing from the stream.
+func isTransfer(stream *bufio.Reader) bool {
+	head, _ := stream.Peek(len(fsm.TransferMagic))
+	return string(head) == fsm.TransferMagic
+}
+
+func (s *checkpointSink) store(from *bufio.Reader) error {
+	if !isTransfer(from) {
+		_, err := io.Copy(s.SnapshotSink, from)
 		return err
 	}
+	_, _ = from.Discard(len(fsm.TransferMagic)) // Peek has read them.
 	if err := os.Mkdir(s.dir, 0o700); err != nil {
 		return err
 	}
@@ -192,13 +195,13 @@ func writeSynced(path string, content io.Reader) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-// endStream waits until all of a tarball has been unpacked, if one has arrived.
+// endStream waits until all that was written has been stored.
 func (s *checkpointSink) endStream() error {
 	if s.stream == nil {
 		return nil
 	}
 	s.stream.Close()
-	return s.unpacked()
+	return s.stored()
 }
 
 func (s *checkpointSink) Close() error {
@@ -211,4 +214,37 @@ func (s *checkpointSink) Close() error {
 func (s *checkpointSink) Cancel() error {
 	_ = s.endStream() // The caller has its own error.
 	return s.SnapshotSink.Cancel()
+}
+
+// unpackNewest takes the newest snapshot apart if it is still one stream. A server of format 1 stores what a newer leader
+// sends it as it comes, and drops its own snapshot before it finds that it cannot read the new one.
+func (s *snapshotFiles) unpackNewest() error {
+	listed, err := s.List()
+	if err != nil || len(listed) == 0 {
+		return err
+	}
+	// Raft's own Open would read the whole file for its checksum, so only a stream goes through that.
+	path := filepath.Join(s.dir, listed[0].ID, stateFile)
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if !isTransfer(bufio.NewReader(file)) {
+		return nil
+	}
+	meta, stream, err := s.SnapshotStore.Open(listed[0].ID)
+	if err != nil {
+		return damaged(path, err)
+	}
+	defer stream.Close()
+	_, peers := raft.NewInmemTransport("")
+	sink, err := s.Create(meta.Version, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex, peers)
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(sink, stream); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
 }

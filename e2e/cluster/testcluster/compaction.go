@@ -67,9 +67,10 @@ func (m *Member) CheckpointBytes() (most int64) {
 }
 
 // SnapshotsReceived counts the snapshots that leaders have sent to a server, across its restarts.
-func (m *Member) SnapshotsReceived() int {
-	return strings.Count(strings.Join(m.logLines(), ""), "Installed remote snapshot")
-}
+func (m *Member) SnapshotsReceived() int { return m.Logged("Installed remote snapshot") }
+
+// Logged counts how often a text is in a member's log, across its restarts.
+func (m *Member) Logged(text string) int { return strings.Count(strings.Join(m.logLines(), ""), text) }
 
 // CompactPast writes until each of the servers has dropped the entry from its log. A server that lacks the entry then needs a snapshot.
 func (c *Cluster) CompactPast(entry uint64, servers ...*Member) {
