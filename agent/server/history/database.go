@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/hashicorp/go-hclog"
@@ -101,8 +102,8 @@ func (db *database) close() {
 }
 
 func (db *database) noteFlush(info pebble.FlushInfo) {
-	// Pebble also reports an error for a flush that had nothing to write. That one names no file.
-	if _, failed := errors.AsType[*os.PathError](info.Err); !failed {
+	// Pebble also reports an error for a flush that had nothing to write. That one does not come from the system.
+	if _, failed := errors.AsType[syscall.Errno](info.Err); !failed {
 		db.flushErr.Store(nil)
 		return
 	}

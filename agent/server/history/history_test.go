@@ -11,9 +11,11 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/fsm"
@@ -23,7 +25,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -179,5 +181,16 @@ func TestDamageIsNeverTakenForAbsentRows(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+// Some file systems find no room only at the sync, whose error Pebble passes on as a bare number.
+func TestAnyFailureOfTheDiskFailsAFlush(t *testing.T) {
+	disk := open(t, newFolder(t, nil), "")
+	for _, cause := range []error{&os.PathError{Op: "write", Err: syscall.ENOSPC}, syscall.ENOSPC, syscall.EIO, errors.New("pebble: empty table"), nil} {
+		disk.(*store).db.noteFlush(pebble.FlushInfo{Err: cause})
+		if _, want := errors.AsType[syscall.Errno](cause); disk.Failing() != want {
+			t.Errorf("after a flush that ended with %v, Failing is %v", cause, !want)
+		}
 	}
 }
