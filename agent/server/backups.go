@@ -196,7 +196,8 @@ func (s *Server) applyRestore(l *leadership, r *restoreRequest) error {
 }
 
 // commitParts rebases the backup so that it can replace the present state, and sends it through the log.
-func (s *Server) commitParts(l *leadership, r *restoreRequest) error {
+func (s *Server) commitParts(l *leadership, r *restoreRequest) (err error) {
+	defer state.CatchDiskError(&err)
 	// A part that a longer backup has left would be read as the end of this one.
 	if err := s.dropParts(l); err != nil {
 		return err

@@ -1,18 +1,27 @@
 package server_test
 
 import (
+	"bytes"
+	"crypto/rand"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/scheduler"
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/invariant"
+	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -108,5 +117,68 @@ func TestANewServerReceivesTheHistory(t *testing.T) {
 	request := msg.WorkflowRequest{WorkflowRef: servertest.Ref("large"), Steps: true, QueryOptions: msg.QueryOptions{Stale: true}}
 	if got := servertest.Call(joined.Cluster, transport.WorkflowGet, request).Workflow; len(got.Steps) < 5000 || !strings.Contains(string(got.Spec.JSON), "withSequence") {
 		t.Errorf("it reads %d steps, and the spec %s", len(got.Steps), got.Spec.JSON)
+	}
+}
+
+// damageAPart leaves the part of an abandoned restore in the history, and changes its bytes in the file.
+func damageAPart(t *testing.T, c *servertest.Cluster, dir string) {
+	draft, part := state.NewDraft(c.View()), []byte(rand.Text())
+	// The padding keeps the damage out of the blocks that other reads need.
+	draft.Put(&structs.BackupPart{Seq: 1, Data: make([]byte, 64<<10)}, &structs.BackupPart{Seq: 2, Data: append(make([]byte, 64<<10), part...)})
+	entry, err := fsm.EncodePlan(draft.Plan(), nil)
+	must(t, err)
+	must(t, c.Raft().Apply(entry, 0).Error())
+	compact(c)
+	// The snapshot's tables are links to those in use.
+	tables, _ := filepath.Glob(filepath.Join(dir, "snapshots", "*", "history", "*.sst"))
+	for _, path := range tables {
+		data, err := os.ReadFile(path)
+		must(t, err)
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		must(t, err)
+		_, err = file.Write(bytes.ReplaceAll(data, part[8:], bytes.ToLower(part[8:])))
+		must(t, errors.Join(err, file.Close()))
+	}
+}
+
+func expectToStopForDamage(t *testing.T, s *server.Server) {
+	t.Helper()
+	until(t, "the server has stopped for the damage", func() bool { return errors.Is(s.Err(), fsm.ErrCorrupt) })
+	must(t, s.Shutdown())
+}
+
+// A new leader reads the disk before its first pass, to look for the parts of an abandoned restore.
+func TestADamagedHistoryStopsANewLeaderWithoutAPanic(t *testing.T) {
+	dir := t.TempDir()
+	c := startIn(t, dir)
+	c.Submit(servertest.FanOut("name: w", 1))
+	damageAPart(t, c, dir)
+	must(t, c.Shutdown())
+
+	s, err := server.Start(configIn(t, dir))
+	must(t, err)
+	expectToStopForDamage(t, s)
+}
+
+// An expression turns any panic into its own error, which would fail a workflow on every server for the fault of one disk.
+func TestAPassThatMetADamagedHistoryIsNotCommitted(t *testing.T) {
+	dir := t.TempDir()
+	var reading atomic.Pointer[state.View]
+	c := servertest.Start(t, configIn(t, dir).WithHook(func() server.PassHook {
+		return func(_ []msg.Write, _ structs.Time, pass func() scheduler.Result) scheduler.Result {
+			if view := reading.Load(); view != nil {
+				_ = fsm.WriteBackup(io.Discard, fsm.FormatVersion, view.Rows(), nil) // It too turns the panic into an error.
+			}
+			return pass()
+		}
+	}))
+	c.Submit(servertest.FanOut("name: w", 1))
+	damageAPart(t, c, dir)
+	lastEntry := c.Raft().LastIndex()
+	reading.Store(c.View())
+	_, _ = c.Write(t.Context(), applyEvent("late")) // The server may stop before it answers.
+	expectToStopForDamage(t, c.Server)
+	if got := c.Raft().LastIndex(); got != lastEntry {
+		t.Errorf("the log went from entry %d to %d", lastEntry, got)
 	}
 }

@@ -77,7 +77,8 @@ func (s *Server) lead(ctx context.Context) {
 }
 
 // serveAsLeader brings the state up to date, and then runs one leadership to its end.
-func (s *Server) serveAsLeader(ctx context.Context) error {
+func (s *Server) serveAsLeader(ctx context.Context) (err error) {
+	defer state.CatchDiskError(&err)
 	raftTerm := s.raft.CurrentTerm()
 	// Winning an election does not mean that the state has caught up with the log.
 	if err := s.raft.Barrier(0).Error(); err != nil {

@@ -126,6 +126,10 @@ func (s *Server) pass(p planner, writes []msg.Write) (result scheduler.Result, e
 	began := time.Now()
 	result = p.Pass(s.store.View(), writes, s.clock.read(began), rand.Uint64())
 	s.metrics.Pass.Observe(time.Since(began).Seconds())
+	// An expression recovers from any panic, so the plan may blame a workflow for a read that this server's disk has failed.
+	if s.history != nil && s.history.Err() != nil {
+		return scheduler.Result{}, msg.Elsewheref("nothing was changed: %v", s.history.Err())
+	}
 	for _, fault := range result.Faults {
 		s.metrics.Faults.Inc()
 		s.log.Error("the scheduler failed on a workflow", "workflow", fault.Workflow, "error", fault.Message, "stack", fault.Stack)
