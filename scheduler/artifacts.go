@@ -68,12 +68,14 @@ func (tx *txn) trackArtifact(s *structs.Step, a structs.Artifact, when structs.C
 
 // collectArtifacts has nodes delete a finished workflow's artifacts that are due, and reports whether that is done.
 func (tx *txn) collectArtifacts(top *structs.Step) bool {
-	for {
+	// Each search starts at the last disposal, since the disk would step over the remains of all before it.
+	for last := ""; ; {
 		// The disposals are sorted by when they fall due.
-		d := state.First(state.Owned[*structs.Disposal](tx.Draft.Reader, tx.header.ID))
+		d, _ := tx.Draft.After(structs.TableDisposals, tx.header.ID.Key(), last).(*structs.Disposal)
 		if d == nil || (d.When == structs.CollectOnDeletion && !tx.header.Deleting) {
 			return true
 		}
+		last = d.Key()
 		tx.Draft.Delete(d)
 		tx.deleteArtifact(d)
 		if tx.Spent() {
