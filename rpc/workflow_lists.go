@@ -33,6 +33,9 @@ func (e *endpoints) parseFilter(c caller, namespace string, f msg.WorkflowFilter
 		return filter{}, invalid(err)
 	}
 	search := state.Search{Namespace: namespace, Filter: new(f), Labels: labels.Required()}
+	if !c.reads(structs.AllNamespaces) {
+		search.Readable = slices.DeleteFunc(slices.Collect(maps.Keys(c.rights)), func(namespace string) bool { return !c.reads(namespace) })
+	}
 	// The labels that follow from a header are not in the index, but the phases that they stand for are.
 	phases := slices.DeleteFunc(slices.Clone(structs.WorkflowPhases[:]), func(phase structs.Phase) bool {
 		return !labels.Allow(e.Labels(&structs.Workflow{Phase: phase}, nil))

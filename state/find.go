@@ -15,6 +15,8 @@ type Search struct {
 	// Namespace may be structs.AllNamespaces. Archived searches its archive, and Listed the workflows outside it.
 	Namespace        string
 	Listed, Archived bool
+	// Readable, unless nil, narrows a search of all namespaces to these, so that its caller does not pay for the others.
+	Readable []string
 	// Filter's selector is not read. Labels has, for each key that the workflow must have, the values that will do.
 	Filter *msg.WorkflowFilter
 	Labels map[string][]string
@@ -24,12 +26,20 @@ type Search struct {
 // only rules workflows out. Unless after is zero, it starts with the next older one.
 func (r Reader) Find(s Search, after structs.WorkflowID) iter.Seq[*structs.Workflow] {
 	return func(yield func(*structs.Workflow) bool) {
-		var lists []cursor
-		if s.Listed {
-			lists = append(lists, r.candidates(s, false))
+		namespaces := []string{s.Namespace}
+		if s.Namespace == structs.AllNamespaces && s.Readable != nil {
+			namespaces = s.Readable
 		}
-		if s.Archived {
-			lists = append(lists, r.candidates(s, true))
+		var lists []cursor
+		for _, namespace := range namespaces {
+			one := s
+			one.Namespace = namespace
+			if s.Listed {
+				lists = append(lists, r.candidates(one, false))
+			}
+			if s.Archived {
+				lists = append(lists, r.candidates(one, true))
+			}
 		}
 		next := anyOf(lists...)
 		id := next(cmp.Or(after, math.MaxInt64) - 1)

@@ -154,3 +154,14 @@ func TestArchivedLabelsAreListedOnceOrMore(t *testing.T) {
 		}
 	}
 }
+
+func TestFindReadsOnlyTheReadableNamespaces(t *testing.T) {
+	view, all := randomHistory(t, rand.New(rand.NewPCG(15, 4)), 200)
+	for _, readable := range [][]string{{"ns1"}, {"empty"}, {"ns1", "empty", "ns0"}} {
+		s := Search{Namespace: structs.AllNamespaces, Listed: true, Archived: true, Readable: readable, Filter: &msg.WorkflowFilter{}}
+		want := slices.DeleteFunc(slices.Clone(all), func(w *structs.Workflow) bool { return !slices.Contains(readable, w.Namespace) })
+		if got := slices.Collect(view.Find(s, 0)); !slices.Equal(got, want) {
+			t.Errorf("a reader of %v is given %d workflows, want %d", readable, len(got), len(want))
+		}
+	}
+}
