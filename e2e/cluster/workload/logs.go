@@ -106,9 +106,10 @@ func (w *Workload) readLogs(workflows []stored) (logs []attemptLog) {
 		for _, step := range w.tasksOf(workflow) {
 			l := attemptLog{Step: step, run: runs[step.Allocation], poweredOff: w.cluster.Member(step.Node).PoweredOffAt.After(workflow.CreatedAt)}
 			for _, line := range byStep[step.Name] {
-				if line.Stream == api.StreamNotice {
+				switch line.Stream {
+				case api.StreamNotice:
 					l.notices = append(l.notices, line)
-				} else if line.Stream == "stdout" { // The shell may report a signal on stderr.
+				case "stdout": // The shell may report a signal on stderr.
 					l.lines = append(l.lines, line.Text)
 				}
 			}
