@@ -94,6 +94,29 @@ func TestATaskThatOnlyTheInventoryKnowsIsNotRunAgain(t *testing.T) {
 	equal(t, "runs", string(text), "ran\n")
 }
 
+func TestADamagedInventoryIsRebuiltFromTheFolders(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	n := startNode(t, "raw_exec")
+	runs := filepath.Join(t.TempDir(), "runs")
+	counted := shell(`echo ran | tee -a %s`, runs)
+	first := n.place(counted)
+	n.end(first)
+	n.awaitEmptyLedger()
+
+	// The agent has the file open, and the first order to meet the damage is one for the task that has run.
+	must(t, os.Truncate(n.config.DataDir+"/inventory", int64(2*os.Getpagesize())))
+	n.change(func() { delete(n.ended, first) })
+	n.order(structs.Allocation{ID: first, Task: counted})
+	contains(t, "the repeated order", outcome(n.end(first)), "the node delivered it")
+	n.succeed(shell(`true`))
+	n.awaitUsage("the first log counts again", func(u *msg.DiskUsage) bool { return u.Logs.Bytes > 0 })
+	equal(t, "lines of the first log", len(n.lines(first)), 1)
+	text, err := os.ReadFile(runs)
+	must(t, err)
+	equal(t, "runs", string(text), "ran\n")
+}
+
 func TestFoundFoldersCountButRunningAndUnreportedLogsStay(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()

@@ -16,18 +16,20 @@ import (
 
 // listFinished puts the supervisor's notes in the inventory, until ctx ends.
 func (s *session) listFinished(ctx context.Context) {
-	// Only the supervisor can tell which of these still run. The others come back as notes.
-	found, err := s.inventory.Unlisted()
-	if err != nil {
-		s.logger.Warn("older logs and artifacts may not count against the disk budget", "error", err)
-	} else if len(found) > 0 {
-		s.conn.Send(&proto.Orders{Finished: found})
-	}
+	s.listing.Lock()
+	s.listFolders()
+	s.listing.Unlock()
 	retry := s.newRetrier("cannot record finished tasks")
 	for {
 		var notes []ledger.Note
 		select {
 		case notes = <-s.notes:
+		case damage := <-s.inventory.Damaged():
+			s.logger.Warn("listing the node's logs and artifacts anew, without their namespaces, outcomes and evictions", "error", damage)
+			s.listing.Lock()
+			s.listFolders()
+			s.listing.Unlock()
+			continue
 		case <-ctx.Done():
 			return
 		}
@@ -41,6 +43,17 @@ func (s *session) listFinished(ctx context.Context) {
 		s.listing.Lock()
 		s.conn.Send(&proto.Orders{Listed: notes})
 		s.listing.Unlock()
+	}
+}
+
+// listFolders sends the supervisor the allocations that have a folder but no entry. Only it can tell which of them still run,
+// and the others come back as notes. The caller holds listing.
+func (s *session) listFolders() {
+	found, err := s.inventory.Unlisted()
+	if err != nil {
+		s.logger.Warn("older logs and artifacts may not count against the disk budget", "error", err)
+	} else if len(found) > 0 {
+		s.conn.Send(&proto.Orders{Finished: found})
 	}
 }
 
@@ -72,7 +85,7 @@ func (s *session) sendOrders(orders *proto.Orders) {
 	s.listing.Lock()
 	defer s.listing.Unlock()
 	for _, id := range ids {
-		// With a damaged inventory the task ends as Error, since it may have run.
+		// If the inventory cannot be read, the task ends as Error, since it may have run.
 		entry, err := s.inventory.Get(id)
 		if err != nil {
 			s.logger.Error("cannot tell whether a task has run before, so it is not started", "allocation", id, "error", err)
@@ -80,6 +93,9 @@ func (s *session) sendOrders(orders *proto.Orders) {
 		if entry != nil || err != nil {
 			orders.Finished = append(orders.Finished, id)
 		}
+	}
+	if s.inventory.Lost() {
+		s.listFolders() // Only the folders are left to tell what has run before.
 	}
 	s.conn.Send(orders)
 }

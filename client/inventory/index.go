@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime/debug"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/msgpack"
@@ -43,15 +44,19 @@ const lockTimeout = 5 * time.Second
 // index is the file within one transaction.
 type index struct{ *bolt.Tx }
 
-// open opens the file that is there.
+// open opens the file that is there, or sets it aside if it is damaged.
 func (v *Inventory) open() error {
-	return v.guarded(func() error {
+	return v.guarded(nil, func() error {
 		db, err := bolt.Open(v.dir.Inventory(), 0o600, &bolt.Options{Timeout: lockTimeout, NoSync: !v.durable, NoGrowSync: !v.durable, FreelistType: bolt.FreelistMapType})
-		if err != nil {
-			return v.damaged(err)
+		switch _, refused := errors.AsType[syscall.Errno](err); {
+		case err == nil:
+			v.db.Store(db)
+			return nil
+		case refused || errors.Is(err, bolterrors.ErrTimeout):
+			return fmt.Errorf("opening %s: %w", v.dir.Inventory(), err)
+		default:
+			return fmt.Errorf("%w: %w", errDamaged, err)
 		}
-		v.db.Store(db)
-		return nil
 	})
 }
 
@@ -93,7 +98,7 @@ func (v *Inventory) view(read func(index) error) error {
 	if db == nil {
 		return nil
 	}
-	return v.guarded(func() error { return db.View(func(tx *bolt.Tx) error { return read(index{tx}) }) })
+	return v.guarded(db, func() error { return db.View(func(tx *bolt.Tx) error { return read(index{tx}) }) })
 }
 
 // update commits all that change does, or nothing. The caller holds mu.
@@ -106,22 +111,11 @@ func (v *Inventory) update(change func(index) error) error {
 			return err
 		}
 	}
-	return v.guarded(func() error { return v.db.Load().Update(func(tx *bolt.Tx) error { return change(index{tx}) }) })
-}
-
-// guarded turns into an error the panic with which bolt meets a damaged page.
-func (v *Inventory) guarded(use func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = v.damaged(fmt.Errorf("%v", cause))
-		}
-	}()
-	return use()
-}
-
-func (v *Inventory) damaged(cause error) error {
-	return fmt.Errorf("%s cannot be read: %w; remove the file while the agent is stopped, and the agent lists the node's logs and artifacts anew", v.dir.Inventory(), cause)
+	db := v.db.Load()
+	if db == nil {
+		return errDamaged // A reader has set even the new file aside.
+	}
+	return v.guarded(db, func() error { return db.Update(func(tx *bolt.Tx) error { return change(index{tx}) }) })
 }
 
 // bucket returns a bucket whose pages are filled well, since keys mostly arrive in order.
@@ -144,7 +138,7 @@ func (x index) get(id structs.AllocationID) (*Entry, error) {
 func decodeEntry(value []byte) (*Entry, error) {
 	entry := new(Entry)
 	if err := codec.NewDecoderBytes(value, msgpack.Strict).Decode(entry); err != nil {
-		return nil, fmt.Errorf("an entry of the node's inventory is damaged: %w", err)
+		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	return entry, nil
 }

@@ -3,7 +3,7 @@
 //
 // The record is a file that only the agent opens, so neither memory nor the time to start depends on its size.
 // An allocation is added a moment after the servers have confirmed its end, and stays until its clean-up.
-// Start with Entry and Add. trim.go chooses what to evict, and index.go has the file's layout.
+// Start with Entry and Add. trim.go chooses what to evict, index.go has the file's layout, and damage.go replaces a damaged file.
 package inventory
 
 import (
@@ -72,6 +72,10 @@ type Inventory struct {
 	// db is nil until the first change, so that a node which keeps nothing starts no slower.
 	db    atomic.Pointer[bolt.DB]
 	added chan struct{}
+	// damaged and lost tell of an index that has been set aside. Readers may find the damage, so settingAside is apart from mu.
+	damaged      chan error
+	lost         atomic.Bool
+	settingAside sync.Mutex
 	// peak is the most that the files have used of the budget since Open.
 	peak    atomic.Int64
 	evicted [kinds]struct{ count, bytes atomic.Int64 }
@@ -83,11 +87,14 @@ type Inventory struct {
 
 // Open returns the inventory of a node's folder. Unless durable, it never waits for the disk.
 func Open(root string, durable bool, budget Budget) (*Inventory, error) {
-	v := &Inventory{dir: datadir.Slot{Root: root}, durable: durable, budget: budget, bareLimit: limits.NodeRecords.Max, added: make(chan struct{}, 1)}
+	v := &Inventory{
+		dir: datadir.Slot{Root: root}, durable: durable, budget: budget, bareLimit: limits.NodeRecords.Max,
+		added: make(chan struct{}, 1), damaged: make(chan error, 1),
+	}
 	if _, err := os.Lstat(v.dir.Inventory()); errors.Is(err, fs.ErrNotExist) {
 		return v, nil
 	}
-	if err := v.open(); err != nil {
+	if err := v.open(); err != nil && !errors.Is(err, errDamaged) {
 		return nil, err
 	}
 	return v, nil
@@ -140,6 +147,9 @@ func (v *Inventory) Find(id structs.AllocationID) (entry *Entry, dropped bool, _
 		dropped = entry == nil && id != 0 && uint64(id) <= uint64(x.number(droppedKey))
 		return err
 	})
+	if errors.Is(err, errDamaged) {
+		return nil, false, nil // The inventory is empty now.
+	}
 	return entry, dropped, err
 }
 
@@ -206,9 +216,10 @@ func (v *Inventory) Remove(ids ...structs.AllocationID) error {
 }
 
 // Unlisted returns the allocations that have a folder, if the node has no index yet. That is so after an upgrade from
-// the first release, and after the index was removed. Some of them may still run.
+// the first release, and after the index was removed or set aside. Some of them may still run.
 func (v *Inventory) Unlisted() (ids []structs.AllocationID, _ error) {
-	if v.db.Load() != nil {
+	lost := v.lost.Swap(false)
+	if !lost && v.db.Load() != nil {
 		return nil, nil
 	}
 	for kind := range kinds {

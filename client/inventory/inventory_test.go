@@ -11,7 +11,10 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/hashicorp/go-msgpack/v2/codec"
+
 	"github.com/weirflow/weir/internal/disk"
+	"github.com/weirflow/weir/internal/msgpack"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -216,23 +219,41 @@ func TestRecordsWithoutFilesAreBounded(t *testing.T) {
 	}
 }
 
-func TestADamagedIndexIsAnErrorThatNamesTheRemedy(t *testing.T) {
-	f := newFixture(t, 4)
-	f.fill(1000, Logs, 1)
-	must(t, f.Close())
-	content, err := os.ReadFile(f.dir.Inventory())
+func TestADamagedIndexIsSetAside(t *testing.T) {
+	sound := newFixture(t, 4)
+	sound.fill(1000, Logs, 1)
+	must(t, sound.Close())
+	content, err := os.ReadFile(sound.dir.Inventory())
 	must(t, err)
-	for _, intact := range []int{0, 2 * os.Getpagesize()} {
-		root := t.TempDir()
-		must(t, os.WriteFile(filepath.Join(root, "inventory"), slices.Concat(content[:intact], bytes.Repeat([]byte{0xff}, len(content)-intact)), 0o600))
-		v, err := Open(root, false, Budget{})
-		if err == nil {
-			_, err = v.Get(1)
-			must(t, v.Close())
-		}
-		if !strings.Contains(fmt.Sprint(err), "remove the file while the agent is stopped") {
-			t.Errorf("with %d bytes intact: got %v", intact, err)
-		}
+	var last []byte
+	codec.NewEncoderBytes(&last, msgpack.Strict).MustEncode(uint64(1000))
+	metas := content[:2*os.Getpagesize()]
+	for name, damaged := range map[string][]byte{
+		"empty":              {},
+		"overwritten":        bytes.Repeat([]byte{0xff}, len(content)),
+		"cut in its head":    content[:100],
+		"cut after its head": metas,
+		"with bad pages":     slices.Concat(metas, bytes.Repeat([]byte{0xff}, len(content)-len(metas))),
+		// 0x95 begins an array of five, as an Entry is, and 0xc1 begins nothing.
+		"with a bad entry": bytes.ReplaceAll(content, slices.Concat([]byte{0x95}, last), slices.Concat([]byte{0xc1}, last)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, root := &fixture{TB: t}, t.TempDir()
+			must(t, errors.Join(os.WriteFile(root+"/inventory", damaged, 0o600), os.MkdirAll(root+"/logs/1000", 0o700)))
+			f.openIn(root, Budget{})
+			if entry, err := f.Get(1000); entry != nil || err != nil || !f.Lost() || len(f.Damaged()) != 1 {
+				t.Fatalf("got %+v and %v", entry, err)
+			}
+			_, err := os.Stat(root + "/inventory.damaged")
+			must(t, err)
+			// A task that ends meanwhile makes a new file, which must not hide the older folders.
+			f.finish("a:log")
+			for _, want := range []string{"[1 1000]", "[]"} {
+				if ids, err := f.Unlisted(); fmt.Sprint(ids) != want || err != nil {
+					t.Errorf("%v are unlisted, with %v; want %s", ids, err, want)
+				}
+			}
+		})
 	}
 }
 
