@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -55,6 +57,9 @@ func TestARetiredNodesFilesStayInUse(t *testing.T) {
 	f.Run(0, "node", "purge", "old")
 	f.Run(0, "claim", "list", "--locations", "-o", "json").Prints(`"node": "new"`)
 	f.Run(0, "cp", name, filepath.Join(f.Dir, "copy")).Prints("out.tgz")
+	var nodes []api.Node
+	harness.Must(t, json.Unmarshal([]byte(f.Run(0, "node", "list", "-o", "json").Stdout), &nodes))
+	f.Run(0, "get", name, "-o", "json").Prints(`"nodeID": "` + nodes[slices.IndexFunc(nodes, func(n api.Node) bool { return n.Name == "new" })].ID)
 	f.Run(0, "resume", name)
 	f.Run(0, "wait", name)
 	f.Run(0, "logs", name).Prints("the evidence", "figures", "notes")

@@ -156,7 +156,7 @@ func (e *endpoints) getStep(ctx context.Context, r *msg.StepRequest) (*msg.StepR
 	return reply, nil
 }
 
-// addValues adds to d the large values of a step's inputs and outputs, and the spec if the step has artifacts.
+// addValues adds to d the large values of a step's inputs and outputs, and if the step has artifacts, the spec and their holders.
 func addValues(d *msg.WorkflowDetail, view *state.View, step *structs.Step) {
 	add := func(value structs.Value) {
 		if value.Hash != "" {
@@ -171,6 +171,7 @@ func addValues(d *msg.WorkflowDetail, view *state.View, step *structs.Step) {
 	}
 	if len(step.InputArtifacts)+len(step.OutputArtifacts) > 0 {
 		d.Spec = view.Spec(step.Workflow)
+		view.AddHolders(d, slices.Concat(step.InputArtifacts, step.OutputArtifacts)...)
 	}
 }
 

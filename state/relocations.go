@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Relocation returns the row that covers an allocation which ran on a node, or nil if no drain has moved its files.
@@ -49,4 +50,20 @@ func (r Reader) MovingTo(receiver structs.NodeID) *structs.Node {
 		return from
 	}
 	return nil
+}
+
+// AddHolders records in a detail where those of the artifacts are that a drain has moved.
+func (r Reader) AddHolders(d *msg.WorkflowDetail, artifacts ...structs.Artifact) {
+	for i := range artifacts {
+		held := artifacts[i].Held
+		if held == nil {
+			continue
+		}
+		if moved := r.Relocation(held.Node, held.Allocation); moved != nil {
+			if d.Holders == nil {
+				d.Holders = map[structs.AllocationID]structs.NodeID{}
+			}
+			d.Holders[held.Allocation] = moved.To
+		}
+	}
 }

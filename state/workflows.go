@@ -103,8 +103,16 @@ func (r Reader) Detail(header *structs.Workflow, steps bool) *msg.WorkflowDetail
 		Values:  map[string]string{},
 		Index:   r.IndexOf(header),
 	}
+	for _, global := range d.Globals {
+		if global.Artifact != nil {
+			r.AddHolders(d, *global.Artifact)
+		}
+	}
 	if steps {
 		d.Steps = slices.Collect(r.Steps(header.ID, structs.TopSeq))
+		for _, step := range d.Steps {
+			r.AddHolders(d, slices.Concat(step.InputArtifacts, step.OutputArtifacts)...)
+		}
 		for value := range Owned[*structs.LargeValue](r, header.ID) {
 			d.Values[value.Hash] = value.Text
 		}

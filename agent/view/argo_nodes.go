@@ -105,13 +105,13 @@ func argoNode(d *msg.WorkflowDetail, compiled *program.Program, s *structs.Step)
 	if len(s.Inputs)+len(s.InputArtifacts) > 0 {
 		n.Inputs = &api.Inputs{Parameters: parameters(d, s.Inputs)}
 		if len(s.InputArtifacts) > 0 {
-			n.Inputs.Artifacts = artifacts(d.Header, s.InputArtifacts, compiled.Template(s.Template).Inputs.Artifacts)
+			n.Inputs.Artifacts = artifacts(d, s.InputArtifacts, compiled.Template(s.Template).Inputs.Artifacts)
 		}
 	}
 	if len(s.Outputs)+len(s.OutputArtifacts) > 0 || s.Result != nil || s.ExitCode != "" {
 		n.Outputs = &api.Outputs{Parameters: parameters(d, s.Outputs), ExitCode: s.ExitCode}
 		if len(s.OutputArtifacts) > 0 {
-			n.Outputs.Artifacts = artifacts(d.Header, s.OutputArtifacts, compiled.Template(s.Template).Outputs.Artifacts)
+			n.Outputs.Artifacts = artifacts(d, s.OutputArtifacts, compiled.Template(s.Template).Outputs.Artifacts)
 		}
 		if s.Result != nil && s.Result.Flaw == 0 {
 			n.Outputs.Result = new(d.Text(*s.Result))
@@ -203,17 +203,17 @@ var archiveFields = [...]json.RawMessage{
 }
 
 // artifacts converts a step's inputs or outputs. Their paths come from the template, and are left out if they have tags.
-func artifacts(header *structs.Workflow, stored []structs.Artifact, declared []spec.Artifact) []api.Artifact {
+func artifacts(d *msg.WorkflowDetail, stored []structs.Artifact, declared []spec.Artifact) []api.Artifact {
 	return lists.Map(stored, func(a structs.Artifact) api.Artifact {
-		shown := artifact(header, &a)
-		if i := slices.IndexFunc(declared, func(d spec.Artifact) bool { return d.Name == a.Name }); i >= 0 && !lang.HasTag(declared[i].Path) {
+		shown := artifact(d, &a)
+		if i := slices.IndexFunc(declared, func(other spec.Artifact) bool { return other.Name == a.Name }); i >= 0 && !lang.HasTag(declared[i].Path) {
 			shown.Path = declared[i].Path
 		}
 		return shown
 	})
 }
 
-func artifact(header *structs.Workflow, a *structs.Artifact) api.Artifact {
+func artifact(d *msg.WorkflowDetail, a *structs.Artifact) api.Artifact {
 	shown := api.Artifact{
 		Name: a.Name, SubPath: a.SubPath, GlobalName: a.GlobalName, Optional: a.Optional, Deleted: a.Deleted, Bytes: a.Bytes, SHA256: a.SHA256,
 	}
@@ -222,8 +222,8 @@ func artifact(header *structs.Workflow, a *structs.Artifact) api.Artifact {
 		shown.Archive = archiveFields[a.Packing]
 	}
 	if a.Held != nil {
-		shown.NodeID = string(a.Held.Node)
-		shown.Deleted = a.Deleted || (header.Archived && header.Chunks > 0 && !a.Held.Kept) // Format 1 removed them with the move to the archive.
+		shown.NodeID = string(cmp.Or(d.Holders[a.Held.Allocation], a.Held.Node))
+		shown.Deleted = a.Deleted || (d.Header.Archived && d.Header.Chunks > 0 && !a.Held.Kept) // Format 1 removed them with the move to the archive.
 	}
 	return shown
 }

@@ -37,7 +37,7 @@ func Workflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
 		w.Status.Outputs = &api.Outputs{}
 		for _, global := range d.Globals {
 			if global.Artifact != nil {
-				w.Status.Outputs.Artifacts = append(w.Status.Outputs.Artifacts, artifact(h, global.Artifact))
+				w.Status.Outputs.Artifacts = append(w.Status.Outputs.Artifacts, artifact(d, global.Artifact))
 				continue
 			}
 			w.Status.Outputs.Parameters = append(w.Status.Outputs.Parameters, api.Parameter{Name: global.Name, Value: d.Text(global.Value)})

@@ -34,6 +34,8 @@ type WorkflowDetail struct {
 	Steps []*structs.Step
 	// Values holds the text of the large values that the rows refer to, by hash.
 	Values map[string]string
+	// Holders has, for each allocation whose artifacts the rows refer to and a drain has moved, the node that has them now.
+	Holders map[structs.AllocationID]structs.NodeID
 }
 
 // Text returns a value's text, whether the row holds it or only its hash.
