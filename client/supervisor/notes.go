@@ -16,6 +16,8 @@ const (
 	// notesDelay is how long a note waits for others.
 	notesDelay = time.Second
 	batchNotes = 4096
+	// justListed is how long the supervisor still knows a batch that the agent has answered.
+	justListed = 2 * time.Second
 )
 
 // sendNotes gives the agent a batch of notes. Those of a retiring supervisor are read by its successor.
@@ -54,7 +56,7 @@ func (s *supervisor) forgetListed(notes []ledger.Note) {
 		return
 	}
 	s.ledger.Forget(notes)
-	s.listed = notes
+	s.listed, s.listedAt = notes, time.Now()
 	if len(notes) == batchNotes {
 		s.sendNotes()
 	} else {
@@ -63,8 +65,9 @@ func (s *supervisor) forgetListed(notes []ledger.Note) {
 }
 
 // wasJustListed covers the reader of a log who looked in the inventory just before the allocation moved there.
+// Later only the inventory may answer, since a drain may have taken the log away, which must not read as an empty one.
 func (s *supervisor) wasJustListed(id structs.AllocationID) bool {
-	return slices.ContainsFunc(s.listed, func(note ledger.Note) bool { return note.ID == id && !note.Removed })
+	return time.Since(s.listedAt) < justListed && slices.ContainsFunc(s.listed, func(note ledger.Note) bool { return note.ID == id && !note.Removed })
 }
 
 // noteFinished makes a note of those of the allocations that are not open, so that they are never started, and are measured anew.

@@ -83,9 +83,10 @@ type supervisor struct {
 	turns        map[structs.AllocationID]*driver.Turn
 	// syncDue is set while a sync is scheduled, and syncFailing while the disk refuses the ledger.
 	syncDue, syncFailing bool
-	// notesDue is set while a call of sendNotes is scheduled. listed are the notes that the agent has answered last.
+	// notesDue is set while a call of sendNotes is scheduled. listed are the notes that the agent has answered last, at listedAt.
 	notesDue bool
 	listed   []ledger.Note
+	listedAt time.Time
 	// flushing is set while the agent waits for the last note.
 	flushing bool
 	// busy counts the work that must finish before the process may exit.

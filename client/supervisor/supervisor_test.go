@@ -7,9 +7,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/internal/socket"
+	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/internal/journal"
 )
@@ -56,5 +58,14 @@ func TestANewerJournalIsRefusedAndLeftAlone(t *testing.T) {
 	}
 	if after, _ := os.ReadFile(dir.Journal()); string(after) != string(before) {
 		t.Error("the journal was changed")
+	}
+}
+
+func TestAListedAllocationIsKnownOnlyForAMoment(t *testing.T) {
+	for age, want := range map[time.Duration]bool{-time.Hour: true, justListed: false} {
+		s := &supervisor{listed: []ledger.Note{{ID: 1}}, listedAt: time.Now().Add(-age)}
+		if got := s.wasJustListed(1); got != want {
+			t.Errorf("after %v: got %t", age, got)
+		}
 	}
 }
