@@ -58,7 +58,7 @@ func neededOf(view *state.View, namespace string, ids []structs.AllocationID) []
 			mark(step.OutputArtifacts)
 		}
 	}
-	// A hit cannot tell that an artifact was evicted, and would fail every workflow that it serves.
+	// A cache entry does not learn that its artifact was evicted, so every later hit on it would fail its workflow.
 	for cache := range configMapsOf(view, namespace) {
 		mark(cache.CachedArtifacts())
 	}

@@ -19,9 +19,9 @@ import (
 // Each namespace has a queue of logs and one of artifacts, with successes before failures and otherwise the oldest first.
 // The next folder to go is the head of the larger queue of the namespace that uses most.
 //
-// What cannot be evicted, because a workflow needs it or the servers are away, is not made up for at others' cost.
-// A namespace counts for no more than the one whose turn it is, so each keeps its fair share, and the budget is exceeded instead.
-// In the same way, a namespace's artifacts leave its logs half of its share.
+// Some artifacts cannot be evicted, because a workflow needs them or the servers are away. Other namespaces must not pay for those.
+// So when the use is added up, no namespace counts for more than the largest one that can still give way. Each then keeps
+// its fair share, and the budget is exceeded instead. In the same way, such artifacts count for no more than their own namespace's logs.
 
 // slackShare is the part of the budget that a Trim frees, so that evictions come in batches.
 const slackShare = 20

@@ -23,7 +23,8 @@ type incoming struct {
 	listFile, recordFile *os.File
 	list, recordBuffer   *bufio.Writer
 	records              *treeWriter
-	// claims are those that a folder which is already here is a true copy of. Any other is left from a move that a purge cut short.
+	// claims names the claims whose folder on this node is up to date, and so must not be replaced.
+	// The folder of any other incoming claim is left from a move that a purge cut short.
 	claims map[string]bool
 	// items counts those that are whole. kept is set if any has artifacts that outlast their workflow.
 	items int
