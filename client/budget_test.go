@@ -154,6 +154,10 @@ func TestArtifactsAreEvictedOnlyOnceTheServersAllowIt(t *testing.T) {
 		})
 		return &reply, cmp.Or(ended, err)
 	})
+	// A task asks the servers for an artifact that is not on its node's disk, and they ask its holder.
+	transport.NodeArtifact.Handle(&n.Mux, func(ctx context.Context, r *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
+		return transport.ClientArtifact.Call(ctx, n.client.Methods(), r)
+	})
 	n.start()
 	var saved []structs.Artifact
 	for id := range structs.AllocationID(3) {
