@@ -76,7 +76,14 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *msg.WorkflowsRequest) 
 		}
 		return listItem(view, w), true
 	}
-	return fillPage(p, meta, view.Find(f.Search, structs.WorkflowID(after)), position, pick), nil
+	return fillPage(p, meta, find(ctx, view, f.Search, structs.WorkflowID(after)), position, pick), ctx.Err()
+}
+
+// find is view.Find, but ends early when ctx does. A filter that has no index may read through a long list.
+func find(ctx context.Context, view *state.View, s state.Search, after structs.WorkflowID) iter.Seq[*structs.Workflow] {
+	return func(yield func(*structs.Workflow) bool) {
+		view.Find(s, after)(func(w *structs.Workflow) bool { return ctx.Err() == nil && yield(w) })
+	}
 }
 
 // listItem returns a workflow as lists show it, with only the metadata left in its spec.
@@ -104,7 +111,7 @@ func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.Sear
 	}
 	reply := &msg.SearchReply{Page: msg.Page[*msg.WorkflowDetail]{QueryMeta: meta}}
 	skip, pageBytes := r.Skip, 0
-	for w, position := range f.unfinishedFirst(view, after) {
+	for w, position := range f.unfinishedFirst(ctx, view, after) {
 		if skip > 0 {
 			skip--
 			continue
@@ -127,6 +134,9 @@ func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.Sear
 	if len(reply.Items) == 0 && r.UID != "" {
 		return reply, evictionOf(view, callerOf(ctx), r)
 	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	slices.SortStableFunc(reply.Items, func(a, b *msg.WorkflowDetail) int {
 		return cmp.Compare(cmp.Or(b.Header.FinishedIndex, math.MaxUint64), cmp.Or(a.Header.FinishedIndex, math.MaxUint64))
 	})
@@ -145,20 +155,20 @@ func evictionOf(view *state.View, c caller, r *msg.SearchRequest) error {
 
 // unfinishedFirst yields the matches after a position: the unfinished ones and then the others, each newest first.
 // A position is twice the workflow's ID, plus one if it has finished.
-func (f filter) unfinishedFirst(view *state.View, after uint64) iter.Seq2[*structs.Workflow, uint64] {
+func (f filter) unfinishedFirst(ctx context.Context, view *state.View, after uint64) iter.Seq2[*structs.Workflow, uint64] {
 	return func(yield func(*structs.Workflow, uint64) bool) {
 		from := structs.WorkflowID(after / 2)
 		if after%2 == 0 {
 			unfinished := f.Search
 			unfinished.Archived, unfinished.Filter = false, &msg.WorkflowFilter{Name: f.Filter.Name, UID: f.Filter.UID, Phases: state.UnfinishedPhases}
-			for w := range view.Find(unfinished, from) {
+			for w := range find(ctx, view, unfinished, from) {
 				if !w.Phase.Finished() && f.passes(view, w) && !yield(w, 2*uint64(w.ID)) {
 					return
 				}
 			}
 			from = 0
 		}
-		for w := range view.Find(f.Search, from) {
+		for w := range find(ctx, view, f.Search, from) {
 			if w.Phase.Finished() && f.passes(view, w) && !yield(w, 2*uint64(w.ID)+1) {
 				return
 			}

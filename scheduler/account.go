@@ -65,12 +65,12 @@ func (p *pass) updateTally(before, after *structs.Workflow) {
 	tally := p.Draft.Tally(namespace)
 	tally.Add(before, -1)
 	tally.Add(after, 1)
-	if tally == (structs.Tally{Namespace: namespace}) {
-		p.Draft.Delete(&tally)
-	} else {
-		p.Draft.Put(&tally)
-	}
+	p.saveTally(tally)
 	if tally.Classes[structs.ClassTTL].Bytes > limits.FinishedBytes.Max {
 		p.Cluster.CheckTTLs = true
 	}
+}
+
+func (p *pass) saveTally(tally structs.Tally) {
+	p.PutOrDelete(&tally, tally != structs.Tally{Namespace: tally.Namespace})
 }

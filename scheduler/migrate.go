@@ -59,27 +59,22 @@ func (p *pass) migrateWorkflow(row structs.Row) {
 }
 
 // migrateHeader has a workflow of format 1 indexed when the transaction ends. Format 1 did not record whether an expiry came from
-// a ttlStrategy, and kept the archive for less time.
+// a ttlStrategy, nor when a workflow moved to the archive.
 func (tx *txn) migrateHeader() {
 	h := tx.header
 	h.Indexed = true
-	switch {
-	case !h.IsKept():
-		return
-	case !h.Archived:
+	if h.IsKept() && !h.Archived {
 		var source struct{ TTLStrategy *spec.TTLStrategy }
 		_ = json.Unmarshal(tx.Draft.Spec(h.ID).Source(), &source) // It was written from a spec.
 		h.HasTTL = ttlSeconds(source.TTLStrategy, h.Phase) != nil
-	case tx.Retention.ArchiveAge == 0:
-		h.ExpiresAt = 0
-	case h.ExpiresAt != 0:
-		h.ExpiresAt = max(h.ExpiresAt, tx.archivedAt().Add(tx.Retention.ArchiveAge))
+	} else if h.IsKept() {
+		h.ArchivedAt = tx.estimateArchivedAt()
 	}
 }
 
-// archivedAt estimates when format 1 moved the workflow to the archive. Servers with the default age are taken to have had
+// estimateArchivedAt says when format 1 moved the workflow to the archive. Servers with the default age are taken to have had
 // that format's default, so its expiry tells. Of others it is only known that the workflow had finished.
-func (tx *txn) archivedAt() structs.Time {
+func (tx *txn) estimateArchivedAt() structs.Time {
 	const firstDefaultAge = 30 * 24 * time.Hour
 	h := tx.header
 	if tx.Retention.ArchiveAge != structs.DefaultRetention().ArchiveAge {

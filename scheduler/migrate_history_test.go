@@ -44,7 +44,7 @@ func finishedInFormat1(t *testing.T) *story {
 		switch row := row.(type) {
 		case *structs.Workflow:
 			old := *row
-			old.Indexed, old.HasTTL = false, false
+			old.Indexed, old.HasTTL, old.ArchivedAt = false, false, 0
 			cluster.Add(&old, 1)
 			puts = append(append(puts, &old), old.IndexRows(nil)...)
 		case *structs.Expiry:

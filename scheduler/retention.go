@@ -48,7 +48,7 @@ func expiryAfter(start structs.Time, age time.Duration) structs.Time {
 func (p *pass) Archive(id structs.WorkflowID) bool {
 	return p.transact(id, func(tx *txn) {
 		tx.setArchived(true)
-		tx.header.ExpiresAt = expiryAfter(tx.Now, tx.Retention.ArchiveAge)
+		tx.header.ArchivedAt, tx.header.ExpiresAt = tx.Now, expiryAfter(tx.Now, tx.Retention.ArchiveAge)
 		tx.visitLater(structs.TopSeq)
 	})
 }
@@ -68,44 +68,22 @@ func (tx *txn) leaveArchive() *msg.Error {
 	err := tx.checkQuota()
 	if err == nil {
 		tx.setArchived(false)
+		tx.header.ArchivedAt = 0
 	}
 	return err
 }
 
-// evict deletes an archived workflow, remembers why, and reports whether that took effect.
-func (p *pass) evict(w *structs.Workflow, cause structs.EvictionCause) bool {
-	if ok := p.transact(w.ID, (*txn).beginDelete); !ok {
-		return false
-	}
-	tally := p.Draft.Tally(w.Namespace)
-	slot := structs.EvictionSlot(tally.Evictions)
-	if oldest := p.Draft.Eviction(w.Namespace, slot); oldest != nil {
-		for _, under := range [...]string{oldest.Name, oldest.UID} {
-			// The name may since have gone to a later eviction.
-			if row := p.Draft.Eviction(w.Namespace, under); row != nil && row.UID == oldest.UID {
-				p.Draft.Delete(row)
-			}
-		}
-	}
-	eviction := structs.Eviction{Namespace: w.Namespace, Name: w.Name, UID: w.UID, Phase: w.Phase, At: p.Now, Cause: cause}
-	for _, eviction.Under = range [...]string{w.Name, w.UID, slot} {
-		p.Draft.Put(new(eviction))
-	}
-	tally.Evictions++
-	p.Draft.Put(&tally)
-	p.result.Evictions = append(p.result.Evictions, eviction)
-	return true
-}
-
-// fireExpiries retires the workflows whose time is up, and forgets old request IDs.
+// fireExpiries retires the workflows whose time is up, and forgets old request IDs and evictions.
 func (p *pass) fireExpiries() {
 	for p.Due(p.Draft.NextExpiryAt()) {
 		expiry := p.Draft.NextExpiry()
 		p.Draft.Delete(expiry)
 		if expiry.Request != "" {
 			p.Draft.Delete(&structs.Request{ID: expiry.Request})
+		} else if expiry.Slot != "" {
+			p.forgetEviction(expiry.Namespace, expiry.Slot)
 		} else if w := p.Draft.Workflow(expiry.Workflow); w.Archived {
-			p.evict(w, structs.EvictedByAge)
+			p.evictByAge(w)
 		} else {
 			p.Archive(w.ID)
 		}

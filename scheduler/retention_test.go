@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/scheduler/sim"
@@ -110,5 +111,24 @@ func TestEachNamespaceRemembersItsLastEvictions(t *testing.T) {
 		if got := s.world.View().Evicted(structs.WorkflowRef{Namespace: ref[0], Name: ref[1]}); (got != nil) != want {
 			t.Errorf("%v: %v", ref, got)
 		}
+	}
+}
+
+func TestRaisingTheArchivesAgeKeepsWhatIsThere(t *testing.T) {
+	s := newStory(t, retaining(structs.Retention{ArchiveAge: time.Hour}))
+	s.finishAll("a", archivedAtOnce, "s0")
+	s.world.Retention.ArchiveAge = 3 * time.Hour
+	s.sleep("2h59m")
+	s.wantList(structs.ArchiveOf("a"), "s0")
+	s.sleep("1m")
+	s.wantList(structs.ArchiveOf("a"), "")
+	ref := structs.WorkflowRef{Namespace: "a", Name: "s0"}
+	s.sleep((limits.EvictionAge - time.Second).String())
+	if s.world.View().Evicted(ref) == nil {
+		t.Error("the eviction was forgotten early")
+	}
+	s.sleep("1s")
+	if view := s.world.View(); view.Evicted(ref) != nil || view.Has(&structs.Tally{Namespace: "a"}) {
+		t.Error("the namespace has left rows behind")
 	}
 }

@@ -152,6 +152,9 @@ func (r Reader) candidates(s Search, archived bool) cursor {
 		}
 		conditions = append(conditions, having(terms...))
 	}
+	if f.UID != "" && !archived {
+		conditions = append(conditions, having(structs.UIDTerm(f.UID), structs.TermUnfinished))
+	}
 	if len(conditions) == 0 {
 		conditions = append(conditions, listed) // Postings belong to one list, and the conditions below do not.
 	}

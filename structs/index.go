@@ -37,6 +37,9 @@ func PhaseTerm(phase Phase) Term { return "p" + Term(phase) }
 // StemTerm stands for a name up to its last hyphen. The runs of one schedule, or of one generateName, have the same.
 func StemTerm(name string) Term { return StemTerms + Term(name[:strings.LastIndexByte(name, '-')+1]) }
 
+// UIDTerm is a term only outside the archive, where there is no ArchivedName.
+func UIDTerm(uid string) Term { return "i" + Term(uid) }
+
 func LabelTerm(key, value string) Term { return LabelTerms + Term(key+"="+value) }
 
 // IndexRows returns the rows by which filters and retention find the workflow. They depend on its labels only once it has finished.
@@ -60,6 +63,9 @@ func (w *Workflow) postings(labels map[string]string) (rows []Row) {
 		return nil
 	}
 	terms := []Term{PhaseTerm(w.Phase), StemTerm(w.Name)}
+	if !w.Archived {
+		terms = append(terms, UIDTerm(w.UID))
+	}
 	switch {
 	case !w.Phase.Finished():
 		terms = []Term{TermUnfinished}

@@ -102,18 +102,20 @@ func (r *Retained) Key() string {
 	return prefix + string(newKey().number(uint64(r.Index)).number(uint64(r.Workflow)))
 }
 
-// Expiry is when a finished workflow is retired, or a Request is forgotten. There may be millions, so they are not Timers, which stay in memory.
+// Expiry is when a finished workflow is retired, or a Request or an Eviction is forgotten. There may be millions, so they are not Timers, which stay in memory.
 type Expiry struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	At       Time
 	Workflow WorkflowID
 	Request  string
+	// Namespace and Slot name an eviction.
+	Namespace, Slot string
 }
 
 func (*Expiry) Table() Table { return TableExpiries }
 func (e *Expiry) Key() string {
-	return string(newKey().number(uint64(e.At)).number(uint64(e.Workflow)).text(e.Request))
+	return string(newKey().number(uint64(e.At)).number(uint64(e.Workflow)).text(e.Request).text(e.Namespace).text(e.Slot))
 }
 
 // WorkflowPhases are the phases that a workflow can have.
@@ -125,8 +127,8 @@ type Tally struct {
 	// Phases counts those outside the archive, in the order of WorkflowPhases.
 	Phases  [len(WorkflowPhases)]int
 	Classes [classes]ClassTally
-	// Evictions counts all that the namespace has had.
-	Evictions int
+	// Evictions counts those that are remembered, and NextEviction numbers them.
+	Evictions, NextEviction int
 }
 
 // ClassTally counts the workflows of one class.
@@ -184,6 +186,11 @@ type Eviction struct {
 
 func (*Eviction) Table() Table  { return TableEvictions }
 func (e *Eviction) Key() string { return NameKey(e.Namespace, e.Under) }
+
+// Expiry returns the row that forgets the eviction. e must be the copy under its slot.
+func (e *Eviction) Expiry() *Expiry {
+	return &Expiry{At: e.At.Add(limits.EvictionAge), Namespace: e.Namespace, Slot: e.Under}
+}
 
 // EvictionSlot is the place of a namespace's nth eviction in a ring, so that a new one can push out the oldest. No name looks like it.
 func EvictionSlot(n int) string { return "#" + strconv.Itoa(n%limits.Evictions.Max) }

@@ -74,6 +74,8 @@ type Workflow struct {
 	// FinishedIndex is the plan that finished it. ExpiresAt is when it moves to the archive, or leaves it.
 	FinishedIndex Index
 	ExpiresAt     Time
+	// ArchivedAt is when it moved to the archive, if it is there.
+	ArchivedAt Time
 	// HasTTL says that the ExpiresAt of a workflow outside the archive comes from its ttlStrategy.
 	HasTTL bool
 	// Indexed is set unless the workflow comes from format 1 and has yet to get its postings and its place in tallies and zones.

@@ -73,15 +73,15 @@ func (c *checker) checkZonesOf(w *structs.Workflow, counts map[string]int) {
 	}
 }
 
-// checkExpiries checks that every expiry has its workflow or its request, and that the cluster knows the first.
+// checkExpiries checks that every expiry has its workflow, request or eviction, and that the cluster knows the first.
 func (c *checker) checkExpiries(ofWorkflows int) {
 	var first structs.Time
 	for expiry := range state.All[*structs.Expiry](c.Reader) {
 		first = structs.Earliest(first, expiry.At)
-		if expiry.Request == "" {
+		if expiry.Workflow != 0 {
 			ofWorkflows--
-		} else if c.Request(expiry.Request) == nil {
-			c.breach("the request %q is gone, but is still to expire", expiry.Request)
+		} else if c.Request(expiry.Request) == nil && c.Eviction(expiry.Namespace, expiry.Slot) == nil {
+			c.breach("what %+v is to forget is gone already", expiry)
 		}
 	}
 	if ofWorkflows < 0 {
@@ -98,7 +98,7 @@ func (c *checker) checkTallies(actual map[string]*structs.Tally) {
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(actual)) {
 		counted, want := c.Tally(namespace), actual[namespace]
-		want.Evictions = counted.Evictions
+		want.Evictions, want.NextEviction = counted.Evictions, counted.NextEviction
 		for class := range want.Classes {
 			// From may lag behind the oldest.
 			want.Classes[class].From = min(want.Classes[class].From, counted.Classes[class].From)

@@ -173,6 +173,7 @@ var (
 const (
 	DefaultQueryWait = 5 * time.Minute
 	MaxQueryWait     = 10 * time.Minute
+	EvictionAge      = 90 * 24 * time.Hour
 	RequestIDAge     = 24 * time.Hour
 	DefaultGrace     = 30 * time.Second
 	// MinLease outlasts an election, of about two seconds, and the heartbeats around it.

@@ -32,8 +32,11 @@ func (s *snapshotFiles) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, erro
 	}
 	source := &checkpointSource{content: content, contentBytes: meta.Size, dir: filepath.Join(s.dir, id, checkpointDir)}
 	entries, err := os.ReadDir(source.dir)
+	// A newer snapshot appears before this one is removed, so without one the listing is complete.
+	if listed, _ := s.List(); len(listed) == 0 || listed[0].ID != id {
+		return nil, nil, errors.Join(fmt.Errorf("a newer snapshot has replaced %s: %w", id, fs.ErrNotExist), content.Close())
+	}
 	if errors.Is(err, fs.ErrNotExist) {
-		// If a newer snapshot has just replaced this one, the receiver finds the checkpoint missing, and Raft tries again.
 		return meta, content, nil
 	}
 	padded := func(size int64) int64 { return tarBlock + (size+tarBlock-1)/tarBlock*tarBlock }

@@ -256,10 +256,8 @@ func (s *simulation) isPermanent(row structs.Row) bool {
 		return r.Usage == structs.Usage{}
 	case *structs.Node:
 		return r.Tasks == 0 && r.Used == nil && r.Reservation == nil
-	case *structs.ConfigMap, *structs.Eviction:
+	case *structs.ConfigMap:
 		return true
-	case *structs.Tally:
-		return *r == structs.Tally{Namespace: r.Namespace, Evictions: r.Evictions}
 	case *structs.Relocation:
 		return true // The next move drops it.
 	case *structs.Lock:
