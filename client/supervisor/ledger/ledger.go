@@ -28,6 +28,8 @@ type Ledger struct {
 	open map[structs.AllocationID]*Record
 	// notes has the others, for as long as the agent's inventory may not be up to date on them.
 	notes map[structs.AllocationID]Note
+	// order is what is left of the IDs that Notes last sorted. It may have forgotten ones, and lacks newer ones.
+	order []structs.AllocationID
 }
 
 // Open reads the journal at path, and starts it afresh with the same content. Unless durable, it never waits for the disk.
@@ -100,12 +102,26 @@ func (l *Ledger) Knows(id structs.AllocationID) bool {
 	return (noted && !note.Removed) || l.open[id] != nil
 }
 
-// Notes returns the n notes with the lowest IDs, in that order, in which the inventory is written fastest and stays smallest.
+// Notes returns n notes, or all if there are fewer, in the order of their IDs, in which the inventory is written fastest and stays smallest.
+// It sorts them again only once too few of those that it last sorted are left, so a batch costs no more when there are a million.
 func (l *Ledger) Notes(n int) []Note {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	ids := slices.Sorted(maps.Keys(l.notes))
-	return lists.Map(ids[:min(n, len(ids))], func(id structs.AllocationID) Note { return l.notes[id] })
+	n = min(n, len(l.notes))
+	var ids []structs.AllocationID
+	passed := 0
+	for ; passed < len(l.order) && len(ids) < n; passed++ {
+		if _, noted := l.notes[l.order[passed]]; noted {
+			ids = append(ids, l.order[passed])
+		}
+	}
+	// The forgotten ones are dropped, so that no later call passes them again.
+	l.order = l.order[passed-len(ids):]
+	copy(l.order, ids)
+	if len(ids) < n {
+		l.order = slices.Sorted(maps.Keys(l.notes))
+	}
+	return lists.Map(l.order[:n], func(id structs.AllocationID) Note { return l.notes[id] })
 }
 
 // Put adds or replaces a record, which the caller must not change afterwards. It keeps the Namespace of the one that it replaces.
@@ -222,7 +238,7 @@ func (l *Ledger) apply(c change) {
 		delete(l.notes, id)
 	}
 	if len(c.Forget) > 0 && len(l.notes) == 0 {
-		l.notes = map[structs.AllocationID]Note{} // A map never gives back its memory, and an upgrade may have filled it.
+		l.notes, l.order = map[structs.AllocationID]Note{}, nil // A map never gives back its memory, and an upgrade may have filled it.
 	}
 }
 

@@ -1,11 +1,13 @@
 package ledger
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -64,7 +66,48 @@ func TestANoteStaysUntilItsLatestRevisionIsAnswered(t *testing.T) {
 	}
 }
 
-func must(t *testing.T, err error) {
+func TestBatchesOfNotesAreFullAndSortedAndMissNone(t *testing.T) {
+	l, err := Open(filepath.Join(t.TempDir(), "journal"), false)
+	must(t, err)
+	defer l.journal.Close()
+	l.Confirm([]structs.AllocationID{9, 8, 7, 6, 5, 4, 3, 2})
+	sent := l.Notes(3)
+	// Before the answer comes, one of the batch changes and two more tasks end. Those two wait for the next sort.
+	l.Confirm([]structs.AllocationID{3, 10, 1})
+	for _, want := range []string{"[3 5 6]", "[7 8 9]", "[1 10]", "[]"} {
+		l.Forget(sent)
+		l.Notes(1)
+		sent = l.Notes(3)
+		if got := fmt.Sprint(lists.Map(sent, func(note Note) structs.AllocationID { return note.ID })); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+}
+
+// BenchmarkListing hands all notes to an agent in batches, as after an upgrade or the loss of the inventory.
+func BenchmarkListing(b *testing.B) {
+	for _, n := range []int{100_000, 1_000_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			l, err := Open(filepath.Join(b.TempDir(), "journal"), false)
+			must(b, err)
+			defer l.journal.Close()
+			var ids []structs.AllocationID
+			for id := range structs.AllocationID(n) {
+				ids = append(ids, id+1)
+			}
+			for b.Loop() {
+				b.StopTimer()
+				l.Confirm(ids)
+				b.StartTimer()
+				for notes := l.Notes(4096); len(notes) > 0; notes = l.Notes(4096) {
+					l.Forget(notes)
+				}
+			}
+		})
+	}
+}
+
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
