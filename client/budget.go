@@ -16,10 +16,12 @@ import (
 
 const (
 	neededTimeout = 10 * time.Second
-	// While the budget stays exceeded, the node rests after each try for at least shortestRest, and restFactor times as long as
-	// the servers took to answer. That bounds its share of their time.
+	// After each try the node rests restFactor times as long as the servers took to answer. They read every step of a namespace's
+	// unfinished workflows for that, and a node near its budget would otherwise ask whenever a task ends.
+	restFactor = 50
+	// shortestRest holds only while the budget stays exceeded.
 	shortestRest = time.Second
-	restFactor   = 50
+	longestRest  = time.Minute
 )
 
 // DiskUsage says how much of its disk budget the node uses, and what it has evicted.
@@ -54,11 +56,13 @@ func (c *Client) keepBudget(ctx context.Context) {
 			c.logger.Warn("the disk budget is exceeded by artifacts that unfinished workflows or caches need; raise -disk-budget, or use an artifact repository")
 		}
 		warned = exceeded
+		rest := min(restFactor*spent, longestRest)
 		if exceeded {
-			_ = pause.For(ctx, min(max(shortestRest, restFactor*spent), time.Minute)) // The next wait notices if ctx has ended.
+			_ = pause.For(ctx, max(rest, shortestRest)) // The next wait notices if ctx has ended.
 			c.awaitChange(ctx, index)
 			continue
 		}
+		_ = pause.For(ctx, rest)
 		select {
 		case <-c.inventory.Added():
 		case <-ctx.Done():

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/client/supervisor/ledger"
@@ -184,6 +185,32 @@ func TestArtifactsAreEvictedOnlyOnceTheServersAllowIt(t *testing.T) {
 	n.change(func() { needed, n.index = nil, n.index+1 })
 	eventually(t, "it goes once it is not needed", func() bool { return entries(t, folder) == "" })
 	equal(t, "the kept one", read(saved[2]), "<nil>")
+}
+
+func TestANodeThatKeepsToItsBudgetRestsAfterASlowAnswer(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	const answerTime = 50 * time.Millisecond
+	n := newNode(t, "raw_exec")
+	n.config.DiskBudget.Bytes = 1
+	var asked []time.Time
+	transport.NodeNeeded.Handle(&n.Mux, func(context.Context, *msg.NeededRequest) (*msg.NeededReply, error) {
+		n.change(func() { asked = append(asked, time.Now()) })
+		time.Sleep(answerTime)
+		return &msg.NeededReply{}, nil
+	})
+	n.start()
+	for id := range structs.AllocationID(2) {
+		task := shell(`echo data >out`)
+		task.Artifacts = []structs.ArtifactOutput{held(id+1, "a", "out")}
+		n.succeed(task)
+		n.awaitUsage("its artifact is evicted", func(u *msg.DiskUsage) bool { return u.Artifacts.Evictions == int64(id+1) })
+	}
+	n.change(func() {
+		if len(asked) != 2 || asked[1].Sub(asked[0]) < 50*answerTime {
+			t.Errorf("the servers were asked at %v", asked)
+		}
+	})
 }
 
 func TestADeletedArtifactNoLongerCounts(t *testing.T) {
