@@ -4,10 +4,9 @@ import "context"
 
 // NodeDisk is the room that the logs and held artifacts of finished tasks take on a node.
 type NodeDisk struct {
-	// BudgetBytes is the node's -disk-budget. LimitBytes is the budget in force, which is lower if the disk has no room for it.
+	// BudgetBytes is the node's -disk-budget.
 	BudgetBytes int64 `json:"budgetBytes"`
-	LimitBytes  int64 `json:"limitBytes"`
-	// Logs and Artifacts together count against the limit.
+	// Logs and Artifacts together count against the budget.
 	Logs      DiskUse `json:"logs"`
 	Artifacts DiskUse `json:"artifacts"`
 }

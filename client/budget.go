@@ -89,5 +89,5 @@ func (c *Client) awaitChange(ctx context.Context, index structs.Index) {
 
 func (c *Client) logEviction(b *inventory.Batch) {
 	c.logger.Info("evicted "+b.Kind.String()+" to keep to -disk-budget", "namespace", b.Namespace, "tasks", len(b.IDs), "size", inventory.FormatBytes(b.Bytes),
-		"first", b.IDs[0], "last", b.IDs[len(b.IDs)-1], "budget", inventory.FormatBytes(b.Limit), "disk_nearly_full", b.DiskFull)
+		"first", b.IDs[0], "last", b.IDs[len(b.IDs)-1], "budget", inventory.FormatBytes(b.Budget))
 }

@@ -8,6 +8,6 @@ import (
 
 func nodeDisk(c *call) (api.NodeDisk, error) {
 	return askAs(c, transport.NodeDisk, &msg.DiskRequest{Node: c.name()}, func(u *msg.DiskUsage) api.NodeDisk {
-		return api.NodeDisk{BudgetBytes: u.Budget, LimitBytes: u.Limit, Logs: api.DiskUse(u.Logs), Artifacts: api.DiskUse(u.Artifacts)}
+		return api.NodeDisk{BudgetBytes: u.Budget, Logs: api.DiskUse(u.Logs), Artifacts: api.DiskUse(u.Artifacts)}
 	})
 }

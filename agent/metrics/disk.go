@@ -13,7 +13,6 @@ func readDisk(s scrape, node Node) {
 		return // The node logs why.
 	}
 	s.gauge("weir_client_disk_budget_bytes", "The node's -disk-budget.").set(float64(usage.Budget))
-	s.gauge("weir_client_disk_limit_bytes", "The budget in force, which is lower if the disk has no room for it.").set(float64(usage.Limit))
 	used := s.gauge("weir_client_disk_used_bytes", "Room that finished tasks' files take.", "kind")
 	evictions := prometheus.NewDesc("weir_client_evictions_total", "Finished tasks whose files the node has evicted.", []string{"kind"}, nil)
 	evicted := prometheus.NewDesc("weir_client_evicted_bytes_total", "Room that evictions have freed.", []string{"kind"}, nil)

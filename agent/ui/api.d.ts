@@ -32,7 +32,7 @@ declare namespace Api {
   type Metadata = { annotations?: Record<string, string>; creationTimestamp?: string; generateName?: string; labels?: Record<string, string>; name: string; namespace: string; resourceVersion?: string; uid?: string };
   type Move = { bytes?: number; problem?: string; status: string; to?: string };
   type Node = { abilities?: string[]; capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; move?: Move; name: string; reserved?: Record<string, number>; since?: string; status: string; supervisors?: Supervisor[]; taints?: Taint[]; tasks: number; version?: string; warnings?: Fault[] };
-  type NodeDisk = { artifacts: DiskUse; budgetBytes: number; limitBytes: number; logs: DiskUse };
+  type NodeDisk = { artifacts: DiskUse; budgetBytes: number; logs: DiskUse };
   type NodeFlag = { hooked?: boolean; retried?: boolean };
   type NodeStatus = { boundaryID?: string; children?: string[]; daemoned?: boolean; displayName: string; finishedAt?: string; hostNodeName?: string; id: string; inputs?: Inputs; memoizationStatus?: MemoizationStatus; message?: string; name: string; nodeFlag?: NodeFlag; note?: string; outboundNodes?: string[]; outputs?: Outputs; phase: Phase; podIP?: string; progress?: string; startedAt?: string; synchronizationStatus?: NodeSynchronization; templateName?: string; templateRef?: TemplateRef; templateScope?: string; type: string };
   type NodeSynchronization = { waiting: string };

@@ -63,9 +63,6 @@ func diskLines(d *api.NodeDisk) []string {
 	}
 	size := func(n int64) string { return structs.FormatAmount(structs.ResourceMemory, n) }
 	lines := []string{fmt.Sprintf("%s of a budget of %s: logs %s, artifacts %s", size(d.Logs.Bytes+d.Artifacts.Bytes), size(d.BudgetBytes), size(d.Logs.Bytes), size(d.Artifacts.Bytes))}
-	if d.LimitBytes < d.BudgetBytes {
-		lines = append(lines, "the disk has room for only "+size(d.LimitBytes))
-	}
 	if d.Logs.Evictions+d.Artifacts.Evictions > 0 {
 		lines = append(lines, fmt.Sprintf("evicted since the agent started: %s, and the artifacts of %s", Count(int(d.Logs.Evictions), "log"), Count(int(d.Artifacts.Evictions), "task")))
 	}

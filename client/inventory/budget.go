@@ -20,17 +20,10 @@ type Budget struct {
 	Percent float64
 }
 
-// Unbounded evicts nothing, even on a full disk.
+// Unbounded evicts nothing.
 var Unbounded = Budget{Bytes: math.MaxInt64}
 
-const (
-	defaultPercent = 20
-	// A disk is nearly full when less than a reserveShare-th of it is free, and less than maxReserveBytes.
-	reserveShare    = 20
-	maxReserveBytes = 5 << 30
-	// floorBytes are kept even then, so that the latest logs can always be read.
-	floorBytes = 256 << 20
-)
+const defaultPercent = 20
 
 // Set reads a flag's value, such as 50Gi or 10%.
 func (b *Budget) Set(text string) error {
@@ -65,7 +58,7 @@ func (b *Budget) String() string {
 // FormatBytes spells a size as the flag takes it.
 func FormatBytes(n int64) string { return structs.FormatAmount(structs.ResourceMemory, n) }
 
-// of returns the budget in bytes on a file system.
+// of returns the budget in bytes on a file system. Free space plays no part, or one task's scratch files could evict another namespace's data.
 func (b *Budget) of(space disk.Space) int64 {
 	switch {
 	case b.Bytes > 0:
@@ -79,19 +72,6 @@ func (b *Budget) of(space disk.Space) int64 {
 	}
 }
 
-// limit lowers the budget by as much as it takes to keep the reserve free. It stops at half of the peak of the use,
-// or else whatever fills the disk, such as one task's huge output, could empty the node.
-func (b *Budget) limit(space disk.Space, used, peak int64) int64 {
-	if *b == Unbounded || space.Size == 0 {
-		return b.of(space)
-	}
-	free := space.Free
-	if space.FreeInodes < space.Inodes/reserveShare {
-		free = 0
-	}
-	return min(b.of(space), max(used+free-min(space.Size/reserveShare, maxReserveBytes), peak/2, floorBytes))
-}
-
 func (v *Inventory) configured() (int64, error) {
 	space, err := disk.SpaceOf(v.dir.Root)
 	return v.budget.of(space), err
@@ -103,7 +83,7 @@ func (v *Inventory) Usage() (*msg.DiskUsage, error) {
 	if err != nil {
 		return nil, err
 	}
-	space, err := disk.SpaceOf(v.dir.Root)
+	budget, err := v.configured()
 	if err != nil {
 		return nil, err
 	}
@@ -114,9 +94,7 @@ func (v *Inventory) Usage() (*msg.DiskUsage, error) {
 			uses[kind].Bytes += of[kind].bytes
 		}
 	}
-	usage := &msg.DiskUsage{Budget: v.budget.of(space), Logs: uses[Logs], Artifacts: uses[Artifacts]}
-	usage.Limit = v.budget.limit(space, usage.Used(), max(v.peak.Load(), min(usage.Used(), usage.Budget)))
-	return usage, nil
+	return &msg.DiskUsage{Budget: budget, Logs: uses[Logs], Artifacts: uses[Artifacts]}, nil
 }
 
 // Eviction says when and why a node removed a folder. It is stored as an array, so new fields go last.
@@ -125,22 +103,16 @@ type Eviction struct {
 
 	// At is zero for a log that the first release removed.
 	At structs.Time
-	// Limit is the budget in bytes that was exceeded. DiskFull is set if it had been lowered because the disk was nearly full.
-	Limit    int64
-	DiskFull bool
+	// Budget is what was exceeded, in bytes.
+	Budget int64
 }
 
 // String is what a user who asks for the data is told, after "the log was" or "the artifact was".
 func (e *Eviction) String() string {
-	at := e.At.Std().Format(time.RFC3339)
-	switch {
-	case e.At == 0:
+	if e.At == 0 {
 		return "evicted before its node was upgraded, by the first release's bounds on the age, count and size of logs"
-	case e.DiskFull:
-		return fmt.Sprintf("evicted at %s, because its node's disk was nearly full, which lowered the node's -disk-budget to %s", at, FormatBytes(e.Limit))
-	default:
-		return fmt.Sprintf("evicted at %s, because its node held more logs and artifacts than its -disk-budget of %s", at, FormatBytes(e.Limit))
 	}
+	return fmt.Sprintf("evicted at %s, because its node held more logs and artifacts than its -disk-budget of %s", e.At.Std().Format(time.RFC3339), FormatBytes(e.Budget))
 }
 
 // Dropped stands for the Eviction of an allocation whose entry has been dropped.

@@ -76,9 +76,7 @@ type Inventory struct {
 	damaged      chan error
 	lost         atomic.Bool
 	settingAside sync.Mutex
-	// peak is the most that the files have used of the budget since Open.
-	peak    atomic.Int64
-	evicted [kinds]struct{ count, bytes atomic.Int64 }
+	evicted      [kinds]struct{ count, bytes atomic.Int64 }
 
 	// mu makes each change of the index and of the files one step.
 	mu     sync.Mutex

@@ -183,12 +183,12 @@ func TestAnAdoptedAllocationKeepsItsEvictionAndAddingAgainChangesNothing(t *test
 	before, err := f.Usage()
 	must(t, err)
 	moved := Entry{ID: 1, Namespace: "other"}
-	moved.Parts[Logs].Evicted = &Eviction{At: 1e18, Limit: 1 << 30, DiskFull: true}
+	moved.Parts[Logs].Evicted = &Eviction{At: 1e18, Budget: 1 << 30}
 	must(t, errors.Join(f.Add(moved), f.Add(Entry{ID: 1})))
 	f.reopen()
 	entry, err := f.Get(1)
 	must(t, err)
-	const why = "evicted at 2001-09-09T01:46:40Z, because its node's disk was nearly full, which lowered the node's -disk-budget to 1Gi"
+	const why = "evicted at 2001-09-09T01:46:40Z, because its node held more logs and artifacts than its -disk-budget of 1Gi"
 	if entry.Namespace != "a" || !entry.Failed || entry.Parts[Logs].Evicted.String() != why {
 		t.Errorf("got %+v, %s", entry, entry.Parts[Logs].Evicted)
 	}
@@ -279,24 +279,27 @@ func TestAFullDiskCanStillEvict(t *testing.T) {
 	}
 }
 
-func TestTheLimitGivesWayToANearlyFullDisk(t *testing.T) {
-	const gib = 1 << 30
-	for name, test := range map[string]struct {
-		budget                       Budget
-		free, inodes, used, expected int64
-	}{
-		"the default":                   {free: 900 * gib, inodes: 50, used: gib, expected: 200 * gib},
-		"a share":                       {budget: Budget{Percent: 50}, free: 900 * gib, inodes: 50, expected: 500 * gib},
-		"the reserve stays free":        {free: 3 * gib, inodes: 50, used: 100 * gib, expected: 98 * gib},
-		"few inodes are a full disk":    {free: 900 * gib, inodes: 4, used: 100 * gib, expected: 95 * gib},
-		"half of the peak stays":        {inodes: 50, used: 4 * gib, expected: 2 * gib},
-		"the latest logs stay":          {inodes: 50, expected: floorBytes},
-		"a small budget is not raised":  {budget: Budget{Bytes: unit}, inodes: 50, expected: unit},
-		"no budget ignores a full disk": {budget: Unbounded, expected: Unbounded.Bytes},
-	} {
-		space := disk.Space{Size: 1000 * gib, Free: test.free, Inodes: 100, FreeInodes: test.inodes}
-		if got := test.budget.limit(space, test.used, test.used); got != test.expected {
-			t.Errorf("%s: got %s, want %s", name, FormatBytes(got), FormatBytes(test.expected))
+func TestAFullDiskEvictsNothingWithinTheBudget(t *testing.T) {
+	if !testenv.InOwnMounts(t) {
+		return
+	}
+	f, root := &fixture{TB: t}, t.TempDir()
+	testenv.MountDisk(t, root, "4m")
+	f.openIn(root, Budget{Bytes: 1001 * unit})
+	// The files are sparse, so they count in full and yet fit.
+	f.finish("quiet:artifact*500 quiet:log*500")
+	if err := os.WriteFile(root+"/scratch", make([]byte, 4<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling the disk: %v", err)
+	}
+	if exceeded, err := f.trim(); exceeded || err != nil || f.left() != "1 2" {
+		t.Errorf("got %t and %v, and %q are left", exceeded, err, f.left())
+	}
+}
+
+func TestAShareIsOfTheWholeFileSystem(t *testing.T) {
+	for budget, want := range map[Budget]int64{{}: 200, {Percent: 50}: 500, {Bytes: 7}: 7} {
+		if got := budget.of(disk.Space{Size: 1000, Free: 1}); got != want {
+			t.Errorf("%s is %d bytes, want %d", &budget, got, want)
 		}
 	}
 }

@@ -47,11 +47,10 @@ func (v *Inventory) Trim(ctx context.Context, needed Needed, evicted func(*Batch
 	if err != nil {
 		return false, err
 	}
-	v.peak.Store(max(v.peak.Load(), min(usage.Used(), usage.Budget)))
-	if usage.Used() <= usage.Limit {
+	if usage.Used() <= usage.Budget {
 		return false, unremoved
 	}
-	c := &chooser{Inventory: v, needed: needed, target: usage.Limit - usage.Limit/slackShare}
+	c := &chooser{Inventory: v, needed: needed, target: usage.Budget - usage.Budget/slackShare}
 	used := usage.Used()
 	for full := true; full && ctx.Err() == nil; {
 		var batches []*Batch
@@ -60,7 +59,7 @@ func (v *Inventory) Trim(ctx context.Context, needed Needed, evicted func(*Batch
 			return true, err
 		}
 		for _, b := range batches {
-			b.Eviction = Eviction{At: structs.TimeOf(time.Now()), Limit: usage.Limit, DiskFull: usage.Limit < usage.Budget}
+			b.Eviction = Eviction{At: structs.TimeOf(time.Now()), Budget: usage.Budget}
 			if err := v.evict(b); err != nil {
 				return true, err
 			}
@@ -71,7 +70,7 @@ func (v *Inventory) Trim(ctx context.Context, needed Needed, evicted func(*Batch
 		}
 		unremoved = v.sweep(ctx)
 	}
-	return used > usage.Limit, cmp.Or(c.unanswered, unremoved)
+	return used > usage.Budget, cmp.Or(c.unanswered, unremoved)
 }
 
 // queue is a position in the folders of one namespace and kind.

@@ -27,8 +27,7 @@ func (*DiskRequest) Options() QueryOptions { return QueryOptions{} }
 
 // DiskUsage is the room that finished allocations take on a node, in bytes.
 type DiskUsage struct {
-	// Budget is as configured. Limit is in force, and is lower if the disk has no room for the budget.
-	Budget, Limit   int64
+	Budget          int64
 	Logs, Artifacts DiskUse
 }
 

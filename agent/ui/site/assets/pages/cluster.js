@@ -87,7 +87,7 @@ function nodeCard(node) {
 function diskMeter(node) {
   /** @type {import("../lib/live.js").Feed<Api.NodeDisk>} */
   const { data } = read(`disk ${node.id}`, url(["v1", "node", node.id, "disk"]));
-  return data && meter("Disk budget", data.logs.bytes + data.artifacts.bytes, data.limitBytes, bytes);
+  return data && meter("Disk budget", data.logs.bytes + data.artifacts.bytes, data.budgetBytes, bytes);
 }
 
 /**
