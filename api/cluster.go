@@ -183,6 +183,8 @@ type Move struct {
 	// To is the name of the receiver, and Bytes about how much that has been sent.
 	To    string `json:"to,omitempty"`
 	Bytes int64  `json:"bytes,omitempty"`
+	// ShortfallBytes is about how much room the receiver's disk budget lacks for the files. Older files there give way to them.
+	ShortfallBytes int64 `json:"shortfallBytes,omitempty"`
 	// Problem says what keeps the files from moving.
 	Problem string `json:"problem,omitempty"`
 }

@@ -65,7 +65,8 @@ func TestClaimLastsUntilItsCleanup(t *testing.T) {
 		dir, claim := filepath.Join(t.TempDir(), "work"), structs.Volume{Claim: "c"}
 		outside := t.TempDir()
 		n.succeed(mounting(shell("cd %s; echo kept >f; ln -s %[2]s out; ln -s %[2]s dest", dir, outside), claim, dir, ""))
-		equal(t, "a later task", n.succeed(mounting(shell("cat %s/f", dir), claim, dir, "")).Result, "kept")
+		used := structs.Volume{Claim: "c", IfMissing: "its folder is gone"}
+		equal(t, "a later task", n.succeed(mounting(shell("cat %s/f", dir), used, dir, "")).Result, "kept")
 
 		contains(t, "a subPath through a link", n.run(mounting(shell("true"), claim, dir, "out/x")).Error, "leads out of its volume")
 		contains(t, "an input through a link", n.run(loading(mounting(shell("true"), claim, dir, ""), dir+"/out/x", raw("x"))).Error, "leads out of its volume")
@@ -76,6 +77,8 @@ func TestClaimLastsUntilItsCleanup(t *testing.T) {
 		contains(t, "a bad name", n.run(mounting(shell("true"), structs.Volume{Claim: "../logs"}, dir, "")).Error, "not a plain file name")
 
 		n.clean(structs.Cleanup{Claims: []string{"c"}})
+		contains(t, "a used claim", n.run(mounting(shell("true"), used, dir, "")).Error, "its folder is gone")
+		equal(t, "its folder was made", exists(filepath.Join(n.config.DataDir, "claims", "c")), false)
 		equal(t, "after the clean-up", n.succeed(mounting(shell("ls %s/", dir), claim, dir, "")).Result, "")
 	})
 }

@@ -95,6 +95,49 @@ func TestAMoveOutlastsCrashesAndADeletion(t *testing.T) {
 	harness.Until(t, "no node has files", func() bool { return len(f.filesOf("old"))+len(f.filesOf("new")) == 0 })
 }
 
+func TestARestoreFromBeforeADrainGivesNoTaskAnEmptyClaim(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.join("old", "-driver", "raw_exec")
+	name, backup := f.pausedWorkflow(t), filepath.Join(f.Dir, "backup")
+	f.join("new", "-driver", "raw_exec")
+	f.Run(0, "operator", "snapshot", "save", backup)
+	f.Run(0, "node", "drain", "old", "--wait").Prints("are on new")
+	f.Run(0, "operator", "snapshot", "restore", backup)
+	f.Run(0, "operator", "scheduler", "resume")
+	f.Run(0, "resume", name)
+	f.Run(1, "wait", name)
+	f.Run(0, "get", name, "-o", "json").Prints("the volume claim work has been used", "is gone from the node old")
+
+	harness.Until(t, "both nodes are back", func() bool { return strings.Count(f.Run(0, "node", "list").Stdout, "ready") == 2 })
+	f.Run(0, "node", "drain", "new", "--to", "old", "--wait").Prints("are on old")
+	f.Run(0, "retry", name)
+	f.Run(0, "wait", name)
+	f.Run(0, "logs", name).Prints("the evidence", "figures", "notes")
+	f.Run(0, "operator", "check")
+}
+
+func TestADrainLooksForRoomAndSaysWhenThereIsNone(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	// Each node gets a log of a little over half its budget.
+	fill := func(node string) {
+		f.join(node, "-driver", "raw_exec", "-disk-budget", "1Mi", "-label", "is="+node)
+		f.Run(0, "wait", f.Submit(workflow("nodeSelector: {is: "+node+"}", `{name: main, container: {command: [sh, -c, "head -c 450000 /dev/urandom | base64"]}}`)))
+		harness.Until(t, "the log counts", func() bool {
+			var disk api.NodeDisk
+			harness.Must(t, json.Unmarshal([]byte(f.Run(0, "operator", "api", "/v1/node/"+node+"/disk").Stdout), &disk))
+			return disk.Logs.Bytes > 0
+		})
+	}
+	fill("old")
+	fill("full")
+	f.join("empty", "-driver", "raw_exec", "-disk-budget", "1Mi", "-taint", "unlike=old:NoSchedule")
+	f.Run(0, "node", "drain", "old", "--wait").Prints("are on empty").Lacks("give way")
+	f.Run(0, "node", "drain", "full").Prints("older files on empty will give way")
+	f.Run(0, "node", "drain", "full", "--wait").Prints("are on empty; older files on empty will give way")
+}
+
 func TestATokenListsOnlyItsNamespacesClaims(t *testing.T) {
 	t.Parallel()
 	a := harness.Dev(t)

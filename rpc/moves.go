@@ -3,11 +3,20 @@ package rpc
 import (
 	"context"
 	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
+)
+
+// A drain waits surveyTimeout for the nodes to say how much room they have, and asks surveyCalls of them at a time.
+const (
+	surveyTimeout = 2 * time.Second
+	surveyCalls   = 64
 )
 
 func (e *endpoints) serveMoves() {
@@ -51,6 +60,47 @@ func (e *endpoints) moveHere(ctx context.Context, r *msg.MoveRequest) (*msg.Move
 func (e *endpoints) moved(ctx context.Context, r *msg.MovedEvent) (*msg.Empty, error) {
 	_, err := e.write(ctx, "", *r)
 	return &msg.Empty{}, err
+}
+
+// shortfalls asks the possible receivers of a node's files for their disk use, and returns by how much each lacks room, if it does.
+// A receiver that does not answer counts as full. If the node itself does not, nothing is known to lack room.
+func (e *endpoints) shortfalls(ctx context.Context, name string) map[structs.NodeID]int64 {
+	view := e.Store.View()
+	from, refusal := view.FindNode(name, (*structs.Node).Connected)
+	if refusal != nil || !from.Connected() || !from.Abilities.Has(structs.MoveFiles) {
+		return nil // The scheduler says what is wrong.
+	}
+	nodes := []structs.NodeID{from.ID}
+	for node := range state.All[*structs.Node](view.Reader) {
+		if node.ID != from.ID && node.TakesWork() && node.Abilities.Has(structs.MoveFiles) {
+			nodes = append(nodes, node.ID)
+		}
+	}
+	if len(nodes) == 1 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	var calls errgroup.Group
+	calls.SetLimit(surveyCalls)
+	usages := make([]msg.DiskUsage, len(nodes))
+	for i, id := range nodes {
+		calls.Go(func() error {
+			usage, err := askNode(ctx, e, id, transport.ClientDisk, transport.ServerDisk, &msg.DiskRequest{Node: string(id)})
+			if err == nil {
+				usages[i] = *usage
+			}
+			return nil
+		})
+	}
+	_ = calls.Wait() // No call returns an error.
+	lacking := map[structs.NodeID]int64{}
+	for i := 1; i < len(nodes); i++ {
+		if bytes := usages[i].Shortfall(usages[0].Used()); bytes > 0 {
+			lacking[nodes[i]] = bytes
+		}
+	}
+	return lacking
 }
 
 // drainWarnings says what stays on a drained node, if its files are not expected to move.

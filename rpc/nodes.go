@@ -120,6 +120,9 @@ func (e *endpoints) drain(ctx context.Context, r *msg.DrainRequest) (*msg.DrainR
 		return nil, msg.Errorf(msg.CodeInvalid, "a deadline is for the start of a drain, and cannot be negative")
 	}
 	event := msg.DrainEvent{Node: r.Name, Deadline: r.Deadline, Undo: r.Undo, Move: !r.Undo && !r.NoMove, To: r.To}
+	if event.Move {
+		event.Shortfalls = e.shortfalls(ctx, r.Name)
+	}
 	receipt, err := e.writeNamed(ctx, &r.ObjectRequest, event)
 	if err != nil || r.Undo {
 		return &msg.DrainReply{Node: receipt.Node}, err

@@ -10,7 +10,7 @@ import (
 )
 
 // A volume claim is bound to the node of the first task that mounts it. Later tasks that mount it are pinned to that node,
-// or to the one that a drain has moved it to.
+// or to the one that a drain has moved it to. Once a task has started with it, no node may make its folder anew.
 
 // claimsOf returns the claims that a task mounts, and its pin if any of them is bound.
 func (tx *txn) claimsOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin, err error) {
@@ -80,11 +80,39 @@ func (tx *txn) bindClaims(s *structs.Step, claims []*structs.Claim) (newlyBound 
 		if bound := tx.Draft.Claim(claim.ClaimName); bound == nil || bound.UID != claim.UID {
 			tx.DropClaim(claim.ClaimName)
 			claim.Node, claim.NodeName, claim.Folder = s.Node, s.NodeName, structs.ClaimFolder(s.Allocation, i)
+			claim.Fresh = true
 			tx.Draft.Put(claim)
 			newlyBound = append(newlyBound, claim)
 		}
 	}
 	return newlyBound
+}
+
+// markClaimsUsed records that a task has started, and so that the folders of its claims exist.
+func (tx *txn) markClaimsUsed(s *structs.Step, task *structs.Task) {
+	mayMake := func(v structs.Volume) bool { return v.Claim != "" && v.IfMissing == "" }
+	if !slices.ContainsFunc(task.Volumes, mayMake) || tx.ignoresSpec() {
+		return
+	}
+	claims, _ := tx.eval().Claims(s) // A claim cannot be deleted while a task mounts it.
+	for _, claim := range claims {
+		tx.setFresh(tx.Draft.Claim(claim.ClaimName), false)
+	}
+}
+
+// refreshOwnClaims lets the nodes make the workflow's own claims anew where they are missing, since all its steps are to run again.
+func (tx *txn) refreshOwnClaims() {
+	for _, claim := range slices.Collect(state.Owned[*structs.Claim](tx.Draft.Reader, tx.header.ID)) {
+		tx.setFresh(claim, true)
+	}
+}
+
+func (tx *txn) setFresh(claim *structs.Claim, fresh bool) {
+	if claim != nil && claim.Fresh != fresh {
+		changed := *claim
+		changed.Fresh = fresh
+		tx.Draft.Put(&changed)
+	}
 }
 
 // DropClaim forgets where a claim is, if it is bound, and has that node remove its folder.

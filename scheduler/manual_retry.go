@@ -114,6 +114,9 @@ func (tx *txn) prepareRetry(top *structs.Step) bool {
 		tx.Work += planning.ReadWork
 		if reset.Selector != "" && picks.Matches(tx.Draft.Reader, tx.header, step) && step.Restartable(tx.read) {
 			tx.markUpTo(structs.TopSeq, step, structs.MarkRestart)
+			if step.Seq == structs.EntrySeq {
+				tx.refreshOwnClaims()
+			}
 		}
 		tx.migrateGlobals(step)
 		if tx.Spent() {

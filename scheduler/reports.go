@@ -40,6 +40,7 @@ func (tx *txn) applyReport(allocation *structs.Allocation, report *structs.Alloc
 		s.Message = planning.Clip(report.Message)
 	}
 	if report.StartedAt != 0 && s.RanAt == 0 {
+		tx.markClaimsUsed(s, allocation.Task)
 		tx.taskStarted(s, report.StartedAt)
 	}
 	tx.updateMembers(s, report.Containers)

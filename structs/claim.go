@@ -24,6 +24,8 @@ type Claim struct {
 	UID string
 	// OutlastsFailure keeps the claim when its workflow fails, so that a retry finds the data.
 	OutlastsFailure bool
+	// Fresh lets the node make the folder, until a task that mounts it has started. Format 1 did not record that, so its claims count as used.
+	Fresh bool
 }
 
 func (*Claim) Table() Table  { return TableClaims }

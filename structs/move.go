@@ -30,6 +30,10 @@ type Move struct {
 	Problem string
 	Failure string
 	Tried   []NodeID
+	// Shortfalls has the nodes whose disk budgets lacked room for the files when the drain began, and by how many bytes.
+	// Shortfall is the receiver's. It is taken from those, until the receiver reports its own with the end of the copy.
+	Shortfalls map[NodeID]int64
+	Shortfall  int64
 
 	// The fields below describe one copy. ID is the plan that began it, and UpTo the newest allocation that it covers.
 	ID     Index

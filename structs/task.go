@@ -105,6 +105,9 @@ type Volume struct {
 	HostPath, HostPathType string
 	// Claim names a folder that the node keeps until a Cleanup names it. It is one safe file name.
 	Claim string
+	// IfMissing is set if earlier tasks have used the claim. A node that lacks the folder ends the task with this error, and makes none.
+	// Nodes of the first release ignore it.
+	IfMissing string `codec:",omitempty"`
 }
 
 // VolumeMount shows a volume, or a clean SubPath of it, at an absolute path.

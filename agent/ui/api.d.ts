@@ -30,7 +30,7 @@ declare namespace Api {
   type LogLine = { afterGap?: boolean; complete?: boolean; displayName: string; partial?: boolean; raw?: string; rerun?: number; retries?: number[]; source?: string; step: string; stream: string; text: string; time: string; unfinished?: boolean };
   type MemoizationStatus = { cacheName: string; hit: boolean; key: string };
   type Metadata = { annotations?: Record<string, string>; creationTimestamp?: string; generateName?: string; labels?: Record<string, string>; name: string; namespace: string; resourceVersion?: string; uid?: string };
-  type Move = { bytes?: number; problem?: string; status: string; to?: string };
+  type Move = { bytes?: number; problem?: string; shortfallBytes?: number; status: string; to?: string };
   type Node = { abilities?: string[]; capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; move?: Move; name: string; reserved?: Record<string, number>; since?: string; status: string; supervisors?: Supervisor[]; taints?: Taint[]; tasks: number; version?: string; warnings?: Fault[] };
   type NodeDisk = { artifacts: DiskUse; budgetBytes: number; logs: DiskUse };
   type NodeFlag = { hooked?: boolean; retried?: boolean };

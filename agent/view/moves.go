@@ -18,9 +18,9 @@ func move(n *structs.Node) *api.Move {
 	case structs.MoveAborting:
 		return &api.Move{Status: api.MoveWaiting}
 	case structs.MoveSwitching:
-		return &api.Move{Status: api.MoveFreeing, To: m.ToName, Bytes: m.Bytes}
+		return &api.Move{Status: api.MoveFreeing, To: m.ToName, Bytes: m.Bytes, ShortfallBytes: m.Shortfall}
 	default:
-		return &api.Move{Status: string(m.Stage), To: m.ToName, Bytes: m.Bytes, Problem: m.Problem}
+		return &api.Move{Status: string(m.Stage), To: m.ToName, Bytes: m.Bytes, ShortfallBytes: m.Shortfall, Problem: m.Problem}
 	}
 }
 

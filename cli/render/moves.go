@@ -30,9 +30,9 @@ func Move(move *api.Move) string {
 	case api.MoveImpossible, api.MoveFailed:
 		return "stay on it, since " + move.Problem
 	case api.MoveFreeing:
-		return "are on " + move.To + ", and it is removing its copies"
+		text = "are on " + move.To + ", and it is removing its copies"
 	case api.MoveDone:
-		return "are on " + move.To
+		text = "are on " + move.To
 	case api.MoveCopying:
 		text = "are being copied to " + move.To
 		if move.Bytes > 0 {
@@ -43,6 +43,10 @@ func Move(move *api.Move) string {
 	}
 	if move.Problem != "" {
 		text += ", but " + move.Problem
+	}
+	if move.ShortfallBytes > 0 {
+		text += "; older files on " + cmp.Or(move.To, "the receiver") + " will give way, since its disk budget lacks room for " +
+			structs.FormatAmount(structs.ResourceMemory, move.ShortfallBytes)
 	}
 	return text
 }

@@ -156,12 +156,11 @@ func (in *incoming) addFolder(r *treeReader, i item) error {
 }
 
 // checkBudget refuses files that the node would begin to evict at once, even if it had no others.
-func (in *incoming) checkBudget() error {
-	usage, err := in.Inventory.Usage()
-	if err == nil && in.budgeted > usage.Budget {
+func (in *incoming) checkBudget(usage *msg.DiskUsage) error {
+	if in.budgeted > usage.Budget {
 		return fmt.Errorf("its -disk-budget of %s is less than the %s of logs and artifacts", inventory.FormatBytes(usage.Budget), inventory.FormatBytes(in.budgeted))
 	}
-	return err
+	return nil
 }
 
 // install puts the items in place. They are synced with their list first, so whatever is in place after a crash is whole and listed.

@@ -73,6 +73,11 @@ type fetch struct {
 
 // run reads one stream after another, each from the first item that is not whole, and then puts the items in place.
 func (f *fetch) run(ctx context.Context, order *msg.MoveOrder) error {
+	// This comes first, since the incoming files lower the limit of a nearly full disk before they count as used.
+	usage, err := f.Inventory.Usage()
+	if err != nil {
+		return err
+	}
 	in, err := f.openIncoming(order)
 	if err != nil {
 		return err
@@ -84,10 +89,10 @@ func (f *fetch) run(ctx context.Context, order *msg.MoveOrder) error {
 	if err != nil {
 		return err
 	}
-	if err := in.checkBudget(); err != nil {
+	if err := in.checkBudget(usage); err != nil {
 		return err
 	}
-	f.report.Kept = in.kept
+	f.report.Kept, f.report.Shortfall = in.kept, usage.Shortfall(in.budgeted)
 	return in.install(ctx)
 }
 

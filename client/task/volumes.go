@@ -72,11 +72,7 @@ func (f *files) makeVolumes(volumes []structs.Volume, allowedHostPaths []string)
 				err = v.ensureType(given.HostPathType)
 			}
 		case given.Claim != "":
-			v.path, err = f.dir.Claim(given.Claim)
-			if err == nil {
-				err = cmp.Or(os.MkdirAll(f.dir.Claims(), 0o700), makeOpenFolder(v.path))
-				v.path = driver.RealPath(v.path)
-			}
+			v.path, err = f.claimFolder(given)
 		default:
 			v.path, err = f.place("volume-" + strconv.Itoa(i))
 			if err == nil {
@@ -89,6 +85,20 @@ func (f *files) makeVolumes(volumes []structs.Volume, allowedHostPaths []string)
 		f.volumes[given.Name] = v
 	}
 	return nil
+}
+
+// claimFolder returns the folder of a claim. It makes that only if no earlier task has used the claim, so that lost files never pass for none.
+func (f *files) claimFolder(given structs.Volume) (string, error) {
+	path, err := f.dir.Claim(given.Claim)
+	if err != nil {
+		return "", err
+	}
+	if given.IfMissing == "" {
+		err = cmp.Or(os.MkdirAll(f.dir.Claims(), 0o700), makeOpenFolder(path))
+	} else if _, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		err = errors.New(given.IfMissing)
+	}
+	return driver.RealPath(path), err
 }
 
 // makeOpenFolder makes a folder that any user may write to, unless it exists.

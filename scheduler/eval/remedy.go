@@ -15,6 +15,17 @@ func (c *Context) RestartAdvice() string {
 	return "To run all steps again: " + c.restartCommand(c.step(structs.EntrySeq))
 }
 
+// missingClaimMessage is the error of a task whose node turns out to lack the folder of a claim that has been used.
+func (c *Context) missingClaimMessage(claim *structs.Claim) string {
+	advice := fmt.Sprintf("To start it empty, run `weir claim delete %s -n %s` and apply it again", claim.Name, claim.Namespace)
+	if claim.Workflow != 0 {
+		advice = c.RestartAdvice()
+	}
+	_, node := c.Draft.ClaimHolder(claim)
+	return fmt.Sprintf("the volume claim %s has been used, but its folder claims/%s is gone from the node %s. Put that back and retry. %s",
+		claim.Name, claim.Folder, node, advice)
+}
+
 // restartCommand selects by ID, which unlike a name needs no quoting.
 func (c *Context) restartCommand(s *structs.Step) string {
 	return fmt.Sprintf("weir retry %s -n %s --restart-successful --node-field-selector id=%s",

@@ -108,7 +108,11 @@ func (f *fields) mountFolder(task, own *structs.Task, v volume, m spec.VolumeMou
 	case err != nil:
 		return err
 	case claim != nil:
-		folder.Claim = f.Draft.Claim(claim.ClaimName).Folder
+		bound := f.Draft.Claim(claim.ClaimName)
+		folder.Claim = bound.Folder
+		if !bound.Fresh {
+			folder.IfMissing = f.missingClaimMessage(bound)
+		}
 	case v.HostPath != nil:
 		folder.HostPath, folder.HostPathType = path.Clean(source.text("hostPath", v.HostPath.Path)), source.text("hostPath", v.HostPath.Type)
 		if !path.IsAbs(folder.HostPath) {

@@ -80,7 +80,10 @@ func (r Registry) setReceiving(id, from structs.NodeID) {
 // beginCopy gives a move its receiver, or records why it has none yet.
 func (r Registry) beginCopy(node *structs.Node, move *structs.Move) {
 	to, obstacle := r.chooseReceiver(node, move)
-	*move = structs.Move{Stage: structs.MoveWaiting, Problem: planning.Clip(obstacle.problem), Failure: move.Failure, Tried: move.Tried}
+	*move = structs.Move{Stage: structs.MoveWaiting, Problem: planning.Clip(obstacle.problem), Failure: move.Failure, Tried: move.Tried, Shortfalls: move.Shortfalls}
+	if to != nil {
+		move.Shortfall = move.Shortfalls[to.ID]
+	}
 	switch {
 	case node.Tasks > 0 || node.Status == structs.NodeSettling:
 		return
@@ -144,6 +147,7 @@ func (r Registry) Moved(e msg.MovedEvent) msg.Outcome {
 			failure = err.Error()
 		} else {
 			move.Stage, move.Problem, move.Failure = structs.MoveSwitching, "", ""
+			move.Shortfalls, move.Shortfall = nil, e.Shortfall
 		}
 	}
 	if failure != "" {

@@ -237,3 +237,37 @@ func TestADrainRefusesAReceiverThatCannotBeOne(t *testing.T) {
 		}
 	}
 }
+
+func TestADrainPrefersAReceiverWithRoom(t *testing.T) {
+	type bytes = map[structs.NodeID]int64
+	for name, test := range map[string]struct {
+		hasClaim   bool
+		shortfalls bytes
+		want       structs.NodeID
+	}{
+		"all have room":                 {false, nil, "alike-1"},
+		"one has room":                  {false, bytes{"alike-1": 9, "alike-2": 1}, "plain"},
+		"none has room":                 {false, bytes{"alike-1": 9, "alike-2": 3, "plain": 5}, "alike-2"},
+		"a claim needs a node like its": {true, bytes{"alike-1": 9, "alike-2": 1}, "alike-2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t, "plain")
+			f.join("old", inPool)
+			if test.hasClaim {
+				f.submit("w", strings.Replace(twoStepsWithAClaim, "{name: two, template: task}]]},", "{name: two, template: wait}]]}, {name: wait, suspend: {}},", 1))
+				f.endTask()
+			}
+			f.join("alike-1", inPool)
+			f.join("alike-2", inPool)
+			f.do(msg.DrainEvent{Node: "old", Move: true, Shortfalls: test.shortfalls})
+			m := f.move("old")
+			if m.To != test.want || m.Shortfall != test.shortfalls[test.want] {
+				t.Fatalf("the move is %+v", m)
+			}
+			f.do(msg.MovedEvent{Node: m.To, ID: m.ID, Done: true, Shortfall: 77})
+			if m := f.move("old"); m.Shortfall != 77 || m.Shortfalls != nil {
+				t.Errorf("after the receiver's report, the move is %+v", m)
+			}
+		})
+	}
+}

@@ -121,10 +121,10 @@ func (r Registry) Drain(e msg.DrainEvent) msg.Outcome {
 	node.MoveFiles, node.MoveTo = e.Move && !e.Undo, to
 	if !node.MoveFiles && !node.Move.Active() {
 		node.Move = nil
-	} else if node.Move != nil {
+	} else {
 		// Each drain tries the receivers afresh.
-		node.Move = new(*node.Move)
-		node.Move.Tried, node.Move.Failure = nil, ""
+		node.Move = new(*cmp.Or(node.Move, &structs.Move{Stage: structs.MoveWaiting}))
+		node.Move.Tried, node.Move.Failure, node.Move.Shortfalls = nil, "", e.Shortfalls
 	}
 	r.Cluster.Moving = true
 	if e.Deadline != nil {

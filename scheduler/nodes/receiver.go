@@ -75,7 +75,15 @@ func (r Registry) chooseReceiver(node *structs.Node, move *structs.Move) (*struc
 		}
 		candidates = slices.DeleteFunc(candidates, func(n *structs.Node) bool { return !fit.Suits(demand, n) })
 	}
-	return slices.MinFunc(candidates, func(a, b *structs.Node) int { return slices.Compare(unlikeness(node, a), unlikeness(node, b)) }), obstacle{}
+	// Tasks follow claims, and must be able to run where those go. Without claims, room matters most.
+	roomFirst := len(move.Shortfalls) > 0 && state.First(r.Draft.ClaimsOn(node.ID)) == nil
+	return slices.MinFunc(candidates, func(a, b *structs.Node) int {
+		byRoom := cmp.Compare(move.Shortfalls[a.ID], move.Shortfalls[b.ID])
+		if roomFirst && byRoom != 0 {
+			return byRoom
+		}
+		return cmp.Or(slices.Compare(unlikeness(node, a), unlikeness(node, b)), byRoom, slices.Compare(weakness(node, a), weakness(node, b)))
+	}), obstacle{}
 }
 
 // pinnedDemands returns the demands of the tasks that wait for a claim on a node, and could run there but for the drain.
@@ -89,7 +97,7 @@ func (r Registry) pinnedDemands(node *structs.Node) (demands []*structs.Demand) 
 }
 
 // unlikeness ranks a receiver, lowest first. Tasks that are not queued yet will follow the claims too,
-// so the best is the one that lacks the least of what the drained node offers. Among equals it is the least busy.
+// so the best is the one that lacks the least of what the drained node offers.
 func unlikeness(node, to *structs.Node) []int {
 	lacks := bits.OnesCount32(uint32(node.Offers() &^ to.Offers()))
 	for _, taint := range to.Taints {
@@ -97,23 +105,32 @@ func unlikeness(node, to *structs.Node) []int {
 			lacks++
 		}
 	}
-	var labels, smaller, busy int
+	var labels int
 	for key, value := range node.Labels {
 		if to.Labels[key] != value {
 			labels++
 		}
 	}
-	for name, amount := range node.Capacity {
+	for name := range node.Capacity {
 		if to.Capacity[name] == 0 {
 			lacks++
-		} else if to.Capacity[name] < amount {
+		}
+	}
+	return []int{lacks, labels}
+}
+
+// weakness ranks receivers that are otherwise equal, lowest first: by the resources of which they have less than the drained node, and then by load.
+func weakness(node, to *structs.Node) []int {
+	var smaller, busy int
+	for name, amount := range node.Capacity {
+		if to.Capacity[name] < amount {
 			smaller++
 		}
 	}
 	if to.Receiving != "" {
 		busy = 1
 	}
-	return []int{lacks, labels, smaller, busy, to.Tasks}
+	return []int{smaller, busy, to.Tasks}
 }
 
 func canMove(node *structs.Node) bool { return node.Abilities.Has(structs.MoveFiles) }

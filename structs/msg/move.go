@@ -48,6 +48,8 @@ type MovedEvent struct {
 	// Done says that all the files are in place and synced. Kept says that some are artifacts which outlast their workflows.
 	Done, Kept bool
 	Failure    string
+	// Shortfall comes with Done, and is how many of the bytes its disk budget had no room for.
+	Shortfall int64
 }
 
 func (e *MovedEvent) NodeID() structs.NodeID { return e.Node }

@@ -145,6 +145,8 @@ type DrainEvent struct {
 	// Move also moves its files once its tasks have ended: to the node To, if that is set.
 	Move bool
 	To   string
+	// Shortfalls is as in a structs.Move.
+	Shortfalls map[structs.NodeID]int64
 }
 
 func (DrainEvent) event() {}

@@ -19,14 +19,14 @@ type disk struct {
 	lists map[structs.Index][]string
 }
 
-// createFiles gives a task that starts its log and its claims. A claim that an earlier task has written to must be there.
+// createFiles gives a task that starts its log and its claims. A claim that an earlier task has written to, or that the node may not make, must be there.
 func (s *simulation) createFiles(n *node, order *structs.Allocation) {
 	names := []string{order.ID.String()}
 	for _, volume := range order.Task.Volumes {
 		if volume.Claim == "" {
 			continue
 		}
-		if s.written[volume.Claim] && !n.files[volume.Claim] && s.world.View().Allocation(n.ID, order.ID) != nil {
+		if (s.written[volume.Claim] || volume.IfMissing != "") && !n.files[volume.Claim] && s.world.View().Allocation(n.ID, order.ID) != nil {
 			s.fail("allocation %s starts on %s, which lacks the files of its claim %s", order.ID, n.Name, volume.Claim)
 		}
 		names = append(names, volume.Claim)

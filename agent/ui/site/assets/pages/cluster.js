@@ -47,9 +47,10 @@ function serverTable(servers) {
 const RESOURCES = { cpu: ["CPU cores", (thousandths) => count(thousandths / 1000)], memory: ["Memory", bytes] };
 
 /** @param {Api.Move} move */
-function moveText({ status, to, problem }) {
+function moveText({ status, to, problem, shortfallBytes }) {
   const where = { waiting: "have yet to move", copying: `are being copied to ${to}`, freeing: `are on ${to}`, done: `are on ${to}` }[status];
-  return `Its logs, artifacts and claims ${where ?? "stay on it"}${problem ? `: ${problem}` : ""}.`;
+  const crowded = shortfallBytes ? ` Older files on ${to ?? "the receiver"} give way to ${bytes(shortfallBytes)} of them.` : "";
+  return `Its logs, artifacts and claims ${where ?? "stay on it"}${problem ? `: ${problem}` : ""}.${crowded}`;
 }
 
 /** @param {Api.Node} node */
