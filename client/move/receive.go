@@ -73,11 +73,6 @@ type fetch struct {
 
 // run reads one stream after another, each from the first item that is not whole, and then puts the items in place.
 func (f *fetch) run(ctx context.Context, order *msg.MoveOrder) error {
-	// This comes first, since the incoming files lower the limit of a nearly full disk before they count as used.
-	usage, err := f.Inventory.Usage()
-	if err != nil {
-		return err
-	}
 	in, err := f.openIncoming(order)
 	if err != nil {
 		return err
@@ -86,6 +81,10 @@ func (f *fetch) run(ctx context.Context, order *msg.MoveOrder) error {
 	for err = f.readStream(ctx, in); errors.Is(err, errStreamLost); err = f.readStream(ctx, in) {
 		_ = pause.For(ctx, retryPause) // The next call notices if ctx has ended.
 	}
+	if err != nil {
+		return err
+	}
+	usage, err := f.Inventory.Usage()
 	if err != nil {
 		return err
 	}

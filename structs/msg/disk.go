@@ -34,7 +34,7 @@ type DiskUsage struct {
 func (u *DiskUsage) Used() int64 { return u.Logs.Bytes + u.Artifacts.Bytes }
 
 // Shortfall returns how many of some more bytes the node has no room for, unless it evicts others.
-func (u *DiskUsage) Shortfall(more int64) int64 { return max(0, more-max(0, u.Limit-u.Used())) }
+func (u *DiskUsage) Shortfall(more int64) int64 { return max(0, more-max(0, u.Budget-u.Used())) }
 
 // DiskUse is the room that one kind of file takes, and what the node has evicted of it since its agent started.
 type DiskUse struct{ Bytes, Evictions, EvictedBytes int64 }
