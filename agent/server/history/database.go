@@ -18,8 +18,8 @@ import (
 
 const (
 	memtableBytes = 4 << 20
-	// Pebble takes the room for its memtables out of the cache, and usually has two.
-	cacheBytes = 12<<20 + 2*memtableBytes
+	// Pebble takes the room for its memtables out of the cache, and usually has two. The rest can be small, since the kernel caches the files.
+	cacheBytes = 4<<20 + 2*memtableBytes
 	// Pebble blocks a write while maxMemtables wait for their flush. If flushes fail, writes are refused at half of that.
 	maxMemtables = 16
 	// format is part of Weir's stored format. Servers send each other these files, so it rises only with fsm.FormatVersion.
@@ -64,6 +64,8 @@ func (f *Folder) openDatabase(dir, checkpoint string) (db *database, err error) 
 		DisableWAL: true, CacheSize: cacheBytes, MemTableSize: memtableBytes, MemTableStopWritesThreshold: maxMemtables,
 		// A compaction that finds no room must not block writes, and each checkpoint copies the manifest.
 		L0StopWritesThreshold: math.MaxInt32, MaxManifestFileSize: 256 << 10,
+		// Each flush has rows of every table, and so is merged with all of the level below. A small one makes that cheap.
+		LBaseMaxBytes: 2 * memtableBytes,
 		EventListener: &pebble.EventListener{
 			FlushEnd:       db.noteFlush,
 			DataCorruption: func(info pebble.DataCorruptionInfo) { f.fail(damaged(dir, info.Details)) },
