@@ -51,7 +51,7 @@ func TestLogsAreEvictedByNamespaceOutcomeAndAge(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
 	n := newNode(t, "raw_exec")
-	n.config.DiskBudget.Bytes = 380_000
+	n.config.DiskBudget.Bytes = 420_000
 	n.start().firstLine(n.place(shell(`echo running; exec sleep 600`)))
 	n.end(n.order(structs.Allocation{Namespace: "quiet", Task: printing(0)}))
 	for _, code := range []int{1, 0, 0, 0} {
@@ -67,7 +67,7 @@ func TestLogsAreEvictedByNamespaceOutcomeAndAge(t *testing.T) {
 	for _, request := range []msg.LogsRequest{{Allocation: 4}, {Allocation: 5, Tail: 1}, {Allocation: 4, Offset: 1026}} {
 		reply := n.logs(request)
 		contains(t, "an evicted log", reply.Evicted, "the log was evicted at 20")
-		contains(t, "an evicted log", reply.Evicted, "-disk-budget of 371.09Ki")
+		contains(t, "an evicted log", reply.Evicted, "-disk-budget of 410.16Ki")
 		equal(t, "ended", reply.Ended, true)
 		equal(t, "lines", len(reply.Lines), 0)
 	}

@@ -251,7 +251,8 @@ func measure(dir string) (size int64, modified structs.Time) {
 }
 
 // diskBytes is at least the size, since some file systems count a file's blocks only once they are written out.
+// It is also at least what ext4 has for each inode, or short logs would use up the inodes long before the budget.
 func diskBytes(info os.FileInfo) int64 {
-	const blockBytes = 512
-	return max(info.Sys().(*syscall.Stat_t).Blocks*blockBytes, info.Size())
+	const blockBytes, bytesPerInode = 512, 16 << 10
+	return max(info.Sys().(*syscall.Stat_t).Blocks*blockBytes, info.Size(), bytesPerInode)
 }
