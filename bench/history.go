@@ -2,6 +2,10 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/weirflow/weir/api"
@@ -16,21 +20,22 @@ type pastServer struct {
 	*lab.Agent
 	// early is when a quarter of its workflows had been created.
 	early time.Time
-	// resident and heap are its memory in bytes, and rate how many workflows it finished in a second.
-	resident, heap, rate float64
+	// anonymous, mapped and heap are its memory in bytes, and rate how many workflows it finished in a second.
+	anonymous, mapped, heap, rate float64
 }
 
 // history compares a server that has finished a million workflows with one that has finished ten thousand, under default settings.
 func history(l *lab.Lab) {
 	small, large := fillHistory(l, 10_000), fillHistory(l, max(l.Size(1_000_000), 10_000))
-	compare := func(what string, value func(*pastServer) float64) {
+	compare := func(what, note string, value func(*pastServer) float64) {
 		l.Report(lab.Figure{
 			What: what + " with 1,000,000 finished workflows", Value: value(large) / value(small), Unit: "× that with 10,000", AtMost: new(1.3), Simulated: true,
-			Detail: fmt.Sprintf("%s MiB against %s", lab.Number(value(large)/mib), lab.Number(value(small)/mib)),
+			Detail: fmt.Sprintf("%s MiB against %s%s", lab.Number(value(large)/mib), lab.Number(value(small)/mib), note),
 		})
 	}
-	compare("Resident memory", func(s *pastServer) float64 { return s.resident })
-	compare("Live heap", func(s *pastServer) float64 { return s.heap })
+	mapped := fmt.Sprintf("; the mapped binary and Raft log add %s and %s", lab.Number(large.mapped/mib), lab.Number(small.mapped/mib))
+	compare("Anonymous memory", mapped, func(s *pastServer) float64 { return s.anonymous })
+	compare("Live heap", "", func(s *pastServer) float64 { return s.heap })
 	for _, filter := range []struct {
 		name string
 		set  func(*api.WorkflowListOptions, *pastServer)
@@ -82,7 +87,7 @@ func timePage(l *lab.Lab, s *pastServer, options api.WorkflowListOptions) float6
 func fillHistory(l *lab.Lab, n int) *pastServer {
 	const nodes, slots, submitters, templates, teams, failures, samples = 8, 16, 64, 17, 19, 23, 20
 	s := &pastServer{Agent: l.Servers(1)[0]}
-	var resident []float64
+	var anonymous []float64
 	l.Scope(func() {
 		simulated.Start(l, nodes, slots, s.Agent)
 		for i := range templates {
@@ -100,7 +105,7 @@ func fillHistory(l *lab.Lab, n int) *pastServer {
 		s.rate = float64(n) / lab.Timed(func() {
 			for part := range samples {
 				lab.Parallel(submitters, n/samples, func(i int) { submit(part*n/samples + i) })
-				resident = append(resident, s.Metric("process_resident_memory_bytes"))
+				anonymous = append(anonymous, residentBytes(s.Process, "RssAnon"))
 				if part == samples/4 {
 					s.early = time.Now()
 				}
@@ -111,6 +116,12 @@ func fillHistory(l *lab.Lab, n int) *pastServer {
 		})
 	})
 	// Memory rises and falls with the collector, so this takes the median of the last quarter, under load.
-	s.resident, s.heap = lab.Median(resident[samples*3/4:]), s.LiveHeap()
+	s.anonymous, s.mapped, s.heap = lab.Median(anonymous[samples*3/4:]), residentBytes(s.Process, "RssFile"), s.LiveHeap()
 	return s
+}
+
+// residentBytes reads one kind of a process's memory from /proc.
+func residentBytes(p *lab.Process, kind string) float64 {
+	status := strings.Fields(string(lab.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid)))))
+	return lab.Must(strconv.ParseFloat(status[slices.Index(status, kind+":")+1], 64)) * 1024
 }
