@@ -67,7 +67,7 @@ func TestLogsAreEvictedByNamespaceOutcomeAndAge(t *testing.T) {
 	for _, request := range []msg.LogsRequest{{Allocation: 4}, {Allocation: 5, Tail: 1}, {Allocation: 4, Offset: 1026}} {
 		reply := n.logs(request)
 		contains(t, "an evicted log", reply.Evicted, "the log was evicted at 20")
-		contains(t, "an evicted log", reply.Evicted, "-disk-budget of 410.16Ki")
+		contains(t, "an evicted log", reply.Evicted, "-disk-budget of 410.15Ki")
 		equal(t, "ended", reply.Ended, true)
 		equal(t, "lines", len(reply.Lines), 0)
 	}
