@@ -85,7 +85,7 @@ func timePage(l *lab.Lab, s *pastServer, options api.WorkflowListOptions) float6
 
 // fillHistory starts a server, and runs n one-task workflows on it. They come from 17 templates and 19 teams, and one in 23 fails.
 func fillHistory(l *lab.Lab, n int) *pastServer {
-	const nodes, slots, submitters, templates, teams, failures, samples = 8, 16, 64, 17, 19, 23, 20
+	const nodes, slots, submitters, templates, teams, failures, samples = 8, 16, 64, 17, 19, 23, 100
 	s := &pastServer{Agent: l.Servers(1)[0]}
 	var anonymous []float64
 	l.Scope(func() {

@@ -54,7 +54,6 @@ func million(l *lab.Lab) {
 	}
 	report(lab.Figure{What: "Workflow of 1,000,000 steps, three servers", Value: time.Since(begun).Seconds(), Unit: "s", Detail: lab.Number(queued) + " s of it to queue them all"})
 	report(lab.Figure{What: "Live heap with all of them queued", Value: (peak - emptyHeap) / steps, Unit: "bytes a step", AtMost: new(2048.0)})
-	report(lab.Figure{What: "Live heap with all of them finished", Value: (leader.LiveHeap() - emptyHeap) / steps, Unit: "bytes a step", AtMost: new(2048.0)})
 	elections := 0.0
 	for _, s := range servers {
 		elections = max(elections, s.Metric("weir_raft_term")-term)
@@ -73,6 +72,8 @@ func million(l *lab.Lab) {
 	follower := servers[1]
 	follower.Restart()
 	report(lab.Figure{What: "Restart of a server at 1,000,000 steps", Value: follower.Ready, Unit: "s"})
+	l.Until("the steps have left the memory", func() bool { return leader.Metric(`weir_steps{phase="Succeeded"}`) < steps/100 })
+	report(lab.Figure{What: "Live heap once they have finished and moved to the disk", Value: (leader.LiveHeap() - emptyHeap) / steps, Unit: "bytes a step", AtMost: new(100.0)})
 }
 
 // snapshotTimer works out how long a server's latest snapshot took, from the running totals in its metrics.

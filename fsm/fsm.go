@@ -73,14 +73,28 @@ func (f *FSM) Apply(entry *raft.Log) any {
 		return err
 	}
 	f.logBytes.Add(int64(len(entry.Data)))
-	err := f.Replay(entry)
+	defer f.signalIfDue()
+	return f.Replay(entry)
+}
+
+func (f *FSM) signalIfDue() {
 	if f.OwesSnapshot() {
 		select {
 		case f.due <- struct{}{}:
 		default:
 		}
 	}
-	return err
+}
+
+// Spill is the store's. What leaves the memory would make the next snapshot smaller, so it brings that forward.
+// Otherwise every restart would load a huge workflow again, long after it had finished.
+func (f *FSM) Spill(keep int) (more bool, err error) {
+	bytes, more, err := f.store.Spill(keep)
+	stale := min(int64(bytes), max(f.snapshotBytes.Load(), 0))
+	f.snapshotBytes.Add(-stale)
+	f.logBytes.Add(stale)
+	f.signalIfDue()
+	return more, err
 }
 
 // Applied is the highest index of Raft's log that the FSM was given.

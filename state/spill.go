@@ -55,16 +55,20 @@ func (s *Store) Overfull() <-chan struct{} { return s.overfull }
 type batch struct{ rows, bytes int }
 
 func (b *batch) add(row structs.Row) { b.rows, b.bytes = b.rows+1, b.bytes+Weight(row) }
-func (b *batch) full() bool          { return b.rows >= limits.PlanRows || b.bytes >= limits.PlanBytes }
 
-// Spill moves a batch of the oldest finished workflows' rows to the disk, and reports whether those in memory still take more than keep bytes.
-// No read can tell that it has.
-func (s *Store) Spill(keep int) (more bool, err error) {
+func (b *batch) full() bool {
+	const rows = 128
+	return b.rows >= rows || b.bytes >= limits.PlanBytes
+}
+
+// Spill moves a batch of the oldest finished workflows' rows to the disk, if those in memory take more than keep bytes.
+// It returns about how many bytes it has moved, and whether there is more to move. No read can tell that it has run.
+func (s *Store) Spill(keep int) (bytes int, more bool, err error) {
 	defer CatchDiskError(&err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.recent.bytes <= keep || s.disk.Failing() {
-		return false, nil
+		return 0, false, nil
 	}
 	view, w := s.View(), s.newWriter()
 	var moved structs.Plan
@@ -83,7 +87,7 @@ func (s *Store) Spill(keep int) (more bool, err error) {
 			s.recent.pop()
 		}
 	}
-	return s.recent.bytes > keep, s.commit(w, view.census.after(Reader{view.tiers.memory}, &moved))
+	return size.bytes, s.recent.bytes > keep, s.commit(w, view.census.after(Reader{view.tiers.memory}, &moved))
 }
 
 // rowsInMemory yields the rows that a workflow has in memory, header first. It yields none if the workflow has been retried or deleted.

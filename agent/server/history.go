@@ -3,16 +3,21 @@ package server
 import (
 	"crypto/rand"
 	"path/filepath"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/agent/server/history"
 	"github.com/weirflow/weir/internal/encryption"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs/limits"
 )
 
-const historyDir = "history"
+const (
+	historyDir = "history"
+	spillDelay = 100 * time.Millisecond
+)
 
 // useHistory gives a store its disk in a server's folder. The caller must close the result, even if it comes with an error.
 func useHistory(store *state.Store, dir string, keys encryption.Keyring, log hclog.Logger) (*history.Folder, error) {
@@ -47,13 +52,16 @@ func (s *Server) spillHistory() {
 			return
 		case <-s.store.Overfull():
 		}
+		// This gathers small workflows into full batches, and lets whoever waited for a large one read or retry it first.
+		_ = pause.For(s.ctx, spillDelay)
 		for more := true; more && s.ctx.Err() == nil; {
 			var err error
-			// Going a little below the bound makes for fewer and larger writes.
-			if more, err = s.store.Spill(limits.RecentBytes * 7 / 8); err != nil {
+			if more, err = s.fsm.Spill(limits.RecentBytes); err != nil {
 				s.fsm.Halt(err)
 				return
 			}
+			// Without a pause, this and Pebble's flush could keep two cores from the network for 10 ms at a time.
+			_ = pause.For(s.ctx, time.Millisecond)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -181,4 +182,30 @@ func TestAPassThatMetADamagedHistoryIsNotCommitted(t *testing.T) {
 	if got := c.Raft().LastIndex(); got != lastEntry {
 		t.Errorf("the log went from entry %d to %d", lastEntry, got)
 	}
+}
+
+func TestASnapshotOfALargeWorkflowIsReplacedOnceThatIsOnDisk(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	dir := t.TempDir()
+	c := startIn(t, dir)
+	c.Submit(`{metadata: {name: w}, spec: {entrypoint: a, templates: [
+		{name: a, steps: [[{name: s, template: b, withSequence: {count: 25000}}], [{name: gate, template: c}]]},
+		{name: b, suspend: {duration: "0"}}, {name: c, suspend: {}}]}}`)
+	until(t, "only the gate is left", func() bool {
+		return state.First(state.All[*structs.Waiter](c.View().Reader)) != nil && c.StepsInMemory() > 25_004
+	})
+	size := func() int64 {
+		paths, _ := filepath.Glob(filepath.Join(dir, "snapshots", "*[0-9]", "state.bin"))
+		for _, path := range paths {
+			if info, err := os.Stat(path); err == nil {
+				return info.Size()
+			}
+		}
+		return math.MaxInt64
+	}
+	compact(c)
+	large := size()
+	servertest.Call(c, transport.WorkflowResume, servertest.Object("w"))
+	until(t, "the snapshot is smaller", func() bool { return size() < large/2 })
 }

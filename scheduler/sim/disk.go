@@ -37,7 +37,7 @@ func putAll(rows iter.Seq[structs.Row]) func(func(structs.Row)) error {
 // Spill moves a batch of finished workflows' rows to the disk, and checks that the state is the same afterwards.
 func (w *World) Spill() error {
 	return w.checkUnchanged("moving rows to the disk has changed the state", func() error {
-		_, err := w.store.Spill(0)
+		_, err := w.fsm.Spill(0)
 		return err
 	})
 }

@@ -75,6 +75,10 @@ func (f *Folder) openDatabase(dir, checkpoint string) (db *database, err error) 
 			},
 		},
 	}
+	// A compaction holds the index of the table that it writes in memory, so tables must not grow with the history.
+	for level := range options.TargetFileSizes {
+		options.TargetFileSizes[level] = memtableBytes << min(level, 2)
+	}
 	db.pebble, err = pebble.Open(dir, options)
 	if err != nil && checkpoint != "" && !disk.IsFull(err) {
 		return nil, damaged(checkpoint, err)
