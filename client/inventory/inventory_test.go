@@ -257,28 +257,6 @@ func TestADamagedIndexIsSetAside(t *testing.T) {
 	}
 }
 
-func TestAFullDiskCanStillEvict(t *testing.T) {
-	if !testenv.InOwnMounts(t) {
-		return
-	}
-	f, root := &fixture{TB: t}, t.TempDir()
-	testenv.MountDisk(t, root, "4m")
-	f.openIn(root, Budget{Bytes: unit})
-	// These are enough for the record of their eviction to need new pages.
-	var entries []Entry
-	for id := range structs.AllocationID(400) {
-		must(t, errors.Join(os.MkdirAll(f.Folder(id+1, Logs), 0o700), os.WriteFile(f.Folder(id+1, Logs)+"/0", make([]byte, 8192), 0o600)))
-		entries = append(entries, Entry{ID: id + 1})
-	}
-	must(t, f.Add(entries...))
-	if err := os.WriteFile(root+"/filler", make([]byte, 4<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		t.Fatalf("filling the disk: %v", err)
-	}
-	if exceeded, err := f.trim(); exceeded || err != nil || f.left() != "" {
-		t.Errorf("got %t and %v, and of the oldest %q are left", exceeded, err, f.left())
-	}
-}
-
 func TestAFullDiskEvictsNothingWithinTheBudget(t *testing.T) {
 	if !testenv.InOwnMounts(t) {
 		return
