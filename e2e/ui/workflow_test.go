@@ -134,7 +134,7 @@ func TestSteering(t *testing.T) {
 	b.sees(".panel", "It failed", "Stop")
 
 	a.Run(0, "system", "gc")
-	b.click(".empty a", "Open it there")
+	b.until(`location.pathname.startsWith("/ui/archive/")`)
 	b.sees(".box", "ask", "Failed")
 	b.click("button", "Retry")
 	b.click("dialog button", "Retry")
