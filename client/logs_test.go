@@ -35,7 +35,7 @@ func TestOnlyAFailureReportsTheEndOfItsLog(t *testing.T) {
 	equal(t, "it is cut", end.LogTail.Cut, true)
 	equal(t, "its lines", len(end.LogTail.Lines), limits.LogTailBytes.Max/(structs.TailLineBytes+4))
 
-	stopped := n.place(shell("trap 'exit 0' TERM; echo obeying; sleep 1000 & wait"))
+	stopped := n.place(shell("trap 'exit 0' TERM; echo obeying; while :; do sleep 0.1; done"))
 	n.firstLine(stopped)
 	n.stop(stopped)
 	contains(t, "a task that exits 0 on a stop", tailOf(n.end(stopped)), "obeying|")
