@@ -15,7 +15,7 @@ func (p *pass) account(before, after *structs.Workflow, labels map[string]string
 	if before != nil && !before.Phase.Finished() && (after == nil || after.Phase.Finished()) {
 		p.crons.NoteEnd(before.ID)
 	}
-	if before != nil && after != nil && standingOf(before) == standingOf(after) {
+	if before != nil && after != nil && indexedFieldsOf(before) == indexedFieldsOf(after) {
 		return
 	}
 	if before != nil {
@@ -29,8 +29,8 @@ func (p *pass) account(before, after *structs.Workflow, labels map[string]string
 	p.updateTally(before, after)
 }
 
-// standing is what a workflow's index rows and its tally depend on. Most changes to a header leave it alone.
-type standing struct {
+// indexedFields are the parts of a header that its index rows and its tally depend on. Most changes to a header leave them alone.
+type indexedFields struct {
 	phase             structs.Phase
 	indexed, deleting bool
 	// The rest is set once the workflow has finished.
@@ -40,8 +40,8 @@ type standing struct {
 	bytes     int
 }
 
-func standingOf(w *structs.Workflow) standing {
-	s := standing{phase: w.Phase, indexed: w.Indexed, deleting: w.Deleting}
+func indexedFieldsOf(w *structs.Workflow) indexedFields {
+	s := indexedFields{phase: w.Phase, indexed: w.Indexed, deleting: w.Deleting}
 	if w.IsKept() {
 		s.class, s.finished, s.expiresAt, s.bytes = w.Class(), w.FinishedIndex, w.ExpiresAt, w.StoredBytes()
 	}
@@ -52,11 +52,7 @@ func (p *pass) countInZones(w *structs.Workflow, n int) {
 	for _, width := range w.ZoneWidths() {
 		zone := p.Draft.Zone(width, w.ID)
 		zone.Add(w, n)
-		if zone.Workflows == 0 {
-			p.Draft.Delete(&zone)
-		} else {
-			p.Draft.Put(&zone)
-		}
+		p.PutOrDelete(&zone, zone.Workflows != 0)
 	}
 }
 

@@ -23,7 +23,7 @@ func (s *Store) RestoreCheckpoint(checkpoint string, load func(put func(structs.
 			return err
 		}
 	}
-	w, belongsOnDisk := next.newWriter(), newSorter()
+	w, belongsOnDisk := next.newWriter(), newTierChooser()
 	// Nobody watches the new database yet, but memdb tracks changes all the same, and slows down sharply in large transactions.
 	var size batch
 	var inMemory []structs.WorkflowID
@@ -75,8 +75,8 @@ func isCheckpointAt(disk Disk, index structs.Index) bool {
 	return ok && cluster.Index == index
 }
 
-// newSorter returns a function that says, for each row of a whole state in turn, whether it belongs on disk.
-func newSorter() func(structs.Row) bool {
+// newTierChooser returns a function that says, for each row of a whole state in turn, whether it belongs on disk.
+func newTierChooser() func(structs.Row) bool {
 	inMemory := map[structs.WorkflowID]bool{}
 	return func(row structs.Row) bool {
 		switch r := row.(type) {

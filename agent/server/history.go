@@ -32,7 +32,7 @@ func useHistory(store *state.Store, dir string, keys encryption.Keyring, log hcl
 func (s *Server) openHistory() (err error) {
 	dir, keys := s.config.DataDir, s.config.keys().Data
 	if dir == "" {
-		// Such a server promises to leave nothing behind, so its key goes with the process.
+		// A server without a data folder must leave nothing readable on disk, so it uses a random key that it never stores.
 		dir, keys = s.config.ScratchDir, encryption.NewKeyring([]byte(rand.Text()))
 	}
 	if dir != "" {
@@ -60,7 +60,7 @@ func (s *Server) spillHistory() {
 				s.fsm.Halt(err)
 				return
 			}
-			// Without a pause, this and Pebble's flush could keep two cores from the network for 10 ms at a time.
+			// Without a pause, this loop and Pebble's flush can fill two cores, which delays requests by about 10 ms.
 			_ = pause.For(s.ctx, time.Millisecond)
 		}
 	}
