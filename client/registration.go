@@ -134,6 +134,7 @@ func (r *registration) followFeed(ctx context.Context) {
 
 // passOn gives the supervisor the orders in one reply of the feed.
 func (r *registration) passOn(reply *msg.FeedReply) {
+	reply.Join()
 	allocations := reply.Allocations
 	if r.settling {
 		// Only stops are passed on. The next registration reads the other orders again.

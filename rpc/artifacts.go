@@ -121,7 +121,7 @@ func findArtifact(view *state.View, header *structs.Workflow, r *msg.StepArtifac
 		}
 		// The later of two steps whose IDs collide is shown with its number added.
 		if id := structs.ArgoID(header.Name, step.Path); r.ArgoID == "" || r.ArgoID == id || r.ArgoID == fmt.Sprintf("%s-%d", id, step.Seq) {
-			return step, &artifacts[at]
+			return step, new(artifacts[at].WithRawData(func(v structs.Value) string { return view.Text(header.ID, v) }))
 		}
 	}
 	return nil, nil

@@ -84,11 +84,16 @@ func (e *endpoints) feed(ctx context.Context, r *msg.FeedRequest) (*msg.FeedRepl
 	if err != nil {
 		return nil, err
 	}
-	reply := &msg.FeedReply{QueryMeta: meta, Move: moveOrder(view, r.Node, r.Index)}
+	reply := &msg.FeedReply{QueryMeta: meta, Move: moveOrder(view, r.Node, r.Index), Values: map[string]string{}}
 	for allocation := range view.Allocations(r.Node) {
 		if allocation.Index > r.Index {
 			reply.Allocations = append(reply.Allocations, allocation)
+			view.AddCutValues(reply.Values, allocation)
 		}
+	}
+	// A node of the first release, which states no abilities, would run the tasks with parts missing.
+	if node := view.Node(r.Node); node != nil && node.Abilities == 0 {
+		reply.Join()
 	}
 	for cleanup := range view.Cleanups(r.Node) {
 		if cleanup.Index > r.Index {

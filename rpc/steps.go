@@ -166,6 +166,9 @@ func addValues(d *msg.WorkflowDetail, view *state.View, step *structs.Step) {
 	for _, p := range slices.Concat(step.Inputs, step.Outputs) {
 		add(p.Value)
 	}
+	for _, a := range step.InputArtifacts {
+		add(structs.Value{Hash: a.RawHash})
+	}
 	if step.Result != nil {
 		add(*step.Result)
 	}

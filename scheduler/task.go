@@ -158,9 +158,10 @@ func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Reso
 	tx.result.Waits.ForNodes = append(tx.result.Waits.ForNodes, tx.Now.Sub(place.Since))
 	s.Fingerprint = tx.eval().Fingerprint(s)
 	allocation := &structs.Allocation{
-		ID: s.Allocation, Node: node.ID, Workflow: tx.header.ID, Step: s.Seq, Task: task, Index: tx.Draft.Index(),
+		ID: s.Allocation, Node: node.ID, Workflow: tx.header.ID, Step: s.Seq, Index: tx.Draft.Index(),
 		Namespace: tx.header.Namespace, Needs: needs, Resources: wanted, Devices: devices,
 	}
+	tx.eval().Share(allocation, task)
 	tx.Draft.Put(allocation)
 	tx.nodes.Count(allocation, 1)
 	return nil

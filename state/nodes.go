@@ -75,6 +75,15 @@ func (r Reader) Allocations(node structs.NodeID) iter.Seq[*structs.Allocation] {
 	return scan[*structs.Allocation](r, node.Key(), "")
 }
 
+// AddCutValues adds to values the texts that an allocation's task lacks.
+func (r Reader) AddCutValues(values map[string]string, a *structs.Allocation) {
+	for _, cut := range a.Cuts {
+		for _, splice := range cut.Splices {
+			values[splice.Hash] = r.LargeValue(a.Workflow, splice.Hash).Rest
+		}
+	}
+}
+
 // Cleanups yields a node's open clean-ups, oldest first.
 func (r Reader) Cleanups(node structs.NodeID) iter.Seq[*structs.Cleanup] {
 	return scan[*structs.Cleanup](r, node.Key(), "")

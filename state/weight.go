@@ -24,7 +24,7 @@ func Weight(row structs.Row) int {
 		// The step holds a second copy of the queue's name.
 		return fixed + 2*len(r.Queue.Name)
 	case *structs.LargeValue:
-		return fixed + len(r.Text)
+		return fixed + r.Bytes()
 	case *structs.BackupPart:
 		return fixed + len(r.Data)
 	case *structs.Chunk:

@@ -75,11 +75,17 @@ func (r Reader) Block(id structs.WorkflowID, first structs.Seq, width int) iter.
 	}
 }
 
+func (r Reader) LargeValue(id structs.WorkflowID, hash string) *structs.LargeValue {
+	return get[*structs.LargeValue](r, (&structs.LargeValue{Workflow: id, Hash: hash}).Key())
+}
+
+// Text returns a value's whole text. That is a new string if the value has splices, so do not keep many.
 func (r Reader) Text(id structs.WorkflowID, value structs.Value) string {
 	if value.Hash == "" {
 		return value.Text
 	}
-	return get[*structs.LargeValue](r, (&structs.LargeValue{Workflow: id, Hash: value.Hash}).Key()).Text
+	row := r.LargeValue(id, value.Hash)
+	return structs.Join(row.Rest, row.Splices, func(hash string) string { return r.LargeValue(id, hash).Rest })
 }
 
 // CursorAfter returns a cursor of the next workflow that has one, going round to the first after the last.
@@ -114,7 +120,7 @@ func (r Reader) Detail(header *structs.Workflow, steps bool) *msg.WorkflowDetail
 			r.AddHolders(d, slices.Concat(step.InputArtifacts, step.OutputArtifacts)...)
 		}
 		for value := range Owned[*structs.LargeValue](r, header.ID) {
-			d.Values[value.Hash] = value.Text
+			d.Values[value.Hash] = r.Text(header.ID, structs.Value{Hash: value.Hash})
 		}
 		return d
 	}

@@ -20,7 +20,9 @@ type Allocation struct {
 	Node     NodeID
 	Workflow WorkflowID
 	Step     Seq
-	Task     *Task
+	// Task lacks the shared texts that Cuts name, until Joined puts them back.
+	Task *Task
+	Cuts []Cut
 	// Namespace is the workflow's, whose share of the node's disk budget the task's files use. It is empty in format 1.
 	Namespace string
 	// Needs are the abilities for which its node was chosen.

@@ -3,6 +3,8 @@ package structs
 import (
 	"cmp"
 	"path"
+
+	"github.com/weirflow/weir/spec"
 )
 
 // Packing is the format in which an artifact's bytes are stored, which is called its stored form.
@@ -40,6 +42,16 @@ type Artifact struct {
 	// Origin is the step of this workflow that saved it or had it from a cache, and OriginName is that step's name for it.
 	Origin     Seq
 	OriginName string
+	// RawHash, which only a step's input may have, names the LargeValue with the data of Raw. WithRawData puts that back.
+	RawHash string `json:",omitempty"`
+}
+
+// WithRawData returns the artifact with its raw data in place. text returns a value's text.
+func (a Artifact) WithRawData(text func(Value) string) Artifact {
+	if a.RawHash != "" {
+		a.Raw, a.RawHash = &spec.RawArtifact{Data: text(Value{Hash: a.RawHash})}, ""
+	}
+	return a
 }
 
 // LogArtifact is Argo's name for a task's archived log.

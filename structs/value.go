@@ -13,12 +13,17 @@ type Value struct {
 // InlineValueBytes is the length above which a value is stored apart.
 const InlineValueBytes = 256
 
-// LargeValue is stored once for each workflow, however many steps use it.
+// LargeValue is stored once for each workflow, however many steps use it. Reader.Text returns its whole text.
 type LargeValue struct {
 	Workflow WorkflowID
 	Hash     string
-	Text     string
+	// Rest is the text, without the parts that Splices name.
+	Rest    string   `codec:"Text"`
+	Splices []Splice `codec:",omitempty"`
 }
+
+// Bytes is roughly the room that the value's content takes.
+func (v *LargeValue) Bytes() int { return len(v.Rest) + 40*len(v.Splices) }
 
 func (*LargeValue) Table() Table  { return TableValues }
 func (v *LargeValue) Key() string { return v.Workflow.Key() + v.Hash }

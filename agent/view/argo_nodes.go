@@ -205,7 +205,7 @@ var archiveFields = [...]json.RawMessage{
 // artifacts converts a step's inputs or outputs. Their paths come from the template, and are left out if they have tags.
 func artifacts(d *msg.WorkflowDetail, stored []structs.Artifact, declared []spec.Artifact) []api.Artifact {
 	return lists.Map(stored, func(a structs.Artifact) api.Artifact {
-		shown := artifact(d, &a)
+		shown := artifact(d, new(a.WithRawData(d.Text)))
 		if i := slices.IndexFunc(declared, func(other spec.Artifact) bool { return other.Name == a.Name }); i >= 0 && !lang.HasTag(declared[i].Path) {
 			shown.Path = declared[i].Path
 		}

@@ -46,7 +46,7 @@ func (c *Context) setInputArtifacts(s, called *structs.Step) error {
 		}
 		if found != nil {
 			found.Optional = found.Optional || input.Optional
-			s.InputArtifacts = append(s.InputArtifacts, *found)
+			s.InputArtifacts = append(s.InputArtifacts, c.storedInput(*found))
 		} else if !input.Optional {
 			return fmt.Errorf("inputs.artifacts.%s was not supplied", input.Name)
 		}
@@ -185,7 +185,7 @@ func (s *scope) handle(a *structs.Artifact, owner string) (string, error) {
 	case s.picked == nil:
 		return "", errors.New("an artifact can be used only in from and fromExpression")
 	}
-	*s.picked = append(*s.picked, *a)
+	*s.picked = append(*s.picked, a.WithRawData(s.text))
 	return handlePrefix + strconv.Itoa(len(*s.picked)-1), nil
 }
 

@@ -62,7 +62,7 @@ func contentOf(a *structs.Artifact) string {
 	case a.SHA256 != "":
 		return a.SHA256 + "/" + a.SubPath
 	default:
-		return lang.Marshal(a.Location) + a.Key + "/" + a.SubPath
+		return lang.Marshal(a.Location) + a.RawHash + a.Key + "/" + a.SubPath
 	}
 }
 
@@ -91,6 +91,7 @@ func (s *scope) BeginExpression() {
 
 // EndExpression implements lang.Observer. An expression that does not vary counts by its value, since it may use only a part of what it reads.
 func (s *scope) EndExpression(value string) {
+	s.note(value, "")
 	if s.reads.varies == 0 {
 		s.reads.sum = s.outerReads.sum
 		s.reads.addText(value)

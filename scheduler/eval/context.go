@@ -7,9 +7,7 @@
 package eval
 
 import (
-	"crypto/sha256"
 	"encoding/json"
-	"strings"
 
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
@@ -37,6 +35,8 @@ type Context struct {
 	restarting restartedDaemons
 	// globals collects the global outputs that are read, while GlobalsRead checks a step.
 	globals *[]*structs.Global
+	// ingredients are the latest large texts that rendering has read. See share.go.
+	ingredients []*ingredient
 }
 
 // charge adds the handling of some text to Work, in the units that expressions use.
@@ -46,24 +46,6 @@ func (c *Context) charge(bytes int) { *c.Work += bytes / 16 }
 const rowBytes = 256
 
 func (c *Context) step(seq structs.Seq) *structs.Step { return c.Draft.Step(c.Header.ID, seq) }
-
-func (c *Context) text(value structs.Value) string { return c.Draft.Text(c.Header.ID, value) }
-
-// Value returns a text in the form in which a row holds it. A long text gets a row of its own, once for each workflow.
-func (c *Context) Value(text string) structs.Value {
-	if len(text) <= structs.InlineValueBytes {
-		// A copy, or the row could keep a much longer text alive.
-		return structs.Value{Text: strings.Clone(text)}
-	}
-	c.charge(len(text))
-	sum := sha256.Sum256([]byte(text))
-	row := &structs.LargeValue{Workflow: c.Header.ID, Hash: string(sum[:20]), Text: text}
-	if !c.Draft.Has(row) {
-		c.Draft.Put(row)
-		c.Header.Bytes += len(text)
-	}
-	return structs.Value{Hash: row.Hash}
-}
 
 // Template returns the template that a step runs, or nil if it has none.
 func (c *Context) Template(s *structs.Step) *program.Template { return c.Program.Template(s.Template) }
@@ -122,6 +104,7 @@ type Memo struct {
 	repositories cache[string, repository]      // by the entry's text
 	progress     cache[string, bool]            // by template, for progressFile
 	digests      cache[string, *templateDigest] // by template
+	used         cache[string, struct{}]        // by hash, for isShared
 }
 
 // cache remembers results and errors, and empties itself when they take too much memory.

@@ -145,6 +145,7 @@ func (f *fields) setFromObject(env *environment, from spec.EnvFrom) {
 	for _, key := range slices.Sorted(maps.Keys(o.data)) {
 		if f.err == nil {
 			f.fail("envFrom", env.add(prefix+key, o.data[key]))
+			f.noteEntry(o, o.data[key])
 		}
 		if kind == spec.KindSecret {
 			f.secrets = append(f.secrets, o.data[key])

@@ -66,7 +66,15 @@ func (s *scope) objectEntry(kind string, ref *spec.KeyRef) (object, string, erro
 		return o, "", err
 	}
 	value, err := o.value(key)
+	s.noteEntry(o, value)
 	return o, value, err
+}
+
+// noteEntry notes the value of a ConfigMap's entry as an ingredient.
+func (c *Context) noteEntry(o object, value string) {
+	if o.kind == spec.KindConfigMap {
+		c.note(value, "")
+	}
 }
 
 func (s *scope) configMapParameter(ref *spec.KeyRef) (string, error) {

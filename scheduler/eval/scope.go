@@ -219,6 +219,7 @@ func (s *scope) renderLate(text string) (lang.Rendered, error) {
 		return lang.Rendered{Text: s.dryRun.render(s, text)}, nil
 	}
 	s.reads.addText(text)
+	s.noteLiterals(text)
 	return s.Lang.Render(text, s)
 }
 

@@ -22,7 +22,7 @@ func (f *fields) loads() (loads []structs.ArtifactInput) {
 		if declared.Path == "" {
 			continue
 		}
-		parts, err := f.inputParts(a)
+		parts, err := f.inputParts(a.WithRawData(f.scope.text))
 		if a.Optional && errors.Is(err, errNoEntry) {
 			continue
 		}

@@ -245,8 +245,9 @@ func (s *scope) project(files folder, kind string, p *spec.Projection, mode int3
 	f := fields{scope: s, err: err}
 	if len(p.Items) == 0 {
 		for _, entries := range []map[string]string{o.data, o.binary} {
-			for key, value := range entries {
-				files[key] = newFile(mode, value, kind == spec.KindSecret)
+			for _, key := range slices.Sorted(maps.Keys(entries)) {
+				files[key] = newFile(mode, entries[key], kind == spec.KindSecret)
+				s.noteEntry(o, entries[key])
 			}
 			s.charge(rowBytes * len(entries))
 		}
@@ -259,6 +260,7 @@ func (s *scope) project(files folder, kind string, p *spec.Projection, mode int3
 		}
 		if value, err := o.file(item.Key); err == nil {
 			files[path.Clean(item.Path)] = newFile(*cmp.Or(item.Mode, &mode), value, kind == spec.KindSecret)
+			s.noteEntry(o, value)
 		} else if !p.Optional {
 			return err
 		}

@@ -193,9 +193,15 @@ func (w *World) Do(events ...msg.Event) ([]msg.Outcome, error) {
 // WakeAt returns the time of the earliest timer as of the last pass, or zero if there is none.
 func (w *World) WakeAt() structs.Time { return w.wakeAt }
 
-// Allocations lists the live allocations of all nodes.
+// Allocations lists the live allocations of all nodes, as those get them.
 func (w *World) Allocations() []*structs.Allocation {
-	return slices.Collect(state.All[*structs.Allocation](w.View().Reader))
+	view := w.View()
+	feed := msg.FeedReply{Allocations: slices.Collect(state.All[*structs.Allocation](view.Reader)), Values: map[string]string{}}
+	for _, a := range feed.Allocations {
+		view.AddCutValues(feed.Values, a)
+	}
+	feed.Join()
+	return feed.Allocations
 }
 
 // Load turns a file into the events that submitting it to an empty cluster would cause.

@@ -42,7 +42,7 @@ func (c *Contents) Full(planRows int) bool {
 		size += structs.ArtifactsWeight(s.InputArtifacts)
 	}
 	for _, value := range c.Values {
-		size += len(value.Text)
+		size += value.Bytes()
 	}
 	return c.Rows() > planRows/2 || size >= limits.PlanBytes
 }

@@ -20,7 +20,7 @@ func sample() *Contents {
 			Workflow: owner, Seq: structs.EntrySeq, Path: "[0].a", Phase: structs.PhaseFailed,
 			Inputs: []structs.Parameter{{Name: "p", Value: structs.Value{Hash: "h"}}},
 		}},
-		Values:  []*structs.LargeValue{{Workflow: owner, Hash: "h", Text: "long"}},
+		Values:  []*structs.LargeValue{{Workflow: owner, Hash: "h", Rest: "long"}},
 		Globals: []*structs.Global{{Workflow: owner, Name: "g", Artifact: &structs.Artifact{Name: "a"}}},
 	}
 }

@@ -32,6 +32,7 @@ func Check(view *state.View) Report {
 		c.report.Workflows++
 		c.checkChunks(header)
 		c.checkWorkflow(header)
+		c.checkValues(header)
 	}
 	c.checkHistory()
 	c.checkAdmissions()

@@ -95,7 +95,17 @@ type FeedReply struct {
 	Allocations []*structs.Allocation
 	Cleanups    []*structs.Cleanup
 	Move        *MoveOrder `codec:",omitempty"`
+	// Values has, by hash, the texts that the allocations' tasks lack.
+	Values map[string]string `codec:",omitempty"`
 	QueryMeta
+}
+
+// Join makes the allocations' tasks whole.
+func (r *FeedReply) Join() {
+	for i, allocation := range r.Allocations {
+		r.Allocations[i] = allocation.Joined(func(hash string) string { return r.Values[hash] })
+	}
+	r.Values = nil
 }
 
 // ReportRequest says what has happened on a node. A reply without an error means that all of it is committed.

@@ -2,9 +2,11 @@ package generate
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
 )
 
 // The first word of a task's command tells the fake node how the task ends. The second word is unique to its template.
@@ -20,6 +22,12 @@ const (
 	Input  = "in"
 	Output = "out"
 )
+
+// Large is a variable that a few tasks have. It holds the LargeText of their command's second word, and then their name.
+const Large = "LARGE"
+
+// LargeText is long enough to be stored once for all tasks of a template.
+func LargeText(word string) string { return strings.Repeat("-", structs.SharedBytes) + word }
 
 // template adds a template that runs about size tasks, and returns its name.
 func (b *builder) template(size int) string {
@@ -56,6 +64,9 @@ func (b *builder) makeTask(t *spec.Template) {
 		command = random.Pick(b.Source, CommandFlaky, CommandFlaky, CommandFails)
 	}
 	t.Container = &spec.Container{Command: []string{command, strconv.FormatUint(b.Uint64(), 36)}}
+	if word := t.Container.Command[1]; strings.HasSuffix(word, "0") {
+		t.Container.Env = []spec.EnvVar{{Name: Large, Value: LargeText(word) + "{{pod.name}}"}}
+	}
 	b.mountClaims(t.Container)
 	if b.Values > 0 {
 		t.Container.Args = []string{"{{inputs.parameters." + Input + "}}", ParameterTag}

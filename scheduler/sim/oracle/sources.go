@@ -90,6 +90,10 @@ func (o *Oracle) checkTemplate(a *structs.Allocation, s *structs.Step) {
 		got, want = a.Task.Request.URL, t.HTTP.URL
 	} else if t.HTTP == nil && a.Task.Request == nil {
 		got, want = MainTask(a.Task).Command[1], mainContainer(t).Command[1]
+		whole := MainTask(a.Joined(func(hash string) string { return o.After.LargeValue(a.Workflow, hash).Rest }).Task)
+		if len(mainContainer(t).Env) > 0 && !slices.Contains(whole.Env, generate.Large+"="+generate.LargeText(want)+whole.Name) {
+			o.breach("%s lacks the value of its large variable", o.name(s))
+		}
 	}
 	if got != want || got == "" {
 		o.breach("%s runs %q, but was submitted with %q", o.name(s), got, want)

@@ -67,6 +67,7 @@ func (s *simulation) countTask(a *structs.Allocation) {
 	s.countIf("task borrowed", strings.Contains(s.world.View().Step(a.Workflow, a.Step).Template, "/")) // It has a stored template's prefix.
 	s.countIf("task of a workflowTemplateRef", s.world.View().Spec(a.Workflow).Labels[structs.LabelTemplate] != "")
 	s.countIf("task with a claim", slices.ContainsFunc(a.Task.Volumes, func(v structs.Volume) bool { return v.Claim != "" }))
+	s.countIf("task with a shared text", len(a.Cuts) > 0)
 	s.countIf("task with artifacts", len(a.Task.Artifacts) > 0)
 	s.countIf("task of several containers", a.Task.Set)
 	s.countIf("task that is a request", a.Task.Request != nil)
