@@ -1,10 +1,12 @@
 package network
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
@@ -12,7 +14,9 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/internal/sockowner"
 )
 
@@ -27,11 +31,23 @@ func (n *Network) accept(listener net.Listener, host, back string) {
 	}
 }
 
-// route is the link that one connection takes.
+const (
+	// pieceBytes is the most that a proxy reads at once, and window is how many pieces may be on their way in one direction.
+	pieceBytes, window = 32 << 10, 64
+	// retransmission is how long Linux waits, at least, before it sends a lost segment again.
+	retransmission = 200 * time.Millisecond
+)
+
+// route is one direction of one connection.
 type route struct {
 	*Network
-	from func() string
-	to   string
+	link func() link
+}
+
+// piece is some of a connection's data, on its way.
+type piece struct {
+	data   []byte
+	arrive time.Time
 }
 
 // relay passes one connection on to back, until either end closes it or its link is reset.
@@ -39,8 +55,9 @@ func (n *Network) relay(dialer net.Conn, host, back string) {
 	ctx, hangUp := context.WithCancel(n.ctx)
 	defer hangUp()
 	context.AfterFunc(ctx, func() { dialer.Close() })
-	r := route{n, sync.OnceValue(func() string { return n.dialerOf(dialer) }), host}
-	if r.awaitModeOtherThan(ctx, Drop) != intact {
+	from := sync.OnceValue(func() string { return n.dialerOf(dialer) })
+	in, out := route{n, func() link { return link{from(), host} }}, route{n, func() link { return link{host, from()} }}
+	if in.awaitModeOtherThan(ctx, Drop) != intact || out.awaitModeOtherThan(ctx, Drop) != intact {
 		return
 	}
 	server, err := new(net.Dialer).DialContext(ctx, "tcp", back)
@@ -48,30 +65,65 @@ func (n *Network) relay(dialer net.Conn, host, back string) {
 		return
 	}
 	context.AfterFunc(ctx, func() { server.Close() })
-	n.goroutines.Go(func() { defer hangUp(); r.pump(ctx, server, dialer) })
-	n.goroutines.Go(func() { defer hangUp(); r.pump(ctx, dialer, server) })
-	r.awaitModeOtherThan(ctx, Drop, intact)
+	n.goroutines.Go(func() { defer hangUp(); in.pump(ctx, server, dialer) })
+	n.goroutines.Go(func() { defer hangUp(); out.pump(ctx, dialer, server) })
+	in.awaitModeOtherThan(ctx, Drop, intact)
 }
 
-// pump copies until either end closes. A partition holds back the close as it does data.
+// pump copies until either end closes. A partition or a delay holds back the close as it does data.
 func (r route) pump(ctx context.Context, to, from net.Conn) {
-	for buffer := make([]byte, 32<<10); ; {
-		size, readErr := from.Read(buffer)
-		if r.awaitModeOtherThan(ctx, Drop) != intact {
+	pieces := make(chan piece, window)
+	r.goroutines.Go(func() { r.send(ctx, pieces, from) })
+	for p := range pieces {
+		if waitUntil(ctx, p.arrive) != nil || r.awaitModeOtherThan(ctx, Drop) != intact {
 			return
 		}
-		if _, err := to.Write(buffer[:size]); err != nil || readErr != nil {
+		if _, err := to.Write(p.data); err != nil {
 			return
 		}
 	}
 }
 
+// send reads as fast as the link allows, and works out when each piece arrives. A late piece holds up those behind it, as in TCP.
+func (r route) send(ctx context.Context, pieces chan<- piece, from net.Conn) {
+	defer close(pieces)
+	for buffer := make([]byte, pieceBytes); ; {
+		size, err := from.Read(buffer)
+		c, _ := r.conditionOf(r.link)
+		if rand.Float64() < c.Breakage {
+			return
+		}
+		if c.BitsPerSecond > 0 && waitUntil(ctx, r.occupy(r.link(), size)) != nil {
+			return
+		}
+		p := piece{bytes.Clone(buffer[:size]), time.Now().Add(c.Delay)}
+		if rand.Float64() < c.Loss {
+			p.arrive = p.arrive.Add(retransmission + 2*c.Delay)
+		}
+		select {
+		case pieces <- p:
+		case <-ctx.Done():
+			return
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func waitUntil(ctx context.Context, moment time.Time) error {
+	if wait := time.Until(moment); wait > 0 {
+		return pause.For(ctx, wait)
+	}
+	return nil
+}
+
 // awaitModeOtherThan waits while the link has one of the modes, and returns its next mode. If ctx ends first, it returns Reset.
 func (r route) awaitModeOtherThan(ctx context.Context, modes ...Mode) Mode {
 	for ctx.Err() == nil {
-		mode, changed := r.modeOf(r.from, r.to)
-		if !slices.Contains(modes, mode) {
-			return mode
+		c, changed := r.conditionOf(r.link)
+		if !slices.Contains(modes, c.mode) {
+			return c.mode
 		}
 		select {
 		case <-changed:
@@ -89,9 +141,12 @@ func (n *Network) forward(port net.PacketConn, host string, back net.Addr) {
 		if err != nil {
 			return
 		}
-		if mode, _ := n.modeOf(func() string { return n.senderAt(source) }, host); mode == intact {
-			_, _ = port.WriteTo(buffer[:size], back) // A datagram may be lost.
+		c, _ := n.conditionOf(func() link { return link{n.senderAt(source), host} })
+		if c.mode != intact || rand.Float64() < c.Loss {
+			continue
 		}
+		datagram := bytes.Clone(buffer[:size])
+		time.AfterFunc(c.Delay, func() { _, _ = port.WriteTo(datagram, back) }) // A datagram may be lost.
 	}
 }
 

@@ -174,20 +174,36 @@ func Except(members []*Member, excluded ...*Member) []*Member {
 
 // Partition cuts the links between an agent and the others that are given.
 func (c *Cluster) Partition(mode network.Mode, m *Member, others ...*Member) {
+	c.network.Partition(mode, m.Name, c.hosts(others)...)
+}
+
+// Degrade makes the links between an agent and the others that are given slow or lossy, until Heal.
+func (c *Cluster) Degrade(quality network.Quality, m *Member, others ...*Member) {
+	c.network.Degrade(quality, m.Name, c.hosts(others)...)
+}
+
+// Mute drops what an agent sends to the others that are given, while it still hears them.
+func (c *Cluster) Mute(m *Member, others ...*Member) {
+	for _, other := range c.hosts(others) {
+		c.network.Mute(m.Name, other)
+	}
+}
+
+// hosts returns the agents' names in the network. It skips the test if the proxies cannot tell them apart.
+func (c *Cluster) hosts(members []*Member) (names []string) {
 	if err := network.CanPartition(); err != nil {
 		testenv.Lacks(c.t, "a way to partition the network", err)
 	}
-	var names []string
-	for _, other := range others {
-		names = append(names, other.Name)
+	for _, m := range members {
+		names = append(names, m.Name)
 	}
-	c.network.Partition(mode, m.Name, names...)
+	return names
 }
 
 // Isolate cuts an agent off from all others.
 func (c *Cluster) Isolate(mode network.Mode, m *Member) { c.Partition(mode, m, c.Members()...) }
 
-// Heal ends every partition.
+// Heal makes every link perfect again.
 func (c *Cluster) Heal() { c.network.Heal() }
 
 // UndoFaults heals the network, thaws the agents that are frozen, and starts those that are down.
