@@ -22,7 +22,7 @@ func Weight(row structs.Row) int {
 		return fixed + r.Artifact.Weight()
 	case *structs.Waiter:
 		// The step holds a second copy of the queue's name.
-		return fixed + 2*len(r.Queue.Name)
+		return fixed + 2*(len(r.Queue.Name)+failedStartsWeight(r.FailedStarts))
 	case *structs.LargeValue:
 		return fixed + r.Bytes()
 	case *structs.BackupPart:
@@ -32,7 +32,7 @@ func Weight(row structs.Row) int {
 	case *structs.Spec:
 		return fixed + len(r.JSON) + len(r.Linked) + structs.ObjectBytes(r.Templates) + parametersWeight(r.Parameters)
 	case *structs.Allocation:
-		return fixed + r.Task.Bytes() + r.Task.SecretBytes()
+		return fixed + r.Task.Bytes() + r.Task.SecretBytes() + failedStartsWeight(r.FailedStarts)
 	case *structs.ConfigMap:
 		return fixed + r.Bytes()
 	case *structs.Object:
@@ -49,4 +49,11 @@ func parametersWeight(parameters []structs.Parameter) (n int) {
 		n += 16 + len(p.Name) + len(p.Text) + len(p.Hash)
 	}
 	return n
+}
+
+func failedStartsWeight(f *structs.FailedStarts) int {
+	if f == nil {
+		return 0
+	}
+	return 64*len(f.Latest) + len(f.Describe())
 }

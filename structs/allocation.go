@@ -30,6 +30,9 @@ type Allocation struct {
 	// Resources are what it has reserved. Devices gives, for each kind of device, the indexes of those that it may use.
 	Resources Resources
 	Devices   map[string][]int
+	// Round and FailedStarts are those of its Waiter, which the task gets back if it never starts.
+	Round        uint64
+	FailedStarts *FailedStarts
 	// Stop orders the node to end the task, or never to start it. Either way the node reports its end.
 	Stop bool
 	// Index is the last plan that changed this row.

@@ -26,6 +26,8 @@ type Claim struct {
 	OutlastsFailure bool
 	// Fresh lets the node make the folder, until a task that mounts it has started. Format 1 did not record that, so its claims count as used.
 	Fresh bool
+	// Mounts counts the allocations that were given it while it was Fresh, less those that never started. At zero it comes free again.
+	Mounts int
 }
 
 func (*Claim) Table() Table  { return TableClaims }
@@ -55,4 +57,6 @@ type Pin struct {
 	Claim    string `json:"claim"`
 	Node     NodeID `json:"node"`
 	NodeName string `json:"nodeName"`
+	// Folder is set if the claim was Fresh. The tasks that wait for it then have queues of their own, in case it comes free again.
+	Folder string `json:"folder,omitempty"`
 }

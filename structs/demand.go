@@ -24,6 +24,9 @@ type Demand struct {
 	Pin *Pin `json:"pin,omitempty"`
 	// Needs are the abilities that the task is known to need so far.
 	Needs Abilities `json:"needs,omitempty"`
+	// Barred are nodes that may not run the task, and Avoided those that may only if no other has room. Both are sorted.
+	Barred  []NodeID `json:"barred,omitempty"`
+	Avoided []NodeID `json:"avoided,omitempty"`
 }
 
 // Queue returns the queue in which tasks with this demand wait. The demand's JSON is the queue's name.

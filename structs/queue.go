@@ -64,6 +64,8 @@ type Waiter struct {
 	Ticket   uint64
 	Step     Seq
 	Since    Time
+	// FailedStarts is set if the task has had a node before, which did not start it.
+	FailedStarts *FailedStarts
 }
 
 func (*Waiter) Table() Table { return TableWaiters }

@@ -54,6 +54,12 @@ type TaskEnd struct {
 	Detail string
 	// Error is a fault of the node or the driver rather than of the task. It makes the step Error.
 	Error string
+	// NeverStarted promises that no process or request of the task began or ever will, and that the task itself is not the cause.
+	// The servers then place it again without using an attempt. Nodes of the first release never set it.
+	NeverStarted bool `codec:",omitempty"`
+	// Interrupted says that the node gave the task up on purpose, as when it shuts down. Error says why.
+	// Every retryPolicy retries such a task. If it never started, that counts as declined and not as a fault.
+	Interrupted bool `codec:",omitempty"`
 	// Outputs has an entry for each of the task's output files.
 	Outputs []OutputValue
 	// Result is standard output, less one trailing newline, if the task asked for it. Check ResultFlaw before using it.

@@ -235,7 +235,7 @@ type Deadlines struct {
 	PendingDeadline Time
 	// ActiveFor is how long the task may run. It shortens Deadline when the task starts.
 	ActiveFor time.Duration
-	// NotBefore is the end of a backoff.
+	// NotBefore is the end of a backoff. A task that waits for a node is instead kept off those of its FailedStarts until then.
 	NotBefore Time
 	// ResumeAt is the end of a suspend step's duration.
 	ResumeAt Time
@@ -283,7 +283,7 @@ type Children struct {
 	Previous Seq
 	// FirstCounted is the attempt from which a retry step's limit and backoff count. A manual retry moves it.
 	FirstCounted int
-	// Problem is why a step group could not start its steps.
+	// Problem is why a step group could not start its steps. An attempt keeps FailedOn here.
 	Problem string
 }
 
@@ -363,7 +363,9 @@ type Execution struct {
 	Ready, Serving, Dismissed bool
 	// ImageIgnored is set when the template has an image that the driver does not use.
 	ImageIgnored bool
-	Address      string
+	// Interrupted is set if a drain or a shutdown of its node stopped the task.
+	Interrupted bool
+	Address     string
 	// LogTail is set if the task has failed, and its node has sent the end of its log.
 	LogTail *LogTail
 }

@@ -38,7 +38,7 @@ func (s *Step) WaitsFor(header *Workflow) WaitReason {
 		return WaitDaemon
 	case s.Stage == StageClosing:
 		return WaitHook
-	case s.NotBefore != 0:
+	case s.NotBefore != 0 && s.Waiter == nil:
 		return WaitBackoff
 	case s.ResumeAt != 0:
 		return WaitTimer

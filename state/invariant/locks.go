@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/weirflow/weir/state"
@@ -66,7 +67,7 @@ func waitsIn(s *structs.Step, w *structs.Waiter) bool {
 	if s.Waiter != nil && w.Queue.Kind == structs.QueueLock {
 		return slices.Contains(s.Locks, w.Queue.Name) && *s.Waiter.InQueueOf(w.Queue.Name) == *w
 	}
-	return s.Waiter != nil && *s.Waiter == *w
+	return reflect.DeepEqual(s.Waiter, w)
 }
 
 // checkPermits checks that a step has a holder's or a waiter's row for each of its locks.

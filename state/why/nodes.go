@@ -120,7 +120,7 @@ func (e *explainer) reservations(waiter *structs.Waiter, demand *structs.Demand,
 		switch head := state.First(e.Waiters(node.Reservation.Queue)); {
 		case head == nil:
 			continue
-		case *head == *waiter:
+		case head.Key() == waiter.Key():
 			text += fmt.Sprintf("; node %s is kept for it until %s", node.Name, formatTime(node.Reservation.Until))
 		case head.Before(waiter) && fit.HasRoom(demand, node):
 			text += fmt.Sprintf("; node %s is kept for a larger task, %s, until %s", node.Name, e.nameOf(head.Workflow, head.Step), formatTime(node.Reservation.Until))

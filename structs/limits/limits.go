@@ -82,6 +82,11 @@ var (
 	DemandBytes = Limit{"demand-bytes", 16 * kib}
 	// TaskDevices bounds how many devices of one kind a task asks for. It is told the index of each.
 	TaskDevices = Limit{"task-devices", 10_000}
+	// FailedStarts bounds how often one attempt is placed again after a fault of its node, and DeclinedStarts after a node gave it back on purpose.
+	FailedStarts   = Limit{"failed-starts", 10}
+	DeclinedStarts = Limit{"declined-starts", 100}
+	// AvoidedNodes is how many nodes a task remembers its failed starts on, and how many its earlier attempts' failures.
+	AvoidedNodes = Limit{"avoided-nodes", 32}
 	// GraceSeconds bounds the time between SIGTERM and SIGKILL that a task asks for.
 	GraceSeconds = Limit{"grace-seconds", 7 * 24 * 3600}
 	// ItemNameBytes is how much of a loop item is shown in its step's name.
