@@ -19,6 +19,18 @@ func (s *Server) View() *state.View { return s.store.View() }
 
 func (s *Server) FirstEntry() (uint64, error) { return s.storage.Logs.FirstIndex() }
 
+// Compact takes a snapshot, and drops the entries that would trail it.
+func (s *Server) Compact() error {
+	if err := s.raft.Snapshot().Error(); err != nil {
+		return err
+	}
+	snapshots, err := s.storage.Snapshots.List()
+	if err != nil {
+		return err
+	}
+	return s.storage.Logs.DeleteRange(1, snapshots[0].Index)
+}
+
 // SetTerm writes the term of a stopped server.
 func SetTerm(dir string, term uint64) error {
 	s, err := raftstore.Open(dir, hclog.NewNullLogger())

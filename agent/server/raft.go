@@ -16,13 +16,9 @@ import (
 	"github.com/weirflow/weir/rpc/certs"
 )
 
-const (
-	// trailingEntries stay in the log after a snapshot, for followers that are a little behind.
-	trailingEntries = 1024
-	// leaderTimeout is how long a leader may be silent, or go without a quorum. Followers check at random times,
-	// so an election comes one to three times as long after a leader's death.
-	leaderTimeout = 750 * time.Millisecond
-)
+// leaderTimeout is how long a leader may be silent, or go without a quorum. Followers check at random times,
+// so an election comes one to three times as long after a leader falls silent.
+const leaderTimeout = 750 * time.Millisecond
 
 // load opens the storage, brings the state up to date from it, and reads who this server is.
 func (s *Server) load() (err error) {
@@ -43,14 +39,15 @@ func (s *Server) load() (err error) {
 		return err
 	}
 	handlers := membership.Handlers{Status: s.Status, CheckNode: s.checkNode, Serve: s.serveSession}
-	s.cluster, err = membership.New(s.ctx, s.config.Config, s.storage.Stable, handlers)
+	s.cluster, err = membership.New(s.ctx, s.config.Config, s.storage, handlers)
 	return err
 }
 
 func (s *Server) raftConfig() *raft.Config {
 	config := raft.DefaultConfig()
 	config.Logger = quiet.Raft(s.ctx, s.log.Named("raft"))
-	config.TrailingLogs = trailingEntries
+	// The log itself keeps trailing entries, by count and by bytes.
+	config.TrailingLogs = 0
 	config.NoSnapshotRestoreOnStart = true // load has restored it.
 	// A server that was removed by mistake, or for being away too long, waits to be added again.
 	config.ShutdownOnRemove = false
@@ -71,7 +68,7 @@ func (s *Server) startRaft() (err error) {
 		return err
 	}
 	s.storage.OnSnapshot = func(took time.Duration) { s.metrics.Snapshot.Observe(took.Seconds()) }
-	if s.raft, err = s.cluster.StartRaft(s.raftConfig(), s.fsm, s.storage); err != nil {
+	if s.raft, err = s.cluster.StartRaft(s.raftConfig(), s.storage.Lazy.FSM(s.fsm), s.storage); err != nil {
 		return err
 	}
 	// Shortening the heartbeat timeout makes a follower look for its leader at once. So a sole voter elects

@@ -39,7 +39,7 @@ func (s *Server) Status() *msg.ServerStatus {
 		status.LastContact = -1 // This marks the server as unhealthy.
 	}
 	var last raft.Log
-	if err := s.storage.Logs.GetLog(status.LastIndex, &last); err == nil {
+	if err := s.storage.Lazy.GetLog(status.LastIndex, &last); err == nil {
 		status.LastTerm = last.Term
 	}
 	for _, m := range s.cluster.Servers() {

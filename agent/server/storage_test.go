@@ -54,12 +54,7 @@ func digest(c *servertest.Cluster) string {
 }
 
 // compact takes a snapshot, and keeps only the last entry of the log before it.
-func compact(c *servertest.Cluster) {
-	config := c.Raft().ReloadableConfig()
-	config.TrailingLogs = 1
-	must(c.T, c.Raft().ReloadConfig(config))
-	must(c.T, c.Raft().Snapshot().Error())
-}
+func compact(c *servertest.Cluster) { must(c.T, c.Compact()) }
 
 func TestRestartKeepsEverything(t *testing.T) {
 	for name, midway := range map[string]func(*servertest.Cluster){"from the log": func(*servertest.Cluster) {}, "from a snapshot": compact} {

@@ -159,6 +159,18 @@ const (
 	PlanBytes = 512 * kib
 )
 
+// Raft's log. Each bound in bytes lets a single larger entry through.
+var (
+	RaftCacheBytes  = Limit{"raft-cache-bytes", 4 * mib}
+	RaftAppendBytes = Limit{"raft-append-bytes", 4 * mib}
+	// RaftTrailingEntries and RaftTrailingBytes bound what stays in the log after a snapshot has covered it.
+	RaftTrailingEntries = Limit{"raft-trailing-entries", 1024}
+	RaftTrailingBytes   = Limit{"raft-trailing-bytes", 64 * mib}
+)
+
+// Handshakes bounds the connections to the RPC port that have yet to say who they are, and all those to the gossip port.
+var Handshakes = Limit{"handshakes", 1024}
+
 // Task logs.
 const (
 	LogFileBytes = 10 * mib

@@ -88,8 +88,8 @@ type Cluster struct {
 }
 
 // New loads the server's identity and prepares its transport. The port accepts nothing until Start.
-func New(ctx context.Context, config Config, stable raft.StableStore, handlers Handlers) (*Cluster, error) {
-	identity, err := loadIdentity(stable, config.ID)
+func New(ctx context.Context, config Config, storage *raftstore.Store, handlers Handlers) (*Cluster, error) {
+	identity, err := loadIdentity(storage.Stable, config.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func New(ctx context.Context, config Config, stable raft.StableStore, handlers H
 	c.port = newPort(c)
 	c.pool = transport.NewPool(c.port.dialServer, &transport.Mux{}, c.log)
 	network := raft.NewNetworkTransportWithLogger(c.port, raftConnections, raftTimeout, quiet.Raft(ctx, c.log.Named("raft")))
-	c.transport = &raftTransport{NetworkTransport: network, locate: c.Locate, accepted: map[raft.ServerID]time.Time{}}
+	c.transport = &raftTransport{NetworkTransport: network, locate: c.Locate, log: storage.Lazy, accepted: map[raft.ServerID]time.Time{}}
 	return c, nil
 }
 
@@ -111,7 +111,7 @@ func (c *Cluster) StartRaft(config *raft.Config, machine raft.FSM, storage *raft
 	if err != nil {
 		return nil, err
 	}
-	if c.raft, err = raft.NewRaft(config, machine, storage.Logs, storage.Stable, storage.Snapshots, c.transport); err != nil {
+	if c.raft, err = raft.NewRaft(config, machine, storage.Lazy, storage.Stable, storage.Snapshots, c.transport); err != nil {
 		return nil, fmt.Errorf("starting Raft: %w", err)
 	}
 	return c.raft, c.checkSolo()

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/rpc/transport"
 )
 
@@ -60,8 +61,9 @@ func startLeaderOfTwo(t *testing.T) *leaderOfTwo {
 	ctx, cancel := context.WithCancel(t.Context())
 	c := &Cluster{config: Config{ID: "leader"}, ctx: ctx, checkWanted: make(chan struct{}, 1), pool: transport.NewPool(nil, nil, log)}
 	c.nextCheck.Store(newQuorumCheck())
+	storage, _ := raftstore.Open("", log) // A store in memory always opens.
 	network := raft.NewNetworkTransportWithLogger(pipes{t: t, out: link}, raftConnections, raftTimeout, log)
-	c.transport = &raftTransport{NetworkTransport: network, locate: c.Locate, accepted: map[raft.ServerID]time.Time{}}
+	c.transport = &raftTransport{NetworkTransport: network, locate: c.Locate, log: storage.Lazy, accepted: map[raft.ServerID]time.Time{}}
 	follower := raft.NewNetworkTransportWithLogger(pipes{t: t, in: link}, raftConnections, raftTimeout, log)
 	l := &leaderOfTwo{Cluster: c}
 	go l.answer(t.Context(), follower.Consumer())

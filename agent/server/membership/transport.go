@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/agent/gossip"
+	"github.com/weirflow/weir/agent/server/raftstore"
 )
 
 // raftTransport adds three things to Raft's own transport. It names the server that each connection is meant for,
@@ -16,6 +17,7 @@ type raftTransport struct {
 	*raft.NetworkTransport
 	// locate is Cluster.Locate.
 	locate func(raft.ServerID, raft.ServerAddress) gossip.Member
+	log    *raftstore.LazyLog
 
 	mu sync.Mutex
 	// accepted holds, for each server, when the latest request that it accepted was sent.
@@ -28,8 +30,14 @@ func (t *raftTransport) target(id raft.ServerID, address raft.ServerAddress) raf
 }
 
 func (t *raftTransport) AppendEntries(id raft.ServerID, at raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+	// Raft goes on after the last entry that is left in the request.
+	var err error
+	if request.Entries, err = t.log.FillBatch(request.Entries); err != nil {
+		return err
+	}
+	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
 	sent := time.Now()
-	err := t.NetworkTransport.AppendEntries(id, t.target(id, at), request, reply)
+	err = t.NetworkTransport.AppendEntries(id, t.target(id, at), request, reply)
 	if err == nil && reply.Success {
 		t.mu.Lock()
 		defer t.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -20,12 +21,29 @@ import (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
+// mappedBytes is about how much of bolt's file is read or written before its pages are released. Bolt maps the file,
+// so every page that it has touched would otherwise count as the server's memory.
+const mappedBytes = 4 << 20
+
 // boltFile is the bolt database with the log's entries and the server's values. It can be rewritten while it is in use.
 type boltFile struct {
 	path string
-	// mu is read-locked while db is used, and write-locked while db is replaced.
+	// mu is read-locked while db is used, and write-locked while db is replaced or its pages are released.
 	mu sync.RWMutex
 	db *raftboltdb.BoltStore
+	// touched counts the bytes since the last release.
+	touched atomic.Int64
+}
+
+// touch counts bytes that were read or written. The caller must not hold mu.
+func (f *boltFile) touch(bytes int) {
+	if touched := f.touched.Add(int64(bytes)); touched < mappedBytes {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.touched.Store(0)
+	releasePages(f.path)
 }
 
 func openBolt(path string) (*raftboltdb.BoltStore, error) {
@@ -76,10 +94,16 @@ func copyBolt(to, from *raftboltdb.BoltStore) error {
 		return err
 	}
 	var entries []*raft.Log
-	for index := first; index <= last; index++ {
+	for index, size := first, 0; index <= last; index++ {
+		if size >= mappedBytes {
+			if err := to.StoreLogs(entries); err != nil {
+				return err
+			}
+			entries, size = nil, 0
+		}
 		entry := new(raft.Log)
 		if err := from.GetLog(index, entry); err == nil {
-			entries = append(entries, entry)
+			entries, size = append(entries, entry), size+len(entry.Data)
 		} else if !errors.Is(err, raft.ErrLogNotFound) {
 			return err
 		}
@@ -107,6 +131,7 @@ func entrySum(entry *raft.Log) []byte {
 }
 
 func (f *boltFile) GetLog(index uint64, entry *raft.Log) error {
+	defer func() { f.touch(envelopeBytes + len(entry.Data)) }()
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	*entry = raft.Log{}
@@ -125,17 +150,20 @@ func (f *boltFile) GetLog(index uint64, entry *raft.Log) error {
 func (f *boltFile) StoreLog(entry *raft.Log) error { return f.StoreLogs([]*raft.Log{entry}) }
 
 func (f *boltFile) StoreLogs(entries []*raft.Log) error {
-	summed := make([]*raft.Log, len(entries))
+	summed, size := make([]*raft.Log, len(entries)), 0
 	for i, entry := range entries {
 		summed[i] = new(*entry)
 		summed[i].Extensions = entrySum(entry)
+		size += envelopeBytes + len(entry.Data)
 	}
+	defer f.touch(size) // Bolt reads the pages that it rewrites.
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	return f.db.StoreLogs(summed)
 }
 
 func (f *boltFile) DeleteRange(first, last uint64) error {
+	defer f.touch(mappedBytes)
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	return f.db.DeleteRange(first, last)

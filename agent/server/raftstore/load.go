@@ -71,7 +71,7 @@ func (s *Store) loadSnapshot(machine raft.FSM) error {
 	return s.Logs.anchorAt(newest.Index, newest.Term)
 }
 
-// checkLog reads every entry, because Raft panics on one that it cannot read. Those up to snapshotIndex may be absent.
+// checkLog reads every entry, for the cache and because Raft panics on one that it cannot read. Those up to snapshotIndex may be absent.
 func (s *Store) checkLog(snapshotIndex uint64) error {
 	path := filepath.Join(s.dir, boltName)
 	first, last, err := bounds(s.Logs)
@@ -82,7 +82,8 @@ func (s *Store) checkLog(snapshotIndex uint64) error {
 		return damaged(path, errors.New("it is missing or empty, though there is a snapshot"))
 	}
 	for index := first; index <= last; index++ {
-		switch err := s.Logs.GetLog(index, new(raft.Log)); {
+		var entry raft.Log
+		switch err := s.Logs.GetLog(index, &entry); {
 		case err != nil && !errors.Is(err, raft.ErrLogNotFound):
 			return err
 		case err != nil && index > snapshotIndex:
@@ -90,6 +91,8 @@ func (s *Store) checkLog(snapshotIndex uint64) error {
 		case index == first && first > snapshotIndex+1:
 			// The first index is trusted only here, where its entry has passed the checksum.
 			return damaged(filepath.Join(s.dir, snapshotsDir), fmt.Errorf("the snapshot of the entries before %d is missing", first))
+		case err == nil:
+			s.Lazy.cache.remember(&entry)
 		}
 	}
 	return nil

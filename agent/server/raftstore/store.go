@@ -1,7 +1,9 @@
 // Package raftstore keeps a server's Raft log, term, vote and snapshots. It refuses damaged files, and loses nothing
 // on a full disk. Start with Open, which stacks the layers. From the top, those of the log are:
 //
+//	lazy.go    bounds by bytes what Raft reads at once, and what trails a snapshot
 //	anchor.go  keeps the log in agreement with the newest snapshot
+//	cache.go   keeps the newest entries in memory
 //	wal.go     appends new entries to a write-ahead log, with one sync each
 //	bolt.go    holds the older entries, with checksums, and the values of values.go
 //
@@ -23,12 +25,12 @@ import (
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/rpc/certs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 const (
-	boltName      = "raft.db"
-	walName       = "raft.journal"
-	cachedEntries = 512
+	boltName = "raft.db"
+	walName  = "raft.journal"
 )
 
 var (
@@ -53,7 +55,9 @@ func WrapFullDisk(err error) error {
 
 // Store holds the three stores that Raft needs. It must be closed, after Raft has stopped.
 type Store struct {
+	// Logs has whole entries, and Lazy is the same log for Raft.
 	Logs      *anchoredLog
+	Lazy      *LazyLog
 	Stable    raft.StableStore
 	Snapshots raft.SnapshotStore
 	// OnSnapshot, if set, is told how long each snapshot took to write, whether it was taken here or sent by the leader.
@@ -70,8 +74,8 @@ func Open(dir string, log hclog.Logger) (*Store, error) {
 	s := &Store{dir: dir}
 	if dir == "" {
 		memory := raft.NewInmemStore()
-		s.Logs, s.Stable = &anchoredLog{LogStore: memory, holds: &logHolds{}}, memory
-		s.Snapshots = anchoringSnapshots{raft.NewInmemSnapshotStore(), s}
+		s.stackLogs(memory, &logHolds{}, limits.RaftCacheBytes)
+		s.Stable, s.Snapshots = memory, anchoringSnapshots{raft.NewInmemSnapshotStore(), s}
 		return s, nil
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -92,9 +96,15 @@ func Open(dir string, log hclog.Logger) (*Store, error) {
 	if s.wal, err = openWAL(dir, s.bolt, values); err != nil {
 		return nil, errors.Join(err, s.bolt.db.Close())
 	}
-	cached, _ := raft.NewLogCache(cachedEntries, s.wal) // It fails only on a size below one.
-	s.Logs, s.Stable, s.Snapshots = &anchoredLog{LogStore: cached, holds: snapshots.holds}, values, anchoringSnapshots{snapshots, s}
+	s.stackLogs(s.wal, snapshots.holds, limits.RaftTrailingBytes)
+	s.Stable, s.Snapshots = values, anchoringSnapshots{snapshots, s}
 	return s, nil
+}
+
+func (s *Store) stackLogs(bottom raft.LogStore, holds *logHolds, trailing limits.Limit) {
+	cache := newCachedLog(bottom)
+	s.Logs = &anchoredLog{LogStore: cache, holds: holds}
+	s.Lazy = &LazyLog{anchoredLog: s.Logs, cache: cache, trailingBytes: trailing.Max}
 }
 
 func (s *Store) Close() error {
