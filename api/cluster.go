@@ -138,10 +138,12 @@ type Node struct {
 	// Status is NodeReady, NodeSettling, NodeDisconnected, NodeLeft or NodeLost.
 	Status string `json:"status"`
 	// Since is when the status last changed.
-	Since   time.Time         `json:"since,omitzero"`
-	Labels  map[string]string `json:"labels,omitempty"`
-	Taints  []Taint           `json:"taints,omitempty"`
-	Drivers []string          `json:"drivers"`
+	Since time.Time `json:"since,omitzero"`
+	// Problems are what it last reported to be wrong with it. They keep new tasks off it, and are absent while it is healthy.
+	Problems []NodeProblem     `json:"problems,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Taints   []Taint           `json:"taints,omitempty"`
+	Drivers  []string          `json:"drivers"`
 	// Version is the version of its agent. A node of the first release reports no version, abilities or supervisors.
 	Version string `json:"version,omitempty"`
 	// Abilities name what it can do, such as images or mask-secrets. A task is placed only where all that it needs is among them.
@@ -160,6 +162,19 @@ type Node struct {
 	Move *Move `json:"move,omitempty"`
 	// Warnings come with the answer to a drain. They say what stays on the node, if its files are not going to move.
 	Warnings []Fault `json:"warnings,omitempty"`
+}
+
+// NodeProblem keeps new tasks off a node until the node finds it solved. The node's running tasks go on.
+type NodeProblem struct {
+	// Part is disk, memory, driver or supervisor.
+	Part string `json:"part"`
+	// Cause says what is wrong, and Remedy what to do about it.
+	Cause  string `json:"cause"`
+	Remedy string `json:"remedy"`
+	// Disables, if present, limits the problem to the tasks that need one of these abilities.
+	Disables []string `json:"disables,omitempty"`
+	// Since is when the servers heard of it.
+	Since time.Time `json:"since,omitzero"`
 }
 
 // The statuses of a Move.

@@ -72,7 +72,7 @@ func (e *endpoints) shortfalls(ctx context.Context, name string) map[structs.Nod
 	}
 	nodes := []structs.NodeID{from.ID}
 	for node := range state.All[*structs.Node](view.Reader) {
-		if node.ID != from.ID && node.TakesWork() && node.Abilities.Has(structs.MoveFiles) {
+		if node.ID != from.ID && node.InService() && node.Abilities.Has(structs.MoveFiles) {
 			nodes = append(nodes, node.ID)
 		}
 	}

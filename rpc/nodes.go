@@ -70,7 +70,10 @@ func (e *endpoints) heartbeat(ctx context.Context, r *msg.HeartbeatRequest) (*ms
 	}
 	node := view.Node(r.Node)
 	current := node != nil && node.Registered == r.Registered && node.Connected()
-	return &msg.HeartbeatReply{Current: current, LacksAbilities: current && node.Abilities == 0}, nil
+	if !current {
+		return &msg.HeartbeatReply{}, nil
+	}
+	return &msg.HeartbeatReply{Current: true, LacksAbilities: node.Abilities == 0, WantsHealth: !structs.SameProblems(node.Problems, r.Problems)}, nil
 }
 
 func (e *endpoints) leave(ctx context.Context, r *msg.LeaveRequest) (*msg.Empty, error) {
@@ -106,6 +109,9 @@ func (e *endpoints) feed(ctx context.Context, r *msg.FeedRequest) (*msg.FeedRepl
 // report commits what has happened on a node. Each item is a separate write, so that a long report can be spread over several plans.
 func (e *endpoints) report(ctx context.Context, r *msg.ReportRequest) (*msg.Empty, error) {
 	writes := make([]msg.Write, 0, len(r.Reports)+len(r.Cleaned))
+	if r.Health != nil {
+		writes = append(writes, msg.Write{Event: msg.HealthEvent{Node: r.Node, Problems: r.Health.Problems}})
+	}
 	for _, report := range r.Reports {
 		writes = append(writes, msg.Write{Event: msg.ReportEvent{Node: r.Node, Report: report}})
 	}

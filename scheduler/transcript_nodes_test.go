@@ -34,6 +34,19 @@ func (s *story) nodeEvent(d *datadriven.TestData, args map[string]string) msg.Ev
 			e.Deadline = new(s.duration(args["deadline"]))
 		}
 		return e
+	case "health":
+		e := msg.HealthEvent{Node: id}
+		for _, part := range structs.NodeParts {
+			if !d.HasArg(string(part)) {
+				continue
+			}
+			problem := structs.NodeProblem{Part: part, Cause: "the " + string(part) + " is broken", Remedy: "mend it"}
+			if part == structs.PartDriver {
+				problem.Disables = structs.Images | structs.AnyImage
+			}
+			e.Problems = append(e.Problems, problem)
+		}
+		return e
 	case "purge":
 		return msg.PurgeEvent{Node: name}
 	}
@@ -84,6 +97,9 @@ func (s *story) nodes() (text string) {
 		text += fmt.Sprintf("%s: %s since %s, tasks %d", node.ID, node.Status, node.Since.Std().Format("15:04:05"), node.Tasks)
 		if node.Draining {
 			text += ", draining"
+		}
+		for _, problem := range node.Problems {
+			text += ", " + problem.Cause + " since " + problem.Since.Std().Format("15:04:05")
 		}
 		if node.Used != nil {
 			text += ", using " + node.Used.Describe()

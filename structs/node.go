@@ -40,6 +40,8 @@ type Node struct {
 	Version     string
 	Abilities   Abilities
 	Supervisors []Supervisor
+	// Problems are those that the node last reported. A node of the first release reports none.
+	Problems []NodeProblem
 
 	// The node itself gives the fields above, and the servers keep those below.
 	Status NodeStatus
@@ -82,8 +84,11 @@ func (n *Node) Key() string { return n.ID.Key() }
 // Connected reports whether the servers consider the node reachable. Only then are its leases renewed.
 func (n *Node) Connected() bool { return n.Status == NodeReady || n.Status == NodeSettling }
 
-// TakesWork reports whether tasks may be placed on the node.
-func (n *Node) TakesWork() bool { return n.Status == NodeReady && !n.Draining && !n.Move.Active() }
+// InService reports whether the node is ready, and no drain keeps work off it.
+func (n *Node) InService() bool { return n.Status == NodeReady && !n.Draining && !n.Move.Active() }
+
+// TakesWork reports whether tasks may be placed on the node, unless they need an ability that is Disabled.
+func (n *Node) TakesWork() bool { return n.InService() && n.ProblemFor(0) == nil }
 
 // WantsMove reports whether the node's files are to move to another node.
 func (n *Node) WantsMove() bool { return n.MoveFiles && !n.Purging }

@@ -107,6 +107,7 @@ func readLocks(s scrape, view *state.View, now structs.Time) {
 
 func readNodes(s scrape, view *state.View) {
 	counts := map[structs.NodeStatus]int{}
+	problems := map[structs.NodePart]int{}
 	var draining, allocations int
 	for node := range state.All[*structs.Node](view.Reader) {
 		counts[node.Status]++
@@ -114,10 +115,19 @@ func readNodes(s scrape, view *state.View) {
 		if node.Draining {
 			draining++
 		}
+		for _, problem := range node.Problems {
+			if node.Connected() {
+				problems[problem.Part]++
+			}
+		}
 	}
 	nodes := s.gauge("weir_nodes", "Nodes that the servers know.", "status")
 	for _, status := range nodeStatuses {
 		nodes.set(float64(counts[status]), string(status))
+	}
+	unhealthy := s.gauge("weir_nodes_unhealthy", "Connected nodes that report a problem.", "part")
+	for _, part := range structs.NodeParts {
+		unhealthy.set(float64(problems[part]), string(part))
 	}
 	s.count("weir_nodes_draining", "Nodes that are drained, or being drained.", draining)
 	s.count("weir_allocations", "Live allocations on all nodes.", allocations)

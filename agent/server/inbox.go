@@ -57,7 +57,7 @@ func (b *inbox) submit(ctx context.Context, writes ...msg.Write) ([]msg.Outcome,
 // and each node waits for an answer before it sends more.
 func isFromNode(write msg.Write) bool {
 	switch write.Event.(type) {
-	case msg.RegisterEvent, msg.LeaveEvent, msg.SilenceEvent, msg.ReportEvent, msg.CleanedEvent:
+	case msg.RegisterEvent, msg.LeaveEvent, msg.SilenceEvent, msg.HealthEvent, msg.ReportEvent, msg.CleanedEvent:
 		return true
 	}
 	return false

@@ -31,9 +31,10 @@ declare namespace Api {
   type MemoizationStatus = { cacheName: string; hit: boolean; key: string };
   type Metadata = { annotations?: Record<string, string>; creationTimestamp?: string; generateName?: string; labels?: Record<string, string>; name: string; namespace: string; resourceVersion?: string; uid?: string };
   type Move = { bytes?: number; problem?: string; shortfallBytes?: number; status: string; to?: string };
-  type Node = { abilities?: string[]; capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; move?: Move; name: string; reserved?: Record<string, number>; since?: string; status: string; supervisors?: Supervisor[]; taints?: Taint[]; tasks: number; version?: string; warnings?: Fault[] };
+  type Node = { abilities?: string[]; capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; move?: Move; name: string; problems?: NodeProblem[]; reserved?: Record<string, number>; since?: string; status: string; supervisors?: Supervisor[]; taints?: Taint[]; tasks: number; version?: string; warnings?: Fault[] };
   type NodeDisk = { artifacts: DiskUse; budgetBytes: number; logs: DiskUse };
   type NodeFlag = { hooked?: boolean; retried?: boolean };
+  type NodeProblem = { cause: string; disables?: string[]; part: string; remedy: string; since?: string };
   type NodeStatus = { boundaryID?: string; children?: string[]; daemoned?: boolean; displayName: string; finishedAt?: string; hostNodeName?: string; id: string; inputs?: Inputs; memoizationStatus?: MemoizationStatus; message?: string; name: string; nodeFlag?: NodeFlag; note?: string; outboundNodes?: string[]; outputs?: Outputs; phase: Phase; podIP?: string; progress?: string; startedAt?: string; synchronizationStatus?: NodeSynchronization; templateName?: string; templateRef?: TemplateRef; templateScope?: string; type: string };
   type NodeSynchronization = { waiting: string };
   type NomadAllocation = { ClientDescription: string; ClientStatus: string; CreateTime: number; DesiredStatus: string; ID: string; JobID: string; JobType: string; ModifyTime: number; Name: string; Namespace: string; NodeID: string; NodeName: string; TaskGroup: string; TaskStates: Record<string, NomadTaskState> };

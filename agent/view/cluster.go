@@ -19,13 +19,18 @@ func Node(n *structs.Node) api.Node {
 		ID: string(n.ID), Name: n.Name, Status: string(n.Status), Since: n.Since.Std(), Labels: n.Labels,
 		Drivers: append([]string{}, n.Drivers...), Tasks: n.Tasks, MaxTasks: n.MaxTasks,
 		Version: n.Version, Abilities: abilityNames(n.Abilities),
-		Capacity: n.Capacity, Reserved: n.Used, Draining: n.Draining, DrainBy: n.DrainBy.Std(), Move: move(n),
+		Capacity: n.Capacity, Reserved: n.Used, Draining: n.Draining, DrainBy: n.DrainBy.Std(), Move: move(n), Problems: lists.Map(n.Problems, NodeProblem),
 		Taints: lists.Map(n.Taints, func(t structs.Taint) api.Taint { return api.Taint(t) }),
 	}
 	for i, s := range n.Supervisors {
 		node.Supervisors = append(node.Supervisors, api.Supervisor{PID: s.PID, Version: s.Version, Abilities: abilityNames(s.Abilities), Retiring: i > 0})
 	}
 	return node
+}
+
+// NodeProblem is something that keeps new tasks off a node.
+func NodeProblem(p structs.NodeProblem) api.NodeProblem {
+	return api.NodeProblem{Part: string(p.Part), Cause: p.Cause, Remedy: p.Remedy, Disables: abilityNames(p.Disables), Since: p.Since.Std()}
 }
 
 func abilityNames(abilities structs.Abilities) (names []string) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -32,6 +33,7 @@ func (s Style) Node(n api.Node, disk *api.NodeDisk, now time.Time) []string {
 	f.Add("Name", n.Name)
 	f.Add("ID", n.ID)
 	f.Add("Status", nodeStatus(n)+", for "+wholeSeconds(now.Sub(n.Since)))
+	f.addAll("Problems", problemLines(n, now))
 	if !n.DrainBy.IsZero() {
 		f.Add("Deadline", n.DrainBy.Local().Format(time.DateTime))
 	}
@@ -95,10 +97,29 @@ func supervisors(n api.Node) (lines []string) {
 }
 
 func nodeStatus(n api.Node) string {
-	if n.Draining {
-		return n.Status + " (" + drainStatus(n) + ")"
+	var remarks []string
+	if len(n.Problems) > 0 {
+		remarks = append(remarks, "unhealthy: "+strings.Join(lists.Map(n.Problems, func(p api.NodeProblem) string { return p.Part }), ", "))
 	}
-	return n.Status
+	if n.Draining {
+		remarks = append(remarks, drainStatus(n))
+	}
+	if remarks == nil {
+		return n.Status
+	}
+	return n.Status + " (" + strings.Join(remarks, "; ") + ")"
+}
+
+// problemLines gives each of a node's problems with its effect, and its remedy on the next line.
+func problemLines(n api.Node, now time.Time) (lines []string) {
+	for _, p := range n.Problems {
+		barred := "tasks"
+		if len(p.Disables) > 0 {
+			barred = "tasks that need " + strings.Join(p.Disables, " or ")
+		}
+		lines = append(lines, fmt.Sprintf("%s: no new %s for %s, because %s", p.Part, barred, wholeSeconds(now.Sub(p.Since)), p.Cause), "  "+p.Remedy)
+	}
+	return lines
 }
 
 func taskCount(n api.Node) string { return fmt.Sprintf("%d/%d", n.Tasks, n.MaxTasks) }

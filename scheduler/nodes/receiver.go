@@ -56,7 +56,7 @@ func (r Registry) chooseReceiver(node *structs.Node, move *structs.Move) (*struc
 		return nil, impossible("")
 	}
 	candidates := slices.DeleteFunc(slices.Collect(state.All[*structs.Node](r.Draft.Reader)), func(n *structs.Node) bool {
-		return !n.TakesWork() || !canMove(n) || slices.Contains(move.Tried, n.ID) || cmp.Or(node.MoveTo, n.ID) != n.ID
+		return !n.InService() || !canMove(n) || slices.Contains(move.Tried, n.ID) || cmp.Or(node.MoveTo, n.ID) != n.ID
 	})
 	switch {
 	case len(candidates) == 0 && node.MoveTo != "":
@@ -74,6 +74,10 @@ func (r Registry) chooseReceiver(node *structs.Node, move *structs.Move) (*struc
 				fmt.Sprintf("no node that could take them can run the tasks that wait for the volume claim %s (%s); name one with --to", claim, lack))}
 		}
 		candidates = slices.DeleteFunc(candidates, func(n *structs.Node) bool { return !fit.Suits(demand, n) })
+	}
+	// An unhealthy node is the last resort.
+	if slices.ContainsFunc(candidates, (*structs.Node).TakesWork) {
+		candidates = slices.DeleteFunc(candidates, func(n *structs.Node) bool { return !n.TakesWork() })
 	}
 	// Tasks follow claims, and must be able to run where those go. Without claims, room matters most.
 	roomFirst := len(move.Shortfalls) > 0 && state.First(r.Draft.ClaimsOn(node.ID)) == nil
@@ -144,7 +148,7 @@ func unfit(to *structs.Node) string {
 		return "must be upgraded first"
 	case to.Status != structs.NodeReady:
 		return "is " + away(to)
-	case !to.TakesWork():
+	case !to.InService():
 		return "is draining"
 	}
 	return ""

@@ -101,22 +101,23 @@ type pools struct {
 }
 
 type registration struct {
-	node  structs.NodeID
-	index structs.Index
+	node     structs.NodeID
+	index    structs.Index
+	disabled structs.Abilities
 }
 
 // dropIfStale empties the cache if most pools are out of use, or if the registrations have changed.
-// What a node suits changes only when it registers.
+// What a node suits changes only when it registers, or when a driver fails or recovers.
 func (ps *pools) dropIfStale(hosts []host, queues int) {
 	const spare = 64
-	same := slices.EqualFunc(ps.registrations, hosts, func(r registration, h host) bool { return r == registration{h.ID, h.Registered} })
+	same := slices.EqualFunc(ps.registrations, hosts, func(r registration, h host) bool { return r == registration{h.ID, h.Registered, h.Disabled()} })
 	if same && ps.byHosts != nil && len(ps.byHosts) <= 2*queues+spare {
 		return
 	}
 	ps.byHosts, ps.registrations = map[string]*pool{}, nil
 	ps.epoch++
 	for _, h := range hosts {
-		ps.registrations = append(ps.registrations, registration{h.ID, h.Registered})
+		ps.registrations = append(ps.registrations, registration{h.ID, h.Registered, h.Disabled()})
 	}
 }
 

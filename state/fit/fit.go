@@ -13,7 +13,7 @@ import (
 // Suits reports whether a node could run the task if it were ready and idle.
 func Suits(d *structs.Demand, node *structs.Node) bool {
 	return (d.Pin == nil || d.Pin.Node == node.ID) && (d.NodeName == "" || d.NodeName == node.Name) && hasLabels(d, node) && meetsAffinity(d, node) &&
-		node.Offers().Has(d.Needs) && largeEnough(d, node) && blockingTaint(d, node) == nil
+		node.Offers().Has(d.Needs) && node.Disabled()&d.Needs == 0 && largeEnough(d, node) && blockingTaint(d, node) == nil
 }
 
 // HasRoom reports whether a node has a free slot and enough free resources for the task.

@@ -35,7 +35,19 @@ func Unmet(d *structs.Demand, nodes iter.Seq[*structs.Node]) string {
 	if s.lack != "" {
 		return s.lack
 	}
-	return s.describeTaints(d) // Nothing else can keep the task off the nodes that are left.
+	if i := slices.IndexFunc(s.left, func(n *structs.Node) bool { return blockingTaint(d, n) == nil }); i >= 0 {
+		return Unhealthy(d, s.left[i]) // Only a driver that has failed can keep the task off this node.
+	}
+	return s.describeTaints(d)
+}
+
+// Unhealthy says which problem keeps a task off a node, and what to do about it. It returns "" if none does.
+func Unhealthy(d *structs.Demand, node *structs.Node) string {
+	problem := node.ProblemFor(d.Needs)
+	if problem == nil {
+		return ""
+	}
+	return "on " + node.Name + ", " + problem.Cause + "; " + problem.Remedy
 }
 
 // search narrows the nodes down by one part of a demand after another, to find the first part that leaves none.

@@ -39,6 +39,7 @@ func (c *checker) checkNode(node *structs.Node) {
 	for a := range c.Allocations(node.ID) {
 		counted.Count(a, 1)
 		c.checkCapacity(node, a)
+		c.checkHealth(node, a)
 		c.checkDevices(node, a, given)
 		if cause := node.Forfeits(a); cause != "" && !sweeping {
 			c.breach("allocation %s is live, though %s", a.ID, cause)
@@ -67,6 +68,15 @@ func (c *checker) checkCapacity(node *structs.Node, a *structs.Allocation) {
 	for _, name := range slices.Sorted(maps.Keys(a.Resources)) {
 		if node.Free(name) < 0 || slices.ContainsFunc(a.Devices[name], func(index int) bool { return int64(index) >= node.Capacity[name] }) {
 			c.breach("allocation %s took node %s above its capacity of %s", a.ID, node.Name, name)
+		}
+	}
+}
+
+// checkHealth finds an allocation that was placed while its node had a problem that bars it.
+func (c *checker) checkHealth(node *structs.Node, a *structs.Allocation) {
+	for _, problem := range node.Problems {
+		if problem.Bars(a.Needs) && a.Index >= problem.Index && !a.Stop && !a.Restored {
+			c.breach("allocation %s was placed on node %s, though %s", a.ID, node.Name, problem.Cause)
 		}
 	}
 }

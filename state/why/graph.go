@@ -69,7 +69,7 @@ func (g *graph) needsOf(v vertex) needs {
 
 func (g *graph) needsOfStep(s *structs.Step) (n needs) {
 	header, paused := g.Workflow(s.Workflow), g.Cluster().Paused
-	n.busy = s.Allocation != 0 || state.First(state.Owned[*structs.Cursor](g.Reader, s.Workflow)) != nil
+	n.busy = (s.Allocation != 0 && !isFrozen(g.Node(s.Node))) || state.First(state.Owned[*structs.Cursor](g.Reader, s.Workflow)) != nil
 	for at := s; at != nil && !n.busy && !paused; at = g.Step(s.Workflow, at.Parent) {
 		n.busy = at.WakeAt() != 0
 	}
@@ -122,8 +122,8 @@ func (g *graph) needsOfQueue(queue structs.Queue) needs {
 	} else {
 		// A node that is away may return, and a cluster that has none yet is taken to be starting.
 		nodes := slices.Collect(state.All[*structs.Node](g.Reader))
-		n.busy = len(nodes) == 0 || slices.ContainsFunc(nodes, func(node *structs.Node) bool { return !node.Draining && fit.Suits(demand, node) }) ||
-			(demand.Pin != nil && willMove(g.Reader, g.Node(demand.Pin.Node)))
+		mayTake := func(node *structs.Node) bool { return !node.Draining && !needsRepair(node) && fit.Suits(demand, node) }
+		n.busy = len(nodes) == 0 || slices.ContainsFunc(nodes, mayTake) || (demand.Pin != nil && willMove(g.Reader, g.Node(demand.Pin.Node)))
 	}
 	g.byQueue[queue] = n
 	return n

@@ -2,6 +2,7 @@ package why
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -72,9 +73,9 @@ func (e *explainer) forDemand(waiter *structs.Waiter, demand *structs.Demand) st
 	case e.Cluster().Paused:
 		return "waits for scheduling to be resumed"
 	case len(open) == 0:
-		return "waits for a node: " + describeClosed(suited)
+		return "waits for a node: " + describeClosed(suited) + firstProblem(demand, nodes)
 	default:
-		return forRoom(demand, open) + e.daemonsInTheWay(demand) + e.reservations(waiter, demand, open)
+		return forRoom(demand, open) + e.daemonsInTheWay(demand) + e.reservations(waiter, demand, open) + firstProblem(demand, nodes)
 	}
 }
 
@@ -88,12 +89,36 @@ func describeClosed(nodes []*structs.Node) string {
 	return fmt.Sprintf("all %d that match are %s", len(nodes), strings.Join(slices.Compact(causes), " or "))
 }
 
+// firstProblem returns a clause about a node that only its health keeps from taking a task, if there is one.
+func firstProblem(demand *structs.Demand, nodes iter.Seq[*structs.Node]) string {
+	for node := range nodes {
+		well := *node
+		well.Problems = nil
+		if problem := fit.Unhealthy(demand, node); problem != "" && node.InService() && fit.Suits(demand, &well) {
+			return "; " + problem
+		}
+	}
+	return ""
+}
+
+// needsRepair reports whether a node takes no work until a person acts. Tasks free memory and disk when they end, and a node that is away may return well.
+func needsRepair(node *structs.Node) bool {
+	return node.Connected() && node.ProblemFor(0) != nil && (node.Tasks == 0 || isFrozen(node))
+}
+
+// isFrozen reports whether the tasks of a node can neither start nor be seen to end.
+func isFrozen(node *structs.Node) bool {
+	return node.Connected() && node.ProblemOf(structs.PartSupervisor) != nil
+}
+
 // whyNoWork says why a node takes no work, in words that can follow "is".
 func whyNoWork(node *structs.Node) string {
-	switch node.Status {
-	case structs.NodeReady:
+	switch {
+	case node.InService():
+		return "unhealthy"
+	case node.Status == structs.NodeReady:
 		return "draining"
-	case structs.NodeLeft:
+	case node.Status == structs.NodeLeft:
 		return "shut down"
 	}
 	return string(node.Status)
@@ -146,6 +171,9 @@ func (e *explainer) forTask(s *structs.Step) string {
 		text += ": " + s.Message
 	}
 	switch {
+	case isFrozen(node):
+		problem := node.ProblemOf(structs.PartSupervisor)
+		return text + "; on that node, " + problem.Cause + "; " + problem.Remedy
 	case node.Connected() && node.DrainBy != 0 && !allocation.Stop:
 		return text + "; that node is draining, and stops its tasks at " + formatTime(node.DrainBy)
 	case node.Connected():

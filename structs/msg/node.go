@@ -47,6 +47,8 @@ const HeartbeatInterval = time.Second
 type HeartbeatRequest struct {
 	Node       structs.NodeID
 	Registered structs.Index
+	// Problems are only compared with the stored ones. A ReportRequest changes those.
+	Problems []structs.NodeProblem `codec:",omitempty"`
 }
 
 func (r *HeartbeatRequest) NodeID() structs.NodeID { return r.Node }
@@ -58,7 +60,17 @@ type HeartbeatReply struct {
 	// LacksAbilities is set if the stored registration has no abilities, as when a server of the first release has dropped them.
 	// A node that has some then registers again.
 	LacksAbilities bool
+	// WantsHealth is set if the stored problems differ from the request's. The node then reports its health again.
+	WantsHealth bool `codec:",omitempty"`
 }
+
+// HealthEvent replaces a node's problems.
+type HealthEvent struct {
+	Node     structs.NodeID
+	Problems []structs.NodeProblem
+}
+
+func (HealthEvent) event() {}
 
 // SilenceEvent says that the leader has not heard from a node's registration for some time. It disconnects the node,
 // and ends the allocations whose leases have lapsed. Lost also ends those that have no lease.
@@ -115,6 +127,16 @@ type ReportRequest struct {
 	// Cleaned lists the clean-ups that are done. Undeleted has the reason for each of them that has left an artifact behind.
 	Cleaned   []uint64
 	Undeleted map[uint64]string
+	// Health, if set, is committed before the rest, so that a task which the node hands back is not placed on it again.
+	Health *NodeHealth `codec:",omitempty"`
+}
+
+// NodeHealth is what keeps a node from working. A server of the first release ignores it.
+type NodeHealth struct {
+	Problems []structs.NodeProblem
+	// Unsent are the allocations whose orders the agent has withheld from its supervisor under the registration Registered.
+	Unsent     []structs.AllocationID
+	Registered structs.Index
 }
 
 func (r *ReportRequest) NodeID() structs.NodeID { return r.Node }
@@ -122,6 +144,8 @@ func (r *ReportRequest) NodeID() structs.NodeID { return r.Node }
 type ReportEvent struct {
 	Node   structs.NodeID
 	Report structs.AllocationReport
+	// Registered, unless zero, voids the report if the node has registered again, and so may have read the order anew.
+	Registered structs.Index
 }
 
 func (ReportEvent) event() {}

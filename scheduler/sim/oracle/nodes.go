@@ -39,6 +39,10 @@ func (o *Oracle) onNodeEvent(event msg.Event, receipt structs.Receipt) {
 		if n := o.nodes[e.Node]; n != nil && n.registered == e.Registered {
 			n.away, n.lost, n.silence = true, n.lost || e.Lost, max(n.silence, e.For)
 		}
+	case msg.HealthEvent:
+		if n := o.nodes[e.Node]; n != nil {
+			n.offer.Problems = e.Problems
+		}
 	case msg.DrainEvent:
 		o.nodes[receipt.Node.ID].draining = !e.Undo
 	case msg.MovedEvent:
@@ -125,6 +129,14 @@ func (n *node) canRun(main *spec.Container, s *structs.Step) bool {
 	}
 }
 
+// isSickFor reports whether a problem keeps a template off the node. The only driver that fails is the one that runs images.
+func (n *node) isSickFor(t *program.Template) bool {
+	main := mainContainer(t)
+	return slices.ContainsFunc(n.offer.Problems, func(p structs.NodeProblem) bool {
+		return p.Part != structs.PartDriver || (main != nil && main.Image != "")
+	})
+}
+
 // AnyNodeSuits reports whether any node could run a step's task.
 func (o *Oracle) AnyNodeSuits(workflow structs.WorkflowID, seq structs.Seq) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(o.nodes)), func(n *node) bool {
@@ -135,7 +147,7 @@ func (o *Oracle) AnyNodeSuits(workflow structs.WorkflowID, seq structs.Seq) bool
 // checkPlacement requires that a new allocation is on an available node that suits it and has room, and gets the lease and GPUs of its spec.
 func (o *Oracle) checkPlacement(a *structs.Allocation, s *structs.Step) {
 	n, template := o.nodes[a.Node], o.templateOf(a.Workflow, a.Step)
-	if o.paused || n.away || n.draining || !n.suits(template, s) {
+	if o.paused || n.away || n.draining || n.isSickFor(template) || !n.suits(template, s) {
 		o.breach("%s was placed, with scheduling paused %t, on %+v", o.name(s), o.paused, *n)
 	}
 	if _, leased := template.Annotations[spec.AnnotationLease]; leased != (a.Task.Lease > 0) {

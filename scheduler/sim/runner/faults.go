@@ -23,6 +23,8 @@ type faults struct {
 	Spill random.Percent
 	// FullDisk fails the copy of a drained node's files.
 	FullDisk random.Percent
+	// SickNode gives a node a problem in a tick.
+	SickNode random.Percent
 	// DriverError ends a task as Error.
 	DriverError random.Percent
 	// LongTask keeps a task running for another tick.
@@ -35,6 +37,7 @@ func newFaults(d random.Source) faults {
 		LostNode: d.ZeroOr(8), NewLeader: d.ZeroOr(15), Deposed: d.ZeroOr(3), Restore: d.ZeroOr(4), DriverError: d.ZeroOr(8),
 		Spill: random.Pick[random.Percent](d, 0, 0, 30), LongTask: random.Pick[random.Percent](d, 0, 0, 70),
 		Drain: d.ZeroOr(12), FullDisk: d.ZeroOr(30), Purge: d.ZeroOr(30), Pause: d.ZeroOr(3), Stall: random.Pick[random.Percent](d, 0, 0, 30),
+		SickNode: d.ZeroOr(10),
 	}
 }
 
@@ -66,6 +69,7 @@ func (s *simulation) injectFaults() {
 	}
 	for _, n := range s.nodes {
 		s.injectNodeFault(n)
+		s.changeHealth(n)
 	}
 	s.actAsOperator()
 	if s.Chance(s.faults.Spill) {
@@ -104,6 +108,7 @@ func (s *simulation) stopFaults() {
 	s.inbox, s.delayed = append(s.inbox, s.delayed...), nil
 	s.suspendCrons()
 	for _, n := range s.nodes {
+		n.Problems = nil
 		if n.connection == disconnected {
 			s.register(n)
 		}

@@ -107,6 +107,7 @@ func (s *simulation) runNode(n *node) {
 	}
 	if n.connection == connected {
 		s.receiveFiles(n)
+		s.reportHealth(n)
 	}
 	if n.connection == connected && n.settling && !slices.ContainsFunc(n.tasks, func(task *task) bool { return task.stale && task.running() }) {
 		s.register(n)

@@ -76,7 +76,7 @@ func TestFixedSeeds(t *testing.T) {
 		"rows moved to the disk",
 		"stuck on a person", "stuck on a zero limit", "stuck in a cycle", "stuck without a node",
 		"move done", "move failed", "move impossible", "clean-up held back",
-		"Leave", "Drain", "Purge", "Pause", "settling", "lease ran out", "node kept", "node kept after a lapse", "left paused or draining",
+		"Leave", "Health", "Drain", "Purge", "Pause", "settling", "lease ran out", "node kept", "node kept after a lapse", "left paused or draining",
 		"cache hit", "daemon serving", "task with artifacts", "task of several containers", "task that is a request", "task with a claim", "task with a shared text",
 		"task with an image", "node of the first release", "waiting for an upgraded node",
 		"task borrowed", "task of a workflowTemplateRef", "template missing", "DeleteObject",

@@ -53,6 +53,12 @@ function moveText({ status, to, problem, shortfallBytes }) {
   return `Its logs, artifacts and claims ${where ?? "stay on it"}${problem ? `: ${problem}` : ""}.${crowded}`;
 }
 
+/** @param {Api.NodeProblem} given */
+function problemText({ cause, remedy, disables }) {
+  const barred = disables ? `tasks that need ${disables.join(" or ")}` : "tasks";
+  return `It gets no new ${barred}, because ${cause}. ${remedy[0]?.toUpperCase()}${remedy.slice(1)}.`;
+}
+
 /** @param {Api.Node} node */
 function nodeCard(node) {
   /** @type {Api.Phase} */
@@ -66,7 +72,15 @@ function nodeCard(node) {
   return h(
     "section.card.node",
     { key: node.id, "aria-label": node.name },
-    h("header", {}, h("h3", {}, node.name), node.draining && state("Pending", "draining"), state(tone, node.status)),
+    h(
+      "header",
+      {},
+      h("h3", {}, node.name),
+      node.problems && state("Failed", "unhealthy"),
+      node.draining && state("Pending", "draining"),
+      state(tone, node.status),
+    ),
+    (node.problems ?? []).map((p) => problem(problemText(p))),
     h("p.muted", {}, node.drivers.join(", "), node.version && ` · ${node.version}`, node.since && [` · ${node.status} since `, when(node.since)]),
     node.move && h("p.muted", {}, moveText(node.move)),
     meter("Tasks", node.tasks, node.maxTasks, count),
