@@ -46,7 +46,7 @@ func (e *endpoints) register(ctx context.Context, r *msg.RegisterRequest) (*msg.
 	if err != nil {
 		return nil, err
 	}
-	reply := &msg.RegisterReply{Registered: receipt.Node.Registered, Settling: receipt.Node.Status == structs.NodeSettling}
+	reply := &msg.RegisterReply{Registered: receipt.Node.Registered, Settling: receipt.Node.Status == structs.NodeSettling, KeepsHealth: true}
 	for _, id := range r.Running {
 		if view.Allocation(node, id) == nil {
 			reply.Stop = append(reply.Stop, id)
@@ -109,8 +109,12 @@ func (e *endpoints) feed(ctx context.Context, r *msg.FeedRequest) (*msg.FeedRepl
 // report commits what has happened on a node. Each item is a separate write, so that a long report can be spread over several plans.
 func (e *endpoints) report(ctx context.Context, r *msg.ReportRequest) (*msg.Empty, error) {
 	writes := make([]msg.Write, 0, len(r.Reports)+len(r.Cleaned))
-	if r.Health != nil {
-		writes = append(writes, msg.Write{Event: msg.HealthEvent{Node: r.Node, Problems: r.Health.Problems}})
+	if health := r.Health; health != nil {
+		writes = append(writes, msg.Write{Event: msg.HealthEvent{Node: r.Node, Problems: health.Problems}})
+		for _, id := range health.Unsent {
+			end := &structs.TaskEnd{Error: "the node's supervisor does not answer", NeverStarted: true, Interrupted: true}
+			writes = append(writes, msg.Write{Event: msg.ReportEvent{Node: r.Node, Report: structs.AllocationReport{ID: id, End: end}, Registered: health.Registered}})
+		}
 	}
 	for _, report := range r.Reports {
 		writes = append(writes, msg.Write{Event: msg.ReportEvent{Node: r.Node, Report: report}})

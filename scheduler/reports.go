@@ -14,6 +14,9 @@ import (
 
 // report applies what a node says about a live allocation. Any other report is late or repeated, and changes nothing.
 func (p *pass) report(e msg.ReportEvent) msg.Outcome {
+	if e.Registered != 0 && !p.nodes.IsRegistered(e.Node, e.Registered) {
+		return msg.Outcome{}
+	}
 	if allocation := p.Draft.Allocation(e.Node, e.Report.ID); allocation != nil {
 		p.transact(allocation.Workflow, func(tx *txn) { tx.applyReport(allocation, &e.Report) })
 	}

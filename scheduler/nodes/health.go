@@ -30,3 +30,9 @@ func (r Registry) setProblems(node *structs.Node, reported []structs.NodeProblem
 	}
 	node.Problems = problems
 }
+
+// IsRegistered reports whether a registration is the node's latest.
+func (r Registry) IsRegistered(id structs.NodeID, registered structs.Index) bool {
+	node := r.Draft.Node(id)
+	return node != nil && node.Registered == registered
+}

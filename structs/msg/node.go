@@ -39,6 +39,8 @@ type RegisterReply struct {
 	// Started are the live allocations that the servers know to have started.
 	// One that the node has no record of must be reported as lost, never run again.
 	Started []structs.AllocationID
+	// KeepsHealth is set by all servers but those of the first release, which must not be sent a NodeHealth.
+	KeepsHealth bool `codec:",omitempty"`
 }
 
 // HeartbeatInterval is how often a node says that it is alive.
@@ -131,7 +133,7 @@ type ReportRequest struct {
 	Health *NodeHealth `codec:",omitempty"`
 }
 
-// NodeHealth is what keeps a node from working. A server of the first release ignores it.
+// NodeHealth is what keeps a node from working.
 type NodeHealth struct {
 	Problems []structs.NodeProblem
 	// Unsent are the allocations whose orders the agent has withheld from its supervisor under the registration Registered.
