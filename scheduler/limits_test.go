@@ -210,9 +210,10 @@ func TestACopyOfAWorkflowMayBeAsLargeAsARequest(t *testing.T) {
 
 func TestAWorkflowThatStoresTooMuchEndsBeforeItFillsTheServer(t *testing.T) {
 	testenv.Slow(t)
+	const distinct = "{{=repeat('x', 100000) + string(item)}}" // The items have no part in common that could be stored once.
 	for name, item := range map[string]string{
-		"in values":        `template: say, arguments: {parameters: [{name: text, value: "{{item}}` + filler(100_000) + `"}]}`,
-		"in raw artifacts": `inline: {` + echoes + `, inputs: {artifacts: [{name: in, path: /in, raw: {data: "` + filler(100_000) + `"}}]}}`,
+		"in values":        `template: say, arguments: {parameters: [{name: text, value: "` + distinct + `"}]}`,
+		"in raw artifacts": `inline: {` + echoes + `, inputs: {artifacts: [{name: in, path: /in, raw: {data: "` + distinct + `"}}]}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			limittest.Lower(t, &limits.WorkflowBytes, 1_100_000)
