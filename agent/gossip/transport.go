@@ -18,36 +18,37 @@ import (
 // freePortTries is above one because the UDP port with the number of a free TCP port may be taken.
 const freePortTries = 10
 
-// ownerTransport gossips only with processes of this user and of root. Without a key, nothing else would keep
-// another user from posing as a server, or from giving a server's address as one of theirs.
-type ownerTransport struct {
+// guardedTransport bounds the connections to the port. Without a key it also gossips only with processes of this user and of root,
+// since nothing else would keep another user from posing as a server, or from giving a server's address as one of theirs.
+type guardedTransport struct {
 	*memberlist.NetTransport
+	ownerOnly bool
+	// pending has every open connection, since each is over after one exchange.
+	pending *transport.Pending
 	log     hclog.Logger
 	packets chan *memberlist.Packet
 	streams chan net.Conn
-	// warned is used only by filter's goroutine.
+	// warned is used only by filterStreams.
 	warned bool
-	// The port cannot close until all that has arrived is read. So filter discards it after closing, and returns only after closed.
+	// The port cannot close until all that has arrived is read. So the filters discard it after closing, and return only after closed.
 	closing, closed chan struct{}
 	once            sync.Once
 }
 
-// open starts Serf. Unless there is a key or Insecure is set, it uses an ownerTransport.
+// open starts Serf on a guardedTransport.
 func (c Config) open(config *serf.Config) (*serf.Serf, error) {
-	if c.Key != nil || c.Insecure {
-		return serf.Create(config)
-	}
 	m := config.MemberlistConfig
 	port, err := listen(m)
 	if err != nil {
 		return nil, err
 	}
-	t := &ownerTransport{
+	t := &guardedTransport{
 		NetTransport: port, log: c.Logger, packets: make(chan *memberlist.Packet), streams: make(chan net.Conn),
-		closing: make(chan struct{}), closed: make(chan struct{}),
+		closing: make(chan struct{}), closed: make(chan struct{}), ownerOnly: c.Key == nil && !c.Insecure, pending: transport.NewPending(),
 	}
-	go t.filter()
-	if err := sockowner.CheckSender(&net.UDPAddr{IP: net.ParseIP(m.BindAddr), Port: m.BindPort}); err != nil {
+	go t.filterPackets()
+	go t.filterStreams()
+	if err := t.checkSender(&net.UDPAddr{IP: net.ParseIP(m.BindAddr), Port: m.BindPort}); err != nil {
 		err = fmt.Errorf("this system does not tell which user is gossiping (%w); add -tls-dir, or let every user in with -insecure", err)
 		return nil, errors.Join(err, t.Shutdown())
 	}
@@ -72,28 +73,51 @@ func listen(m *memberlist.Config) (*memberlist.NetTransport, error) {
 	return port, err
 }
 
-// filter passes on the packets and connections of this user and root.
-func (t *ownerTransport) filter() {
+func (t *guardedTransport) checkSender(from net.Addr) error {
+	if !t.ownerOnly {
+		return nil
+	}
+	return sockowner.CheckSender(from)
+}
+
+func (t *guardedTransport) checkConn(check func(net.Conn) error, conn net.Conn) error {
+	if !t.ownerOnly {
+		return nil
+	}
+	return check(conn)
+}
+
+func (t *guardedTransport) filterPackets() {
 	for {
 		select {
 		case packet := <-t.NetTransport.PacketCh():
 			// The last packets of a server that has stopped are dropped too, which is worth no warning.
-			if err := sockowner.CheckSender(packet.From); err == nil {
+			if err := t.checkSender(packet.From); err == nil {
 				select {
 				case t.packets <- packet:
 				case <-t.closing:
 				}
 			}
-		case conn := <-t.NetTransport.StreamCh():
-			t.acceptIfOwner(conn)
 		case <-t.closed:
 			return
 		}
 	}
 }
 
-func (t *ownerTransport) acceptIfOwner(conn net.Conn) {
-	if err := sockowner.CheckDialer(conn); err != nil {
+// filterStreams may wait for a place among the connections, which must not hold up the packets.
+func (t *guardedTransport) filterStreams() {
+	for {
+		select {
+		case conn := <-t.NetTransport.StreamCh():
+			t.accept(conn)
+		case <-t.closed:
+			return
+		}
+	}
+}
+
+func (t *guardedTransport) accept(conn net.Conn) {
+	if err := t.checkConn(sockowner.CheckDialer, conn); err != nil {
 		// Only the first refusal is a warning, since whoever is refused keeps trying.
 		level := hclog.Debug
 		if !errors.Is(err, sockowner.ErrNobody) && !t.warned {
@@ -103,6 +127,7 @@ func (t *ownerTransport) acceptIfOwner(conn net.Conn) {
 		conn.Close()
 		return
 	}
+	conn = t.pending.Add(conn)
 	select {
 	case t.streams <- conn:
 	case <-t.closing:
@@ -110,26 +135,26 @@ func (t *ownerTransport) acceptIfOwner(conn net.Conn) {
 	}
 }
 
-func (t *ownerTransport) PacketCh() <-chan *memberlist.Packet { return t.packets }
-func (t *ownerTransport) StreamCh() <-chan net.Conn           { return t.streams }
+func (t *guardedTransport) PacketCh() <-chan *memberlist.Packet { return t.packets }
+func (t *guardedTransport) StreamCh() <-chan net.Conn           { return t.streams }
 
-func (t *ownerTransport) DialTimeout(address string, timeout time.Duration) (net.Conn, error) {
+func (t *guardedTransport) DialTimeout(address string, timeout time.Duration) (net.Conn, error) {
 	return t.DialAddressTimeout(memberlist.Address{Addr: address}, timeout)
 }
 
-func (t *ownerTransport) DialAddressTimeout(address memberlist.Address, timeout time.Duration) (net.Conn, error) {
+func (t *guardedTransport) DialAddressTimeout(address memberlist.Address, timeout time.Duration) (net.Conn, error) {
 	conn, err := t.NetTransport.DialAddressTimeout(address, timeout)
 	if err != nil {
 		return nil, err
 	}
-	if err := sockowner.CheckListener(conn); err != nil {
+	if err := t.checkConn(sockowner.CheckListener, conn); err != nil {
 		conn.Close()
 		return nil, transport.OtherUserError(err)
 	}
 	return conn, nil
 }
 
-func (t *ownerTransport) Shutdown() (err error) {
+func (t *guardedTransport) Shutdown() (err error) {
 	t.once.Do(func() {
 		close(t.closing)
 		err = t.NetTransport.Shutdown()

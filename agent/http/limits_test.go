@@ -206,6 +206,24 @@ func TestConnectionLimit(t *testing.T) {
 	})
 }
 
+func TestAtTheLimitAnIdleConnectionGivesWay(t *testing.T) {
+	for name, sent := range map[string]string{"silent": "", "slow": "GET /v1/health HTTP/1.1\r\n", "kept alive": get("/v1/health")} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newSite(t)
+			s.config.connections = nearlyFull(t, limits.HTTPConnections, 2)
+			p := s.listen(t)
+			busy, idle := p.dial(get("/v1/workflows?index=1000000&wait=5s")), p.dial(sent)
+			if name == "kept alive" {
+				idle.reply()
+			}
+			time.Sleep(idleGrace)
+			decode[[]api.WorkflowSummary](t, p.dial(get("/v1/workflows")).reply(), http.StatusOK)
+			idle.lasts("a "+name+" connection", 0)
+			decode[[]api.WorkflowSummary](t, busy.reply(), http.StatusOK)
+		})
+	}
+}
+
 func TestHeaderLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newSite(t).listen(t)

@@ -6,6 +6,7 @@ package http
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -73,14 +74,14 @@ type Server struct {
 func Serve(listener net.Listener, c Config) *Server {
 	base, cancel := context.WithCancelCause(context.Background())
 	quota := cmp.Or(c.connections, transport.ConnectionQuota(limits.HTTPConnections, transport.HTTPFilesPercent))
-	limiter := &connectionLimiter{quota: quota, surplus: map[net.Conn]*time.Timer{}, counted: map[net.Conn]bool{}}
+	limiter := &connectionLimiter{quota: quota, surplus: map[net.Conn]*time.Timer{}, counted: map[net.Conn]*list.Element{}}
 	s := &Server{cancel: cancel, stopped: make(chan struct{}), http: &http.Server{
 		Handler:     newHandler(c),
 		BaseContext: func(net.Listener) context.Context { return base },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return limiter.accept(c.Owner.attach(ctx, conn), conn)
 		},
-		ConnState:         limiter.release,
+		ConnState:         limiter.track,
 		ReadHeaderTimeout: limits.HeaderTimeout,
 		ReadTimeout:       limits.RequestTimeout,
 		WriteTimeout:      limits.ReplyTimeout, // A route that waits extends this.
@@ -181,14 +182,40 @@ const (
 	surplusTimeout = 2 * time.Second
 )
 
+// idleGrace is how long a connection may go without a request before a new one can take its place at the limit.
+const idleGrace = time.Second
+
 // connectionLimiter keeps the number of connections within a quota.
 type connectionLimiter struct {
 	quota *transport.Quota
 
 	mu sync.Mutex
-	// surplus has the timer that closes each connection beyond the limit. counted are those charged to the quota.
+	// surplus has the timer that closes each connection beyond the limit.
 	surplus map[net.Conn]*time.Timer
-	counted map[net.Conn]bool
+	// counted are those charged to the quota, each with its latest element of idle.
+	counted map[net.Conn]*list.Element
+	// idle has an idleConn for each of those that has yet to send a request's whole head, oldest first. That includes TLS handshakes.
+	idle list.List
+}
+
+type idleConn struct {
+	conn  net.Conn
+	since time.Time
+}
+
+// closeIdlest frees the place of the connection that has been idle longest, if that is past its grace. The caller holds mu.
+func (l *connectionLimiter) closeIdlest() {
+	if l.idle.Len() == 0 {
+		return
+	}
+	idlest := l.idle.Front().Value.(idleConn)
+	if time.Since(idlest.since) < idleGrace {
+		return
+	}
+	l.idle.Remove(l.idle.Front())
+	delete(l.counted, idlest.conn)
+	l.quota.GiveBack(1)
+	go idlest.conn.Close() // Closing TLS writes to the peer, which may take seconds.
 }
 
 type refusalKey struct{}
@@ -198,9 +225,13 @@ func (l *connectionLimiter) accept(ctx context.Context, conn net.Conn) context.C
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	refusal := l.quota.Take(1)
+	if refusal != nil {
+		l.closeIdlest()
+		refusal = l.quota.Take(1)
+	}
 	switch {
 	case refusal == nil:
-		l.counted[conn] = true
+		l.counted[conn] = l.idle.PushBack(idleConn{conn, time.Now()})
 		return ctx
 	case len(l.surplus) < maxSurplus:
 		l.surplus[conn] = time.AfterFunc(surplusTimeout, func() { conn.Close() })
@@ -210,14 +241,21 @@ func (l *connectionLimiter) accept(ctx context.Context, conn net.Conn) context.C
 	return context.WithValue(ctx, refusalKey{}, refusal)
 }
 
-// release is the server's ConnState. It frees the place of a connection that has closed.
-func (l *connectionLimiter) release(conn net.Conn, state http.ConnState) {
+// track is the server's ConnState. It notes which connections are idle, and frees the place of one that has closed.
+func (l *connectionLimiter) track(conn net.Conn, state http.ConnState) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	element, counted := l.counted[conn]
+	if counted && state != http.StateNew {
+		l.idle.Remove(element) // It may have been removed before, which is harmless.
+	}
+	if counted && state == http.StateIdle {
+		l.counted[conn] = l.idle.PushBack(idleConn{conn, time.Now()})
+	}
 	if state != http.StateClosed {
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.counted[conn] {
+	if counted {
 		l.quota.GiveBack(1)
 	} else if closer := l.surplus[conn]; closer != nil {
 		closer.Stop()
