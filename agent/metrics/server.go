@@ -14,7 +14,7 @@ type Vitals struct {
 	// Leads is set once the server has won an election and caught up.
 	Leads, HasLeader                           bool
 	Term, LastIndex, CommitIndex, AppliedIndex uint64
-	LastContact                                time.Duration
+	LastContact, Lag                           time.Duration
 	// HealthyVoters and Inbox, the number of waiting writes, are valid only on a leader. Parked counts blocking queries.
 	Voters, HealthyVoters int
 	Inbox, Parked         int
@@ -80,11 +80,12 @@ func (m *Server) read(s scrape) {
 	s.gauge("weir_raft_commit_index", "The last entry that it knows to be committed.").set(float64(v.CommitIndex))
 	s.gauge("weir_raft_applied_index", "The last entry that it has handed to the state.").set(float64(v.AppliedIndex))
 	s.gauge("weir_raft_last_contact_seconds", "Time since it heard from a leader.").set(v.LastContact.Seconds())
+	s.gauge("weir_raft_lag_seconds", "Time since it last had all that the leader had committed.").set(v.Lag.Seconds())
 	s.count("weir_raft_voters", "Voters in Raft's configuration.", v.Voters)
 	s.count("weir_parked_queries", "Blocking queries that wait on this server.", v.Parked)
 	// Only the leader speaks for the cluster, so that a sum over the servers counts nothing twice.
 	if v.Leads {
-		s.count("weir_raft_healthy_voters", "Voters that have lately answered the leader, itself included.", v.HealthyVoters)
+		s.count("weir_raft_healthy_voters", "Voters that have lately answered the leader and keep up with it, itself included.", v.HealthyVoters)
 		s.count("weir_inbox_writes", "Writes that wait for the leader's loop.", v.Inbox)
 		readCluster(s, m.store.View(), m.store.Census(), time.Now())
 	}

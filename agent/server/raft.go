@@ -17,7 +17,7 @@ import (
 )
 
 // leaderTimeout is how long a leader may be silent, or go without a quorum. Followers check at random times,
-// so an election comes one to three times as long after a leader falls silent.
+// so an election comes one to three times as long after a leader falls silent. membership/failover.go replaces a dead one sooner.
 const leaderTimeout = 750 * time.Millisecond
 
 // load opens the storage, brings the state up to date from it, and reads who this server is.

@@ -151,14 +151,15 @@ func (s *Server) AwaitLeader(ctx context.Context) error {
 	}
 }
 
-// Health returns nil if a leader is known, and else the reason.
+// Health returns nil if a leader is known and this server keeps up with it, and else the reason.
 func (s *Server) Health() error {
 	if err := context.Cause(s.ctx); err != nil {
 		return err
 	}
 	switch route := s.Route(); {
 	case route.Serving || route.Leader != nil:
-		return nil
+		_, behind := s.cluster.Lag()
+		return behind
 	case route.Err != nil:
 		return msg.Errorf(msg.CodeUnavailable, "%v, and %v", errNoLeader, route.Err)
 	}

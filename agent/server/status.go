@@ -23,6 +23,7 @@ func (s *Server) vitals() metrics.Vitals {
 	if l, err := s.serving(); err == nil && s.raft.State() == raft.Leader {
 		v.Leads, v.Inbox = true, l.inbox.length()
 	}
+	v.Lag, _ = s.cluster.Lag()
 	v.Voters, v.HealthyVoters = s.cluster.CountVoters()
 	return v
 }
@@ -35,7 +36,10 @@ func (s *Server) Status() *msg.ServerStatus {
 		LastIndex: s.raft.LastIndex(), LastContact: contact.Age, Format: fsm.FormatVersion, Tokenless: !cluster.Tokens,
 		Data: msg.ServerData{Format: cluster.DataFormat(), Migrating: cluster.Migrating != 0, Encrypted: s.storage.EncryptedWith() != ""},
 	}
-	if s.raft.State() != raft.Leader && (s.raft.LastContact().IsZero() || s.declinesToLead()) {
+	if s.cluster.LeaderIsGone() {
+		status.Leader = ""
+	}
+	if _, behind := s.cluster.Lag(); behind != nil || s.raft.State() != raft.Leader && s.declinesToLead() {
 		status.LastContact = -1 // This marks the server as unhealthy.
 	}
 	var last raft.Log

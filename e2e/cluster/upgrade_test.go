@@ -18,6 +18,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/network"
 	"github.com/weirflow/weir/e2e/cluster/testcluster"
+	"github.com/weirflow/weir/e2e/harness"
 )
 
 const (
@@ -133,6 +134,7 @@ func TestAnOldServerThatMissedTheNewFormatIsNotHealthy(t *testing.T) {
 		}
 		return nil
 	})
+	harness.Until(t, "the leader sends it no more", func() bool { return c.Leader(old).Logged("is sent none until it is upgraded") > 0 })
 
 	old.Stop()
 	old.Upgrade()

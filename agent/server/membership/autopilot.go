@@ -18,6 +18,7 @@ import (
 
 const (
 	// A server is healthy if it has heard from the leader this recently, and lacks at most so many entries.
+	// It also marks itself as unhealthy once it is healthyDelay behind.
 	healthyContact = time.Second
 	healthyLag     = 250
 	// stableFor is how long a new server is healthy before it gets a vote.
@@ -193,7 +194,7 @@ func (mgr *manager) FilterFailedServerRemovals(_ *autopilot.Config, _ *autopilot
 	spare := func(server *autopilot.Server) bool {
 		// Raft may still reach a server that gossip does not.
 		since := cmp.Or(mgr.downSince[server.ID], time.Now())
-		if accepted := mgr.transport.lastAccepted(server.ID); accepted.After(since) {
+		if accepted := mgr.transport.follower(server.ID).acceptedAt; accepted.After(since) {
 			since = accepted
 		}
 		down[server.ID] = since

@@ -28,7 +28,8 @@ import (
 
 const (
 	raftConnections = 3
-	raftTimeout     = 10 * time.Second
+	// raftTimeout is how long a call of Raft's may make no progress.
+	raftTimeout = 10 * time.Second
 	// statusTimeout is how long another server has to answer a question about itself.
 	statusTimeout = time.Second
 	// warningInterval is the least time between two warnings about the same lasting problem.
@@ -85,6 +86,13 @@ type Cluster struct {
 	removing sync.Mutex
 	// foundingErr is the latest reason why this server could not found a cluster.
 	foundingErr atomic.Pointer[error]
+	// deadLeader is set while this server tries to replace its leader without waiting for Raft's timeouts.
+	deadLeader atomic.Pointer[deadLeader]
+
+	startedAt time.Time
+	// ownMu guards own, this server's progress as a follower.
+	ownMu sync.Mutex
+	own   progress
 }
 
 // New loads the server's identity and prepares its transport. The port accepts nothing until Start.
@@ -94,13 +102,19 @@ func New(ctx context.Context, config Config, storage *raftstore.Store, handlers 
 		return nil, err
 	}
 	config.ID = identity.id
-	c := &Cluster{config: config, handlers: handlers, log: config.Logger, ctx: ctx, identity: identity, checkWanted: make(chan struct{}, 1)}
+	c := &Cluster{config: config, handlers: handlers, log: config.Logger, ctx: ctx, identity: identity, checkWanted: make(chan struct{}, 1), startedAt: time.Now()}
 	c.nextCheck.Store(newQuorumCheck())
 	c.port = newPort(c)
 	c.pool = transport.NewPool(c.port.dialServer, &transport.Mux{}, c.log)
-	network := raft.NewNetworkTransportWithLogger(c.port, raftConnections, raftTimeout, quiet.Raft(ctx, c.log.Named("raft")))
-	c.transport = &raftTransport{NetworkTransport: network, locate: c.Locate, log: storage.Lazy, accepted: map[raft.ServerID]time.Time{}}
+	c.useTransport(c.port, storage.Lazy)
 	return c, nil
+}
+
+func (c *Cluster) useTransport(streams raft.StreamLayer, log *raftstore.LazyLog) {
+	c.transport = &raftTransport{
+		NetworkTransport: raft.NewNetworkTransportWithLogger(streams, raftConnections, raftTimeout, quiet.Raft(c.ctx, c.log.Named("raft"))),
+		locate:           c.Locate, hangUp: c.port.hangUp, log: log, calls: make(chan raft.RPC), followers: map[raft.ServerID]follower{},
+	}
 }
 
 // StartRaft starts Raft on the cluster's transport. It first founds a cluster of one, if that is what a new server is to be.
@@ -136,6 +150,8 @@ func (c *Cluster) Start() error {
 		return err
 	}
 	c.tasks.Go(c.runChecks)
+	c.tasks.Go(c.relayCalls)
+	c.tasks.Go(c.watchForDeadLeader)
 	c.port.tasks.Go(c.port.acceptAll)
 	return nil
 }
@@ -168,9 +184,9 @@ func (c *Cluster) Caller(id raft.ServerID, recorded raft.ServerAddress) transpor
 	return c.pool.To(c.Locate(id, recorded).RPCAddr)
 }
 
-// CountVoters returns how many voters there are, and how many of them have recently accepted this server as their leader.
+// CountVoters returns how many voters there are, and how many of them have recently accepted this server as their leader and keep up with it.
 func (c *Cluster) CountVoters() (voters, healthy int) {
-	return c.transport.countAccepted(time.Now().Add(-healthyContact), c.ID(), c.Servers())
+	return c.transport.countVoters(c.ID(), c.Servers(), func(f follower) bool { return time.Since(f.acceptedAt) < healthyContact && !f.isBehind() })
 }
 
 // ID is this server's name in Raft.

@@ -20,12 +20,8 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 )
 
-const (
-	// maxHandshakes bounds the connections that have yet to say who they are. Others wait in the kernel's queue.
-	maxHandshakes = 128
-	// retryDelay is the wait after a failed accept or dial.
-	retryDelay = 100 * time.Millisecond
-)
+// retryDelay is the wait after a failed accept or dial.
+const retryDelay = 100 * time.Millisecond
 
 // port is the RPC port. It passes Raft's connections to Raft, whose raft.StreamLayer it is, and all others to Handlers.Serve.
 type port struct {
@@ -33,6 +29,12 @@ type port struct {
 	// checkDialer and checkListener accept only this user and root at the other end, unless there is TLS or Insecure is set.
 	checkDialer, checkListener func(net.Conn) error
 	raftConns                  chan net.Conn
+	// callerLeft signals that a connection on which another server called Raft has ended.
+	callerLeft chan struct{}
+
+	// mu guards dialed, which has the ID of the server at the other end of each open connection from Dial.
+	mu     sync.Mutex
+	dialed map[net.Conn]raft.ServerID
 
 	// ctx is cancelled by Close.
 	ctx      context.Context
@@ -42,7 +44,10 @@ type port struct {
 }
 
 func newPort(c *Cluster) *port {
-	p := &port{cluster: c, checkDialer: sockowner.CheckDialer, checkListener: sockowner.CheckListener, raftConns: make(chan net.Conn)}
+	p := &port{
+		cluster: c, checkDialer: sockowner.CheckDialer, checkListener: sockowner.CheckListener,
+		raftConns: make(chan net.Conn), callerLeft: make(chan struct{}, 1), dialed: map[net.Conn]raft.ServerID{},
+	}
 	if c.config.Keys != nil || c.config.Insecure {
 		anybody := func(net.Conn) error { return nil }
 		p.checkDialer, p.checkListener = anybody, anybody
@@ -53,7 +58,7 @@ func newPort(c *Cluster) *port {
 
 // acceptAll handles connections until the port closes.
 func (p *port) acceptAll() {
-	handshakes := make(chan struct{}, maxHandshakes)
+	handshakes := transport.NewPending()
 	for {
 		conn, err := p.cluster.config.Listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -63,15 +68,14 @@ func (p *port) acceptAll() {
 			_ = pause.For(p.ctx, retryDelay)
 			continue
 		}
-		handshakes <- struct{}{}
-		p.tasks.Go(func() { p.handle(conn, handshakes) })
+		pending := handshakes.Add(p.track(conn))
+		p.tasks.Go(func() { p.handle(conn, pending) })
 	}
 }
 
 // handle does the handshake, frees its place among the handshakes, and passes the connection on.
-func (p *port) handle(raw net.Conn, handshakes <-chan struct{}) {
-	tracked := p.track(raw)
-	conn, hello, err := transport.Accept(tracked, p.cluster.config.Keys, func(hello transport.Hello) error {
+func (p *port) handle(raw net.Conn, pending *transport.PendingConn) {
+	conn, hello, err := transport.Accept(pending, p.cluster.config.Keys, func(hello transport.Hello) error {
 		if err := p.checkDialer(raw); err != nil {
 			return transport.OtherUserError(err)
 		}
@@ -80,7 +84,7 @@ func (p *port) handle(raw net.Conn, handshakes <-chan struct{}) {
 		}
 		return p.cluster.identity.checkServer(hello)
 	})
-	<-handshakes
+	pending.Done()
 	switch {
 	case err != nil:
 		level := hclog.Debug
@@ -89,25 +93,58 @@ func (p *port) handle(raw net.Conn, handshakes <-chan struct{}) {
 			p.warnings.Do(warningInterval, func() { level = hclog.Warn })
 		}
 		p.cluster.log.Log(level, "refused a connection to the RPC port", "from", raw.RemoteAddr(), "reason", err)
-		tracked.Close()
+		pending.Close()
 	case hello.Protocol != transport.ProtocolRaft:
 		p.cluster.handlers.Serve(conn, hello)
 	default:
 		select {
-		case p.raftConns <- conn:
+		case p.raftConns <- &calleeConn{Conn: conn, onClose: p.signalCallerLeft}:
 		case <-p.ctx.Done():
 		}
 	}
 }
 
+func (p *port) signalCallerLeft() {
+	select {
+	case p.callerLeft <- struct{}{}:
+	default:
+	}
+}
+
 // track makes a connection close when the port does.
 func (p *port) track(conn net.Conn) net.Conn {
-	return &trackedConn{Conn: conn, untrack: context.AfterFunc(p.ctx, func() { conn.Close() })}
+	stop := context.AfterFunc(p.ctx, func() { conn.Close() })
+	return &trackedConn{Conn: conn, untrack: func() { stop() }}
+}
+
+// trackDialed is like track, and also lets hangUp close the connection.
+func (p *port) trackDialed(id raft.ServerID, conn net.Conn) net.Conn {
+	conn = p.track(conn)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.dialed[conn] = id
+	return &trackedConn{Conn: conn, untrack: func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.dialed, conn)
+	}}
+}
+
+// hangUp closes all of Raft's connections to a server.
+func (p *port) hangUp(id raft.ServerID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for conn, to := range p.dialed {
+		if to == id {
+			delete(p.dialed, conn)
+			go conn.Close() // Closing TLS writes to the peer, which may take seconds.
+		}
+	}
 }
 
 type trackedConn struct {
 	net.Conn
-	untrack func() bool
+	untrack func()
 }
 
 func (c *trackedConn) Close() error {
@@ -136,7 +173,7 @@ func (p *port) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn,
 		conn, err := transport.Dial(p.ctx, address, p.cluster.config.Keys, p.checkListener, hello)
 		switch {
 		case err == nil:
-			return p.track(conn), nil
+			return &callerConn{Conn: p.trackDialed(raft.ServerID(id), conn)}, nil
 		case p.ctx.Err() != nil:
 			return nil, fmt.Errorf("dialling %s: %w", address, raft.ErrTransportShutdown)
 		case time.Now().After(deadline):

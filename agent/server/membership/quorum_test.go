@@ -62,8 +62,8 @@ func startLeaderOfTwo(t *testing.T) *leaderOfTwo {
 	c := &Cluster{config: Config{ID: "leader"}, ctx: ctx, checkWanted: make(chan struct{}, 1), pool: transport.NewPool(nil, nil, log)}
 	c.nextCheck.Store(newQuorumCheck())
 	storage, _ := raftstore.Open("", log) // A store in memory always opens.
-	network := raft.NewNetworkTransportWithLogger(pipes{t: t, out: link}, raftConnections, raftTimeout, log)
-	c.transport = &raftTransport{NetworkTransport: network, locate: c.Locate, log: storage.Lazy, accepted: map[raft.ServerID]time.Time{}}
+	c.log, c.port = log, newPort(c)
+	c.useTransport(pipes{t: t, out: link}, storage.Lazy)
 	follower := raft.NewNetworkTransportWithLogger(pipes{t: t, in: link}, raftConnections, raftTimeout, log)
 	l := &leaderOfTwo{Cluster: c}
 	go l.answer(t.Context(), follower.Consumer())

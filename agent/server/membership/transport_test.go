@@ -18,12 +18,22 @@ func TestRaftGetsNoPipeline(t *testing.T) {
 func TestOnlyRequestsSentAfterAReadConfirmIt(t *testing.T) {
 	asked := time.Now()
 	members := []raft.Server{{ID: "self"}, {ID: "a"}, {ID: "b"}, {ID: "learner", Suffrage: raft.Nonvoter}}
-	network := &raftTransport{accepted: map[raft.ServerID]time.Time{"a": asked.Add(-1), "learner": asked.Add(1)}}
+	network := &raftTransport{followers: map[raft.ServerID]follower{"a": {acceptedAt: asked.Add(-1)}, "learner": {acceptedAt: asked.Add(1)}}}
 	if voters, accepted := network.countAccepted(asked, "self", members); voters != 3 || accepted != 1 {
 		t.Error("an earlier heartbeat or a server without a vote has counted")
 	}
-	network.accepted["b"] = asked.Add(1)
+	network.followers["b"] = follower{acceptedAt: asked.Add(1)}
 	if voters, accepted := network.countAccepted(asked, "self", members); voters != 3 || accepted != 2 {
 		t.Error("a request that was sent after the read has not counted")
+	}
+}
+
+func TestAFollowerCommitsNothingBeyondAnAppend(t *testing.T) {
+	for committed, want := range map[uint64]uint64{0: 0, 11: 11, 12: 12, 13: 12} {
+		request := &raft.AppendEntriesRequest{PrevLogEntry: 10, Entries: make([]*raft.Log, 2), LeaderCommitIndex: committed}
+		limitCommit(request)
+		if request.LeaderCommitIndex != want {
+			t.Errorf("%d became %d, want %d", committed, request.LeaderCommitIndex, want)
+		}
 	}
 }
