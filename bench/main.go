@@ -42,6 +42,7 @@ var workloads = []workload{
 	{name: "scheduler", run: schedulerAlone},
 	{name: "million", run: million},
 	{name: "history", run: history},
+	{name: "failover", run: failover},
 	{name: "retry", run: retry},
 	{name: "wake", run: wake},
 	{name: "parked", run: parked},

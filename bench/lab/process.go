@@ -45,6 +45,12 @@ func (l *Lab) Start(program string, args ...string) *Process {
 	return p
 }
 
+// Kill ends it with SIGKILL, and waits for that.
+func (p *Process) Kill() {
+	Check(p.Process.Kill())
+	<-p.exited
+}
+
 // AwaitReady waits until ready returns true, and returns the seconds since the process was started. It fails if the process exits first.
 func (l *Lab) AwaitReady(p *Process, ready func() bool) float64 {
 	l.Until(p.Path+" is ready", func() bool {
