@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -23,6 +24,10 @@ func (tx *txn) cleanUpOrphaned() {
 		}
 	}
 	for _, node := range slices.Sorted(maps.Keys(byHolder)) {
+		// The disk budget of a node that returns evicts the files in time, so these orders can be dropped rather than pile up.
+		if holder := tx.Draft.Node(node); holder != nil && holder.Absent() && tx.Draft.Census().Cleanups >= limits.PendingCleanups.Max {
+			continue
+		}
 		cleanup := &structs.Cleanup{Node: node, Allocations: byHolder[node]}
 		if sent := tx.SendCleanup(cleanup); sent && !tx.header.Deleting {
 			cleanup.Workflow = tx.header.ID

@@ -1,12 +1,14 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -29,12 +31,10 @@ func (p *pass) retryWorkflow(e msg.RetryEvent) msg.Outcome {
 		case !h.Phase.Bad() && reset.Selector == "":
 			return msg.Errorf(msg.CodeConflict,
 				"workflow %s is Succeeded; to run some of its steps again, ask to restart successful ones and give a node field selector", h.Name)
-		case h.Archived:
-			if err := tx.leaveArchive(); err != nil {
-				return err
-			}
 		}
-		tx.recordRetry(e)
+		if err := tx.recordRetry(e); err != nil {
+			return err
+		}
 		h.Phase, h.Message, h.StartedAt, h.FinishedAt, h.FinishedIndex, h.ExpiresAt = structs.PhaseRunning, "", tx.Now, 0, 0, 0
 		h.Shutdown, h.Fault, h.Halted, h.HasTTL = "", "", false, false
 		h.Retries++
@@ -50,8 +50,9 @@ func (p *pass) retryWorkflow(e msg.RetryEvent) msg.Outcome {
 	})
 }
 
-// recordRetry adds a retry to the workflow's history, which is also where its new parameters are read from.
-func (tx *txn) recordRetry(e msg.RetryEvent) {
+// recordRetry takes the workflow out of the archive, and adds a retry to its history, which is also where its new parameters are read from.
+// If it refuses the retry, it changes nothing.
+func (tx *txn) recordRetry(e msg.RetryEvent) *msg.Error {
 	h, stored := tx.header, *tx.Draft.Spec(tx.header.ID)
 	record := structs.RetryRecord{At: tx.Now, Phase: h.Phase, Message: h.Message, RestartSuccessful: e.RestartSuccessful, Selector: e.Selector}
 	for _, p := range e.Parameters {
@@ -63,8 +64,23 @@ func (tx *txn) recordRetry(e msg.RetryEvent) {
 		}
 		record.Parameters = append(record.Parameters, change)
 	}
+	before := stored.RetryBytes()
 	stored.Retries = append(slices.Clip(stored.Retries), record)
+	if err := cmp.Or(
+		limits.ManualRetries.Check("the number of retries of workflow "+h.Name, len(stored.Retries)),
+		limits.RetryHistoryBytes.Check("the history of the retries of workflow "+h.Name, stored.RetryBytes()),
+	); err != nil {
+		return msg.Errorf(msg.CodeTooLarge, "%v; `weir resubmit --memoized` goes on in a new workflow, and keeps what has succeeded", err)
+	}
+	if h.Archived {
+		if err := tx.leaveArchive(); err != nil {
+			return err
+		}
+	}
+	// As with steps, only whole KiB count.
+	h.Bytes += (stored.RetryBytes()>>10 - before>>10) << 10
 	tx.Draft.Put(&stored)
+	return nil
 }
 
 // continueFrom makes a new workflow a retry of a packed copy of another.

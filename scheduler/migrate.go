@@ -12,6 +12,7 @@ import (
 // migrations bring the rows of a table from format 1 to the current one. The cluster works meanwhile, so a migration
 // also meets rows that are already current, and all other code must cope with rows that are not.
 var migrations = map[structs.Table]func(*pass, structs.Row){
+	structs.TableCluster:   (*pass).migrateCluster,
 	structs.TableWorkflows: (*pass).migrateWorkflow,
 	structs.TableTimers:    (*pass).migrateTimer,
 	structs.TableWaiters:   (*pass).migrateWaiter,
@@ -35,6 +36,12 @@ func (p *pass) migrate() {
 			return
 		}
 	}
+}
+
+// migrateCluster has the absent nodes and the keys of purged ones looked at, since format 1 bounded neither.
+func (p *pass) migrateCluster(structs.Row) {
+	p.Cluster.LostNodes = true
+	p.nodes.SweepKeysLater()
 }
 
 // migrateWaiter moves a task that was queued in format 1, which knew no abilities, to the queue for those that it needs.

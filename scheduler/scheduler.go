@@ -110,6 +110,8 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	p.nodes.AdvanceMoves()
 	p.nodes.Sweep()
 	p.Allow(s.PlanRows / 4)
+	p.nodes.SweepKeys()
+	p.Allow(s.PlanRows / 4)
 	p.crons.Run()
 	p.allowRest()
 	// The caller of a manual retry waits for this plan, so its reset begins in the next. Older cursors are never put off.

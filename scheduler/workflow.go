@@ -19,7 +19,7 @@ import (
 // Submit stores the other objects of a workflow's file, creates the workflow, and takes it as far as it can go.
 func (p *pass) Submit(e msg.SubmitEvent) msg.Outcome {
 	file := *e.Stores()
-	if err := cmp.Or(p.checkQuota(), apply.Conflict(p.Draft.Reader, &e), p.catalog.CheckLimits(file)); err != nil {
+	if err := cmp.Or(p.checkQuota(), p.checkNamespace(e.Namespace), apply.Conflict(p.Draft.Reader, &e), p.catalog.Check(file)); err != nil {
 		return msg.Outcome{Err: err}
 	}
 	ref, err := p.takeName(&e)
@@ -50,6 +50,15 @@ func (p *pass) checkQuota() *msg.Error {
 		return msg.Errorf(msg.CodeOverloaded, "%v; wait for some to finish, or terminate some", err)
 	}
 	return nil
+}
+
+// checkNamespace refuses the first workflow of a namespace if there are too many others.
+func (p *pass) checkNamespace(namespace string) *msg.Error {
+	err := limits.Namespaces.Check("the number of namespaces with workflows", p.Draft.Census().Namespaces+1)
+	if err == nil || p.Draft.Has(&structs.Tally{Namespace: namespace}) {
+		return nil
+	}
+	return msg.Errorf(msg.CodeTooLarge, "%v; use one of those, or delete all the workflows of one, archived ones too", err)
 }
 
 // takeName returns a free name for a new workflow. With Replace, it archives a finished workflow that has the name.

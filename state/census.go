@@ -11,20 +11,37 @@ var StepPhases = [...]structs.Phase{
 	structs.PhaseError, structs.PhaseSkipped, structs.PhaseOmitted,
 }
 
-// Census counts the steps in memory for the metrics. The store updates it with each plan, since there may be too many steps to walk. It is not replicated.
+// Census counts rows in memory. The store updates it with each plan, since there may be too many to walk. It is not replicated.
+// The counts of steps are only for the metrics, as they depend on what has moved to the disk. The others are the same on every server.
 type Census struct {
 	// Phases counts the listed steps in each of StepPhases.
 	Phases [len(StepPhases)]int
 	// These count the steps in a queue, hidden ones included.
 	ForNode, ForLock, ForParallelism int
+
+	// Namespaces counts the tallies.
+	Namespaces, Cleanups int
+	footprints           footprints
 }
 
 // Census returns the counts as of the latest plan.
 func (s *Store) Census() Census { return s.View().census }
 
+func (v *View) Census() Census { return v.census }
+
+// Census returns the counts as they were before the draft. So a limit that goes by them may be exceeded by what one plan adds.
+func (d *Draft) Census() Census { return d.census }
+
+// countedTables are those whose rows replace counts.
+var countedTables = append(objectTables[:], structs.TableSteps, structs.TableTallies, structs.TableCleanups)
+
+var isCountedTable = setOf(countedTables)
+
 func takeCensus(r Reader) (c Census) {
-	for step := range All[*structs.Step](r) {
-		c.add(step, 1)
+	for _, table := range countedTables {
+		for _, row := range r.source.Scan(table, "", "") {
+			c.replace(nil, row)
+		}
 	}
 	return c
 }
@@ -32,24 +49,37 @@ func takeCensus(r Reader) (c Census) {
 // after returns the counts after a plan, given the rows that were in memory before it. It relies on a plan naming no row twice.
 func (c Census) after(before Reader, plan *structs.Plan) Census {
 	for _, key := range plan.Deletes {
-		if key.Table == structs.TableSteps {
-			c.add(get[*structs.Step](before, key.Key), -1)
+		if isCountedTable[key.Table] {
+			c.replace(before.source.Get(key.Table, key.Key), nil)
 		}
 	}
 	for _, row := range plan.Puts {
-		if step, ok := row.(*structs.Step); ok {
-			c.add(before.Step(step.Workflow, step.Seq), -1)
-			c.add(step, 1)
+		if table := row.Table(); isCountedTable[table] {
+			c.replace(before.source.Get(table, row.Key()), row)
 		}
 	}
 	return c
 }
 
-// add counts a step n times. step may be nil.
-func (c *Census) add(step *structs.Step, n int) {
-	if step == nil {
-		return
+// replace counts one row in the place of another. Either may be nil.
+func (c *Census) replace(before, after structs.Row) {
+	c.add(before, -1)
+	c.add(after, 1)
+	c.footprints.replace(before, after)
+}
+
+func (c *Census) add(row structs.Row, n int) {
+	switch r := row.(type) {
+	case *structs.Step:
+		c.addStep(r, n)
+	case *structs.Tally:
+		c.Namespaces += n
+	case *structs.Cleanup:
+		c.Cleanups += n
 	}
+}
+
+func (c *Census) addStep(step *structs.Step, n int) {
 	if at := slices.Index(StepPhases[:], step.Phase); at >= 0 && step.Listed() {
 		c.Phases[at] += n
 	}

@@ -16,6 +16,7 @@ import (
 type Draft struct {
 	Reader
 	base   Source
+	census Census
 	index  structs.Index
 	tables [len(structs.Tables)]overlay
 	undo   []undoEntry
@@ -49,7 +50,7 @@ func NewDraft(view *View) *Draft {
 	if base.disk != nil {
 		base.decoded = map[structs.RowKey]structs.Row{}
 	}
-	d := &Draft{base: &base, index: view.Cluster().Index + 1}
+	d := &Draft{base: &base, census: view.census, index: view.Cluster().Index + 1}
 	d.Reader = Reader{d}
 	return d
 }

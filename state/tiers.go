@@ -61,6 +61,7 @@ var workflowTables = [...]structs.Table{
 var diskTables = [...]structs.Table{
 	structs.TableNames, structs.TableListings, structs.TableArchivedNames, structs.TablePostings, structs.TableZones,
 	structs.TableRanks, structs.TableExpiries, structs.TableEvictions, structs.TableRequests, structs.TableBackupParts,
+	structs.TableKeyedArtifacts,
 }
 
 var isWorkflowTable, isDiskTable = setOf(workflowTables[:]), setOf(diskTables[:])

@@ -30,7 +30,7 @@ func Weight(row structs.Row) int {
 	case *structs.Chunk:
 		return fixed + len(r.Data)
 	case *structs.Spec:
-		return fixed + len(r.JSON) + len(r.Linked) + structs.ObjectBytes(r.Templates) + parametersWeight(r.Parameters)
+		return fixed + len(r.JSON) + len(r.Linked) + structs.ObjectBytes(r.Templates) + parametersWeight(r.Parameters) + r.RetryBytes()
 	case *structs.Allocation:
 		return fixed + r.Task.Bytes() + r.Task.SecretBytes() + failedStartsWeight(r.FailedStarts)
 	case *structs.ConfigMap:

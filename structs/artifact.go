@@ -138,6 +138,8 @@ type ArtifactOrder struct {
 type KeyedArtifact struct {
 	Namespace string
 	Artifact  Artifact
+	// OrphanedAt is when a sweep first found that the node which holds it has been purged.
+	OrphanedAt Time `codec:",omitempty"`
 }
 
 // ArtifactKey is the prefix of the rows of all KeyedArtifacts whose keys begin with key.

@@ -64,6 +64,9 @@ type Cluster struct {
 	CheckTTLs bool
 	// NextExpiry is the time of the first Expiry, or zero. It spares each pass a read from the disk.
 	NextExpiry Time
+	// NextKeySweep is when to look for the keyed artifacts of purged nodes, or zero. SweptKey is how far a sweep in progress has got.
+	NextKeySweep Time
+	SweptKey     string
 }
 
 func (c *Cluster) DataFormat() int { return max(c.Format, 1) }

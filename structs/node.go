@@ -90,6 +90,11 @@ func (n *Node) InService() bool { return n.Status == NodeReady && !n.Draining &&
 // TakesWork reports whether tasks may be placed on the node, unless they need an ability that is Disabled.
 func (n *Node) TakesWork() bool { return n.InService() && n.ProblemFor(0) == nil }
 
+// Absent reports whether the node is lost or has left, has no tasks, and is not yet being purged.
+func (n *Node) Absent() bool {
+	return (n.Status == NodeLost || n.Status == NodeLeft) && n.Tasks == 0 && !n.Purging
+}
+
 // WantsMove reports whether the node's files are to move to another node.
 func (n *Node) WantsMove() bool { return n.MoveFiles && !n.Purging }
 

@@ -37,6 +37,20 @@ func (s *Spec) Overrides() (all []NamedText) {
 	return all
 }
 
+// RetryBytes is roughly the size of the history of retries.
+func (s *Spec) RetryBytes() (n int) {
+	for _, retry := range s.Retries {
+		n += len(retry.Message) + len(retry.Selector)
+		for _, change := range retry.Parameters {
+			n += len(change.Name) + len(change.To)
+			if change.From != nil {
+				n += len(*change.From)
+			}
+		}
+	}
+	return n
+}
+
 // Mark says why a manual retry must run a step again, even if the step has succeeded.
 type Mark uint8
 

@@ -2,11 +2,13 @@ package metrics
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // Users name namespaces and locks, so the number that get series of their own is limited.
@@ -24,6 +26,7 @@ func readCluster(s scrape, view *state.View, census state.Census, now time.Time)
 	s.flag("weir_scheduler_paused", "Whether scheduling is paused.", view.Cluster().Paused)
 	s.count("weir_archived_workflows", "Workflows in the archive.", view.Cluster().Archived)
 	readWorkflows(s, view)
+	readObjects(s, view)
 	readSteps(s, census)
 	readLocks(s, view, structs.TimeOf(now))
 	readNodes(s, view)
@@ -60,6 +63,28 @@ func readWorkflows(s scrape, view *state.View) {
 		for i, phase := range structs.WorkflowPhases {
 			workflows.set(float64(t.Phases[i]), t.Namespace, string(phase))
 		}
+	}
+}
+
+// readObjects counts by namespace. The namespaces that are nearest to a limit get series of their own.
+func readObjects(s scrape, view *state.View) {
+	own := maps.Collect(view.Footprints())
+	fullness := func(namespace string) int {
+		return max(own[namespace].Objects*limits.NamespaceObjectBytes.Max, own[namespace].Bytes*limits.NamespaceObjects.Max)
+	}
+	names := slices.SortedFunc(maps.Keys(own), func(a, b string) int { return cmp.Or(cmp.Compare(fullness(b), fullness(a)), cmp.Compare(a, b)) })
+	if len(names) > maxNamespaces {
+		var others state.Footprint
+		for _, namespace := range names[maxNamespaces:] {
+			others.Objects, others.Bytes = others.Objects+own[namespace].Objects, others.Bytes+own[namespace].Bytes
+		}
+		names, own[otherNamespaces] = append(names[:maxNamespaces], otherNamespaces), others
+	}
+	objects := s.gauge("weir_objects", "Stored ConfigMaps, Secrets, templates, CronWorkflows, volume claims and semaphore limits.", "namespace")
+	bytes := s.gauge("weir_object_bytes", "What stored objects count against their limits.", "namespace")
+	for _, namespace := range names {
+		objects.set(float64(own[namespace].Objects), namespace)
+		bytes.set(float64(own[namespace].Bytes), namespace)
 	}
 }
 

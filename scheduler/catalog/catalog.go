@@ -34,7 +34,7 @@ type Catalog struct {
 
 // Apply stores all of a file's objects, or none.
 func (c Catalog) Apply(e msg.ApplyEvent) msg.Outcome {
-	if err := cmp.Or(c.checkVersions(e), c.CheckLimits(e)); err != nil {
+	if err := cmp.Or(c.checkVersions(e), c.Check(e)); err != nil {
 		return msg.Outcome{Err: err}
 	}
 	return msg.Outcome{Receipt: structs.Receipt{Objects: c.Store(e)}}
@@ -56,7 +56,7 @@ func (c Catalog) checkVersions(e msg.ApplyEvent) *msg.Error {
 	return nil
 }
 
-// Store stores a file's objects, which must have passed CheckLimits, and returns what became of each.
+// Store stores a file's objects, which must have passed Check, and returns what became of each.
 func (c Catalog) Store(e msg.ApplyEvent) (changes []structs.ObjectChange) {
 	for _, configMap := range e.ConfigMaps {
 		changes = append(changes, c.storeConfigMap(configMap, e.CreateOnly))

@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/scheduler/locking"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -57,8 +58,8 @@ func limitIn(configMap *structs.ConfigMap, key string) (int, error) {
 	return limit, nil
 }
 
-// CheckLimits refuses a file whose ConfigMaps would give a semaphore in use a limit that is not a number.
-func (c Catalog) CheckLimits(e msg.ApplyEvent) *msg.Error {
+// checkSemaphores refuses a file whose ConfigMaps would give a semaphore in use a limit that is not a number.
+func (c Catalog) checkSemaphores(e msg.ApplyEvent) *msg.Error {
 	for _, configMap := range e.ConfigMaps {
 		if e.CreateOnly && c.Draft.Has(configMap) {
 			continue
@@ -125,11 +126,26 @@ func (c Catalog) SetLimit(e msg.LimitEvent) msg.Outcome {
 			configMap.Overridden[key] = configMap.Data[key]
 		}
 		configMap.Data[key] = strconv.Itoa(e.Limit)
+		// A limit that exists can always be changed, since that may be what relieves a system in trouble.
+		if err := c.checkNewEntry(configMap); err != nil && !exists {
+			return msg.Outcome{Err: err}
+		}
 		c.Draft.Put(configMap)
 	case configMap != nil && row == nil:
 		return planning.Refuse(msg.CodeNotFound, "namespace %s has no ConfigMap %s with the key %q; apply one first", configMap.Namespace, configMap.Name, key)
+	case configMap == nil:
+		if err := c.checkRoom(&lock); err != nil {
+			return msg.Outcome{Err: err}
+		}
 	}
 	return msg.Outcome{Receipt: structs.Receipt{Lock: c.changeLimit(lock, e.Limit)}}
+}
+
+func (c Catalog) checkNewEntry(configMap *structs.ConfigMap) *msg.Error {
+	if err := limits.ConfigMapBytes.Check("the data of the ConfigMap "+configMap.Name, configMap.Bytes()); err != nil {
+		return msg.Errorf(msg.CodeTooLarge, "%v", err)
+	}
+	return c.checkRoom(configMap)
 }
 
 // limitEntry returns the key of a ConfigMap semaphore's limit, and a copy of its ConfigMap that the caller may change.

@@ -58,6 +58,7 @@ func (r Registry) Leave(e msg.LeaveEvent) msg.Outcome {
 		node := *known
 		r.setStatus(&node, structs.NodeLeft)
 		r.Draft.Put(&node)
+		r.Cluster.LostNodes = true
 	}
 	return msg.Outcome{}
 }
@@ -153,6 +154,7 @@ func (r Registry) Count(allocation *structs.Allocation, n int) {
 	node := *r.Draft.Node(allocation.Node)
 	node.Count(allocation, n)
 	r.Cluster.Moving = r.Cluster.Moving || (node.MoveFiles && node.Tasks == 0)
+	r.Cluster.LostNodes = r.Cluster.LostNodes || node.Absent()
 	r.Draft.Put(&node)
 }
 
@@ -188,7 +190,12 @@ func (r Registry) Sweep() {
 			return
 		}
 	}
-	r.Cluster.LostNodes = false
+	// Only now is it known which nodes have no tasks left. The next pass removes those that are marked.
+	if marked := r.purgeExcess(); marked {
+		r.More = true
+	} else {
+		r.Cluster.LostNodes = false
+	}
 }
 
 // failForfeited fails the tasks that a node has been silent too long to keep, and reports whether the plan had room for all.
@@ -221,6 +228,7 @@ func (r Registry) remove(id structs.NodeID) bool {
 	}
 	if node := r.Draft.Node(id); node.Tasks == 0 {
 		r.Draft.Delete(node.DrainTimer(), node)
+		r.SweepKeysLater()
 	}
 	return !r.Spent()
 }

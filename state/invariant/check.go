@@ -42,6 +42,8 @@ func Check(view *state.View) Report {
 		c.checkMove(node)
 	}
 	c.checkRelocations()
+	c.checkAbsentNodes()
+	c.checkCensus(view)
 	c.checkIdleRoom()
 	c.checkOwners()
 	return c.report

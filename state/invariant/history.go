@@ -56,7 +56,7 @@ func checkCount[R structs.Row](c *checker, wanted int) {
 		has++
 	}
 	if has != wanted {
-		c.breach("the table %s has %d rows, but the workflows call for %d", row.Table(), has, wanted)
+		c.breach("the table %s has %d rows, but should have %d", row.Table(), has, wanted)
 	}
 }
 

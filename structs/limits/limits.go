@@ -120,10 +120,60 @@ var (
 	// Beyond StateSteps or StateBytes, submissions and retries from the archive are refused.
 	StateSteps = Limit{"state-steps", 4_000_000}
 	StateBytes = Limit{"state-bytes", 4 * gib}
+	// Namespaces bounds those that have workflows, in the archive or not, or remembered evictions.
+	Namespaces = Limit{"namespaces", 100_000}
 	Tokens     = Limit{"tokens", 10_000}
 	// TokenRights is the number of namespaces that one token may name.
 	TokenRights = Limit{"token-rights", 1000}
 )
+
+// The objects that users store beside workflows: ConfigMaps, Secrets, templates, CronWorkflows, volume claims and the limits of semaphores.
+var (
+	NamespaceObjects     = Limit{"namespace-objects", 10_000}
+	NamespaceObjectBytes = Limit{"namespace-object-bytes", 128 * mib}
+	// These two are shared, as Admits describes.
+	ClusterObjects     = Limit{"cluster-objects", 200_000}
+	ClusterObjectBytes = Limit{"cluster-object-bytes", gib}
+)
+
+// SmallNamespace says which namespaces are small: those that have at most one part in so many of what they may.
+const SmallNamespace = 100
+
+// Admits reports whether a namespace may add to a total that all namespaces share, and that is bounded by most.
+// A small namespace may go a quarter beyond, so that the large ones cannot shut it out.
+func Admits[N int | int64](most, total N, isSmall bool) bool {
+	return total <= most || isSmall && total-most <= most/4
+}
+
+// Manual retries of one workflow.
+var (
+	ManualRetries = Limit{"manual-retries", 1000}
+	// RetryHistoryBytes bounds the parameters, selectors and messages that they record.
+	RetryHistoryBytes = Limit{"retry-history-bytes", 32 * mib}
+)
+
+// Nodes that are lost or have left.
+var (
+	AbsentNodes = Limit{"absent-nodes", 5000}
+	// Beyond PendingCleanups in all, an absent node gets no further orders to remove files that its disk budget covers.
+	PendingCleanups = Limit{"pending-cleanups", 100_000}
+)
+
+// OrphanAge is how long the keyed artifacts of a purged node are remembered.
+const OrphanAge = 30 * 24 * time.Hour
+
+// Backups.
+var (
+	BackupBytes = Limit{"backup-bytes", 1024 * gib}
+	// BackupTransfers bounds the saves and restores that one server has in progress.
+	BackupTransfers = Limit{"backup-transfers", 4}
+)
+
+// BackupTimeout bounds a save or an upload, since the first pins old rows on the server's disk and the second holds a spool there.
+const BackupTimeout = 24 * time.Hour
+
+// SupervisorLogBytes is the size beyond which a node's supervisor.log replaces supervisor.log.1.
+var SupervisorLogBytes = Limit{"supervisor-log-bytes", 10 * mib}
 
 // History.
 var (

@@ -62,7 +62,8 @@ func TestThePageHasTheTimes(t *testing.T) {
 	for row, want := range map[string]time.Duration{
 		"by default": DefaultQueryWait, "at most": MaxQueryWait, "headers": HeaderTimeout, "whole request": RequestTimeout,
 		"on a connection": IdleTimeout, "Argo list": ReplyTimeout, "more to send": StreamTimeout, "of a backup": StreamTimeout,
-		"RPC port": HandshakeTimeout, "for calls": SilenceTimeout, "request or reply": StallTimeout,
+		"whole backup": BackupTimeout,
+		"RPC port":     HandshakeTimeout, "for calls": SilenceTimeout, "request or reply": StallTimeout,
 	} {
 		_, rest, _ := strings.Cut(text, row+" | ")
 		value, _, _ := strings.Cut(rest, " |")

@@ -29,6 +29,8 @@ func (*DiskRequest) Options() QueryOptions { return QueryOptions{} }
 type DiskUsage struct {
 	Budget          int64
 	Logs, Artifacts DiskUse
+	// KeepBudget bounds Claims and Keyed, the artifacts saved under a key. Neither is ever evicted.
+	KeepBudget, Claims, Keyed int64
 }
 
 func (u *DiskUsage) Used() int64 { return u.Logs.Bytes + u.Artifacts.Bytes }

@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -57,8 +58,21 @@ func (o *Oracle) onNodeEvent(event msg.Event, receipt structs.Receipt) {
 }
 
 // checkRemovedNodes requires that only a purge removes a node, and drops removed nodes from the model.
+// The scheduler may purge a node by itself only while too many are away, and only one that is away and has no tasks.
 func (o *Oracle) checkRemovedNodes() {
+	away := 0
+	for _, n := range o.nodes {
+		if n.away && !n.purged {
+			away++
+		}
+	}
 	for _, id := range slices.Sorted(maps.Keys(o.nodes)) {
+		if n, row := o.nodes[id], o.After.Node(id); row != nil && row.Purging && !n.purged {
+			if !n.away || row.Tasks > 0 || away <= limits.AbsentNodes.Max {
+				o.breach("node %s is being purged, though nobody asked for that and only %d are away", id, away)
+			}
+			n.purged, away = true, away-1
+		}
 		if o.After.Node(id) == nil {
 			if !o.nodes[id].purged {
 				o.breach("node %s is gone, but was not purged", id)

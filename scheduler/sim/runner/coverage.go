@@ -15,6 +15,9 @@ func (s *simulation) countPass(pass oracle.Pass) {
 	for i, write := range pass.Writes {
 		if pass.Outcomes[i].Err != nil {
 			s.coverage["refused"]++
+			if _, rest, found := strings.Cut(pass.Outcomes[i].Err.Message, "exceeds the limit "); found {
+				s.coverage["beyond "+strings.Fields(rest)[0]]++
+			}
 			continue
 		}
 		s.coverage[eventName(write.Event)]++
@@ -37,6 +40,8 @@ func (s *simulation) countPass(pass oracle.Pass) {
 			if r.Move != nil {
 				s.coverage["move "+string(r.Move.Stage)]++
 			}
+		case *structs.KeyedArtifact:
+			s.countIf("key orphaned", r.OrphanedAt != 0)
 		case *structs.Cleanup:
 			s.countIf("clean-up held back", r.HeldBack())
 		case *structs.Step:

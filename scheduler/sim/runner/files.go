@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -100,5 +101,13 @@ func (s *simulation) checkNoFilesLeak() {
 		if !s.purged && len(n.files)+len(n.lists) > 0 {
 			s.fail("every workflow is gone, but %s still has %v and the lists %v", n.Name, slices.Sorted(maps.Keys(n.files)), n.lists)
 		}
+	}
+}
+
+// noteDroppedCleanups notices when the bounds on absent nodes take effect.
+func (s *simulation) noteDroppedCleanups() {
+	view := s.world.View()
+	for node := range state.All[*structs.Node](view.Reader) {
+		s.purged = s.purged || node.Purging || node.Absent() && view.Census().Cleanups >= limits.PendingCleanups.Max
 	}
 }

@@ -32,7 +32,7 @@ type simulation struct {
 	faults faults
 	users  users
 	nodes  []*node
-	// written has the name of every file that a task has made, and purged is set once a node has been purged.
+	// written has the name of every file that a task has made, and purged is set once the servers may have dropped a clean-up, as a purge does.
 	written map[string]bool
 	purged  bool
 	// inbox has the writes for the next pass, and delayed has those that the network holds back.
@@ -142,6 +142,7 @@ func (s *simulation) tick() bool {
 	s.logPass(pass)
 	s.check(err)
 	s.check(s.oracle.Check(pass))
+	s.noteDroppedCleanups()
 	s.checkFiles()
 	s.countPass(pass)
 	for i, write := range answered {

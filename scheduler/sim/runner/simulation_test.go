@@ -15,7 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/internal/testenv"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 var (
@@ -83,6 +85,22 @@ func TestFixedSeeds(t *testing.T) {
 		"SuspendCron", "instant fired", "instant forbidden", "instant missed", "instant caught up", "clock set back", "waiting for admission",
 		"Unsuspend", "daemon started by a retry", "global output replaced",
 	} {
+		if coverage[what] == 0 && !t.Failed() {
+			t.Errorf("no seed got to %q", what)
+		}
+	}
+}
+
+// No seed comes near the real limits on what grows over time, so these run with tiny ones.
+func TestSeedsAtTheLimits(t *testing.T) {
+	testenv.Slow(t)
+	for limit, most := range map[*limits.Limit]int{
+		&limits.NamespaceObjects: 3, &limits.ClusterObjects: 5, &limits.ManualRetries: 1, &limits.AbsentNodes: 0, &limits.PendingCleanups: 1,
+	} {
+		limittest.Lower(t, limit, most)
+	}
+	_, coverage := runSeeds(t, 1001, 150, 0)
+	for _, what := range []string{"beyond namespace-objects", "beyond cluster-objects", "beyond manual-retries", "key orphaned"} {
 		if coverage[what] == 0 && !t.Failed() {
 			t.Errorf("no seed got to %q", what)
 		}
