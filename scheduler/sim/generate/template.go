@@ -157,7 +157,7 @@ func (b *builder) addArtifacts(t *spec.Template) {
 	case t.Container != nil:
 		input.Path, output.Path = "/tmp/input", "/tmp/output"
 		output.ArtifactGC = &spec.ArtifactGC{Strategy: random.Pick[spec.ArtifactGCStrategy](b.Source, "Never", "OnWorkflowCompletion", "OnWorkflowDeletion")}
-		if output.ArtifactGC.Strategy != "Never" && b.Chance(40) {
+		if b.Chance(40) {
 			output.S3 = &spec.S3Artifact{Key: "key" + string(b.number(0, 2))}
 		}
 	case t.DAG != nil:

@@ -258,6 +258,8 @@ func (s *simulation) isPermanent(row structs.Row) bool {
 		return r.Tasks == 0 && r.Used == nil && r.Reservation == nil
 	case *structs.ConfigMap:
 		return true
+	case *structs.KeyedArtifact:
+		return s.world.View().Node(s.world.View().Holder(r.Artifact.Held.Node, r.Artifact.Held.Allocation)) != nil
 	case *structs.Relocation:
 		return true // The next move drops it.
 	case *structs.Lock:
