@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/limits"
@@ -26,6 +27,11 @@ func (e *endpoints) streamBackup(ctx context.Context, r *msg.BackupRequest) (*ms
 	if err != nil {
 		return nil, err
 	}
+	end, err := e.beginTransfer()
+	if err != nil {
+		return nil, err
+	}
+	defer end()
 	out := &partWriter{stream: e.guardStream(ctx, r.Stream), next: msg.Part{QueryMeta: meta}}
 	err = e.Backups.Backup(out, view)
 	return &out.next, err
@@ -39,13 +45,39 @@ func (e *endpoints) restoreFrom(ctx context.Context, requestID string, backup io
 	if err := checkRequestID(requestID); err != nil {
 		return nil, err
 	}
+	end, err := e.beginTransfer()
+	if err != nil {
+		return nil, err
+	}
+	defer end()
 	index, err := e.Backups.Restore(ctx, requestID, backup)
 	return &msg.RestoreReply{Index: index}, err
 }
 
-// guardStream checks the caller's rights before each part, since its token may be revoked while a query waits or a transfer lasts.
+// beginTransfer counts a save or a restore until end is called, or refuses it.
+func (e *endpoints) beginTransfer() (end func(), _ error) {
+	end = func() { e.transfers.Add(-1) }
+	if err := limits.BackupTransfers.Check("the number of backups that are being saved or restored", int(e.transfers.Add(1))); err != nil {
+		end()
+		return nil, msg.Errorf(msg.CodeOverloaded, "%v; wait for one to end", err)
+	}
+	return end, nil
+}
+
+func checkBackupSize(bytes int64) error {
+	if err := limits.BackupBytes.Check("the backup", int(bytes)); err != nil {
+		return msg.Errorf(msg.CodeTooLarge, "%v; lower the servers' -archive-mib, and save another", err)
+	}
+	return nil
+}
+
+// guardStream checks the time and the caller's rights before each part, since its token may be revoked while a query waits or a transfer lasts.
 func (e *endpoints) guardStream(ctx context.Context, stream msg.Stream) msg.Stream {
+	began := time.Now()
 	return msg.Stream{Exchange: func(part msg.Part) (msg.Part, error) {
+		if time.Since(began) > limits.BackupTimeout {
+			return msg.Part{}, msg.Errorf(msg.CodeTooLarge, "the transfer of the backup has taken more than %v, and nothing was changed; run the command nearer to the servers", limits.BackupTimeout)
+		}
 		if e.stopping() {
 			return msg.Part{}, errShuttingDown
 		}
@@ -71,6 +103,9 @@ type partWriter struct {
 }
 
 func (w *partWriter) Write(data []byte) (int, error) {
+	if err := checkBackupSize(w.next.Offset + int64(len(w.next.Data)+len(data))); err != nil {
+		return 0, err
+	}
 	if len(w.next.Data) >= limits.StreamPartBytes {
 		if _, err := w.stream.Exchange(w.next); err != nil {
 			return 0, err
@@ -99,6 +134,9 @@ func (r *partReader) Read(p []byte) (int, error) {
 			return 0, io.EOF
 		}
 		r.offset += int64(len(part.Data))
+		if err := checkBackupSize(r.offset); err != nil {
+			return 0, err
+		}
 		r.unread = part.Data
 	}
 	n := copy(p, r.unread)

@@ -4,11 +4,13 @@ import (
 	"context"
 
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/invariant"
 	"github.com/weirflow/weir/structs/msg"
 )
 
 func (e *endpoints) serveCluster() {
+	e.checking = make(chan struct{}, 1)
 	serve(e, transport.StatusLeader, e.leaderAskers, e.leader)
 	serve(e, transport.OperatorMembers, anyReader, e.members)
 	serve(e, transport.OperatorRemovePeer, operators, e.removePeer)
@@ -61,14 +63,32 @@ func (e *endpoints) transfer(ctx context.Context, r *msg.TransferRequest) (*msg.
 }
 
 // check tests the invariants on the state, and hashes it so that servers can be compared.
+// That reads all history, so checks take turns, and each ends when its caller goes.
 func (e *endpoints) check(ctx context.Context, options *msg.QueryOptions) (*msg.CheckReply, error) {
-	view, meta, err := e.query(ctx, *options, e.watchAll)
+	if _, _, err := e.query(ctx, *options, e.watchAll); err != nil {
+		return nil, err
+	}
+	select {
+	case e.checking <- struct{}{}:
+		defer func() { <-e.checking }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	// The view is taken only now, since holding one keeps old rows on the disk.
+	view, meta, err := e.query(ctx, msg.QueryOptions{Stale: options.Stale}, e.watchAll)
 	if err != nil {
 		return nil, err
 	}
-	report := invariant.Check(view)
-	sum, err := e.Backups.Digest(view)
-	return &msg.CheckReply{Workflows: report.Workflows, Steps: report.Steps, Breaches: report.Breaches, Digest: sum, QueryMeta: meta}, err
+	reply := &msg.CheckReply{QueryMeta: meta}
+	finished := view.Until(ctx.Done(), func(view *state.View) {
+		report := invariant.Check(view)
+		reply.Workflows, reply.Steps, reply.Breaches = report.Workflows, report.Steps, report.Breaches
+		reply.Digest, err = e.Backups.Digest(view)
+	})
+	if !finished {
+		return nil, ctx.Err()
+	}
+	return reply, err
 }
 
 func (e *endpoints) getScheduler(ctx context.Context, options *msg.QueryOptions) (*msg.SchedulerReply, error) {

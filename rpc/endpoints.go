@@ -92,6 +92,9 @@ type endpoints struct {
 	Config
 	mux     *transport.Mux
 	parsers parserSlots
+	// checking has a value while a check runs, and transfers counts the backups that are being saved or restored.
+	checking  chan struct{}
+	transfers atomic.Int64
 }
 
 // NewMux returns the methods of a server.

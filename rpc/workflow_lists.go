@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -206,6 +207,9 @@ func (e *endpoints) listLabels(ctx context.Context, r *msg.LabelsRequest) (*msg.
 		}
 		for text := range view.ArchivedLabels(t.Namespace, r.Key) {
 			found[text] = true
+			if err := cmp.Or(ctx.Err(), CheckLabels(r.Key, len(found))); err != nil {
+				return nil, err
+			}
 		}
 		// One workflow of each phase supplies the labels that follow from a header.
 		for _, phase := range structs.WorkflowPhases {
@@ -223,4 +227,16 @@ func (e *endpoints) listLabels(ctx context.Context, r *msg.LabelsRequest) (*msg.
 		}
 	}
 	return &msg.Page[string]{QueryMeta: meta, Items: slices.Sorted(maps.Keys(found))}, nil
+}
+
+// CheckLabels refuses to list n label keys, or n values of a key. Argo's routes for them have no pages.
+func CheckLabels(key string, n int) error {
+	what := "the number of label keys in the archive"
+	if key != "" {
+		what = "the number of values of the label " + key + " in the archive"
+	}
+	if err := limits.PageItems.Check(what, n); err != nil {
+		return msg.Errorf(msg.CodeTooLarge, "%v; ask for one namespace, or list the workflows with a label selector", err)
+	}
+	return nil
 }

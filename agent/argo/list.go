@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
@@ -210,6 +211,9 @@ func (c *call) walkLabels(key string) (*msg.Page[string], error) {
 					found[value] = true
 				}
 			}
+		}
+		if err := rpc.CheckLabels(key, len(found)); err != nil {
+			return nil, err
 		}
 		if page.Next == "" {
 			return &msg.Page[string]{Items: slices.Sorted(maps.Keys(found))}, nil

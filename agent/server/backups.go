@@ -17,6 +17,7 @@ import (
 	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -69,7 +70,7 @@ func (s *Server) Restore(ctx context.Context, requestID string, backup io.Reader
 	if r.spool, err = newSpool(s.config.DataDir); err != nil {
 		return 0, spoolRefusal(err)
 	}
-	err = r.receive(&uploadReader{from: backup, leadership: l.ctx}, s.config.keys().Data)
+	err = r.receive(&uploadReader{from: backup, leadership: l.ctx, checkRoom: func() error { return s.checkRoom(r) }}, s.config.keys().Data)
 	if err == nil {
 		err = s.checkRoom(r)
 	}
@@ -95,7 +96,7 @@ func (s *Server) checkRoom(r *restoreRequest) error {
 	}
 	needed := restoreRoom * r.spool.size
 	if space, err := disk.SpaceOf(s.config.DataDir); err == nil && space.Free < needed {
-		return msg.Errorf(msg.CodeUnavailable, "the leader's disk has %d bytes free and the restore needs %d, so nothing was changed", space.Free, needed)
+		return msg.Errorf(msg.CodeUnavailable, "the leader's disk has %d bytes free and the restore needs at least %d, so nothing was changed", space.Free, needed)
 	}
 	return nil
 }
@@ -146,21 +147,28 @@ func spoolRefusal(err error) error {
 	return msg.Errorf(msg.CodeUnavailable, "the leader cannot keep the backup on its disk, and nothing was changed: %v", raftstore.WrapFullDisk(err))
 }
 
-// uploadReader reads a backup for as long as the leadership lasts, and keeps its first failure.
+// uploadReader reads a backup for as long as the leadership lasts and the disk has room, and keeps its first failure.
 type uploadReader struct {
 	from       io.Reader
 	leadership context.Context
-	err        error
+	// checkRoom is called for each part, so that an upload which cannot fit ends long before it fills the disk.
+	checkRoom func() error
+	unchecked int
+	err       error
 }
 
 func (u *uploadReader) Read(p []byte) (int, error) {
 	if u.err == nil && u.leadership.Err() != nil {
 		u.err = membership.ErrNotLeading
 	}
+	if u.err == nil && u.unchecked >= limits.StreamPartBytes {
+		u.err, u.unchecked = u.checkRoom(), 0
+	}
 	if u.err != nil {
 		return 0, u.err
 	}
 	n, err := u.from.Read(p)
+	u.unchecked += n
 	if !errors.Is(err, io.EOF) {
 		u.err = err
 	}

@@ -134,7 +134,8 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 			midway bool
 			want   string
 		}{
-			{len(backup) / 2, false, "cannot keep the backup on its disk"},
+			{len(backup) / 4, false, "cannot keep the backup on its disk"},
+			{len(backup) * 3 / 4, false, "the restore needs"}, // The upload is stopped before it fills the disk.
 			{len(backup) * 9 / 2, false, "the restore needs"},
 			{len(backup) * 11 / 2, true, "nothing was changed: the server's disk is full"},
 		} {

@@ -249,6 +249,27 @@ func (s *simulation) checkNoRowsLeak() {
 	}
 }
 
+// checkNodesAreForgotten has every node go for good, and requires that in time no row is left that names one.
+func (s *simulation) checkNodesAreForgotten() {
+	for _, n := range s.nodes {
+		s.send(msg.LeaveEvent{Node: n.ID})
+		s.send(msg.PurgeEvent{Node: string(n.ID)})
+	}
+	s.nodes = nil
+	s.runUntilIdle()
+	for s.world.WakeAt() != 0 {
+		s.world.Now = max(s.world.Now, s.world.WakeAt())
+		s.runUntilIdle()
+	}
+	for row := range s.world.View().Rows() {
+		version, _ := row.(*structs.Version)
+		isFeed := version != nil && strings.HasPrefix(string(version.Scope), string(structs.FeedScope("")))
+		if isFeed || row.Table() == structs.TableNodes || !s.isPermanent(row) {
+			s.fail("every node is gone, but the table %s still has %+v", row.Table(), row)
+		}
+	}
+}
+
 // isPermanent reports whether a row belongs in a cluster without workflows.
 func (s *simulation) isPermanent(row structs.Row) bool {
 	switch r := row.(type) {

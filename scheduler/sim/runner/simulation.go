@@ -78,6 +78,7 @@ func Run(seed uint64, coverage Coverage, trace io.Writer) (err error) {
 	s.finishWorkflows()
 	s.checkNoRowsLeak()
 	s.checkNoFilesLeak()
+	s.checkNodesAreForgotten()
 	return nil
 }
 
