@@ -19,6 +19,8 @@ const (
 	ScriptPath = "/argo/staging/script"
 	// ExitCannotRun is Argo's exit code for a command that could not be run.
 	ExitCannotRun = 64
+	// OOMScore is the oom_score_adj that an engine must give a task.
+	OOMScore = process.OOMScore
 	// ProgressVariable tells a task where its progress file is.
 	ProgressVariable = "ARGO_PROGRESS_FILE"
 	// TooLongReason is the Reason of a CommandError for E2BIG.

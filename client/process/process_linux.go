@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -47,14 +46,6 @@ func dropCapabilities(dropped uint64) error {
 	sets[0].Inheritable &^= uint32(dropped)
 	sets[1].Inheritable &^= uint32(dropped >> 32)
 	return unix.Capset(&header, &sets[0])
-}
-
-func attributes(user *syscall.Credential, cgroup *os.File) *syscall.SysProcAttr {
-	attr := &syscall.SysProcAttr{Setpgid: true, Credential: user}
-	if cgroup != nil {
-		attr.UseCgroupFD, attr.CgroupFD = true, int(cgroup.Fd())
-	}
-	return attr
 }
 
 // tether is a pipe whose ends are set up so that closing either makes the kernel send SIGKILL to a process group.

@@ -29,9 +29,7 @@ func (p Privileges) restrictThread() error {
 	return nil
 }
 
-func attributes(user *syscall.Credential, _ *os.File) *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Credential: user}
-}
+func startIn(*os.File, *syscall.SysProcAttr) {}
 
 // tether does nothing outside Linux, where a dead reaper's trees live until KillAbandoned.
 type tether struct{}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -22,12 +23,17 @@ import (
 // MarkerVariable is the environment variable that marks all of a task's processes.
 const MarkerVariable = "WEIR_TASK_MARKER"
 
+// OOMScore is the oom_score_adj of every task. It is the highest, so the kernel kills tasks, largest first, before the agent or its supervisor.
+const OOMScore = 1000
+
+var oomScore = strconv.Itoa(OOMScore)
+
 type Command struct {
 	Path string
 	Argv []string
 	Env  []string
 	Dir  string
-	// Files become standard input, output and error.
+	// Files become standard input, output and error. None may be one of this process's own three.
 	Files []uintptr
 	// Marker is unique to the task, across all agents and for all time.
 	Marker     string
@@ -58,6 +64,7 @@ func NewReaper() (*Reaper, error) {
 	if err := becomeSubreaper(); err != nil {
 		return nil, fmt.Errorf("becoming a subreaper: %w", err)
 	}
+	prepareSpawn()
 	r := &Reaper{
 		started: make(chan struct{}, 1),
 		trees:   map[int]*Tree{},
@@ -75,6 +82,7 @@ func (r *Reaper) Start(command Command) (*Tree, error) {
 	if err := command.Privileges.restrictThread(); err != nil {
 		return nil, &RestrictError{err}
 	}
+	command.Env = append([]string{markerEntry(command.Marker)}, command.Env...)
 	// A script that was just written cannot be run while a fork made meanwhile has it open, which lasts until that fork's exec.
 	for backoff := time.Millisecond; ; backoff *= 2 {
 		tree, err := r.fork(command)
@@ -88,12 +96,7 @@ func (r *Reaper) Start(command Command) (*Tree, error) {
 func (r *Reaper) fork(command Command) (*Tree, error) {
 	r.starting.RLock()
 	defer r.starting.RUnlock()
-	pid, err := syscall.ForkExec(command.Path, command.Argv, &syscall.ProcAttr{
-		Dir:   command.Dir,
-		Env:   append([]string{markerEntry(command.Marker)}, command.Env...),
-		Files: command.Files,
-		Sys:   attributes(command.Privileges.User, command.Cgroup),
-	})
+	pid, err := spawn(command)
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ func newSettings(job *driver.Job, image localImage) (*settings, error) {
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		},
 		// The command runs below an init, as under Argo. As process 1 it would ignore SIGTERM unless it had a handler.
-		host: container.HostConfig{Init: new(true)},
+		host: container.HostConfig{Init: new(true), OomScoreAdj: driver.OOMScore},
 	}
 	s.setVariable("TINI_KILL_PROCESS_GROUP", "1")
 	if task.Script != "" {
