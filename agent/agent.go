@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,8 +17,10 @@ import (
 	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/client"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
 )
 
 // RunSupervisorIfAsked must be the first call of main: the supervisor of tasks is this same binary.
@@ -127,7 +130,7 @@ func (a *Agent) loadTLS() (err error) {
 func (a *Agent) startHTTP(port net.Listener) {
 	c := http.Config{
 		Servers: a.remote, Version: a.config.Version, Health: a.health, NeedsToken: a.config.ACL, Hosts: a.config.AllowHosts, Logger: a.config.Logger.Named("http"),
-		Exposed: !boundAt(port).Addr().IsLoopback(), Owner: a.owner, Insecure: a.config.Insecure, Metrics: a.newMetrics(),
+		Exposed: !boundAt(port).Addr().IsLoopback(), Owner: a.owner, Insecure: a.config.Insecure, Metrics: a.newMetrics(), Problems: a.problems,
 	}
 	if a.server != nil {
 		c.Servers = a.server.Methods()
@@ -142,7 +145,8 @@ func (a *Agent) startHTTP(port net.Listener) {
 	a.closers = append(a.closers, http.Serve(port, c).Close)
 }
 
-// health returns nil if the agent can reach a leader and its node, if it has one, is registered.
+// health returns nil if the agent can reach a leader and its node, if it has one, is registered and has no problem.
+// A server is not failed for its node's problems, or a load balancer would drop every server of a busy cluster.
 func (a *Agent) health() (err error) {
 	if a.server != nil {
 		err = a.server.Health()
@@ -152,7 +156,19 @@ func (a *Agent) health() (err error) {
 	if err == nil && a.client != nil {
 		err = a.client.Health()
 	}
+	if problems := a.problems(); len(problems) > 0 && (a.server == nil || a.config.Dev) {
+		causes := lists.Map(problems, func(p structs.NodeProblem) string { return p.Cause + "; " + p.Remedy })
+		err = errors.Join(err, errors.New("the node is unhealthy: "+strings.Join(causes, "; and ")))
+	}
 	return err
+}
+
+// problems returns those of the agent's node, if it has one.
+func (a *Agent) problems() []structs.NodeProblem {
+	if a.client == nil {
+		return nil
+	}
+	return a.client.Problems()
 }
 
 // HTTPAddr is the host:port of the HTTP API.

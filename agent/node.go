@@ -21,7 +21,8 @@ func (a *Agent) startClient() (err error) {
 		KeepTasks: !a.config.Dev, Drivers: a.config.Drivers, MaxTasks: a.config.MaxTasks,
 		Labels: a.config.Labels, Taints: a.config.Taints, Resources: a.config.Resources, Logger: a.config.Logger.Named("client"),
 		AllowHostPaths: a.config.AllowHostPaths, AllowPrivileged: a.config.AllowPrivileged, Address: a.config.TaskAddress,
-		AllowStubs: a.config.Local != nil, IgnoreImages: a.config.IgnoreImages, Version: a.config.Version, DiskBudget: a.config.DiskBudget,
+		AllowStubs: a.config.Local != nil, Local: a.config.Local != nil,
+		IgnoreImages: a.config.IgnoreImages, Version: a.config.Version, DiskBudget: a.config.DiskBudget,
 	}
 	if a.config.Local != nil {
 		c.DiskBudget = client.NoDiskBudget // `weir run` saves its results only once the workflow has finished.

@@ -5,6 +5,7 @@
 // A session has one registration with the servers after another (registration.go), and sends reports all the while (reports.go).
 // A registration follows the feed and sends heartbeats (heartbeat.go).
 // Beside them, the Client lists the finished allocations (finished.go) and keeps their files within a budget (budget.go).
+// Package checks finds the node's problems, and frozen.go deals with a supervisor that does not answer.
 package client
 
 import (
@@ -17,11 +18,13 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/client/artifact"
+	"github.com/weirflow/weir/client/checks"
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/inventory"
 	"github.com/weirflow/weir/client/move"
 	"github.com/weirflow/weir/client/supervisor"
-	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -35,6 +38,7 @@ type Client struct {
 	logger       hclog.Logger
 	methods      transport.Mux
 	health       health
+	monitor      *checks.Monitor
 	inventory    *inventory.Inventory
 	runningCount atomic.Int64
 	mover        *move.Mover
@@ -42,7 +46,7 @@ type Client struct {
 	flushWanted atomic.Bool
 	flushed     chan struct{}
 	// current is the connection to the latest supervisor.
-	current atomic.Pointer[proto.Conn]
+	current atomic.Pointer[link]
 
 	// cancel ends the loops. lastSession is the session that was live then, if any, and is valid once they have ended.
 	cancel      context.CancelFunc
@@ -83,7 +87,7 @@ func Start(config Config) (*Client, error) {
 		logger:    cmp.Or(config.Logger, hclog.NewNullLogger()),
 	}
 	c.node.MaxTasks = fitFileLimit(c.node.MaxTasks, c.logger)
-	c.current.Store(conn)
+	c.current.Store(newLink(conn))
 	if conn.Status.Fallback != "" {
 		c.logger.Info("the exec driver does not work here, so only tasks with no image will run", "reason", conn.Status.Fallback)
 	}
@@ -100,16 +104,32 @@ func Start(config Config) (*Client, error) {
 	transport.ClientMove.Handle(&c.methods, c.mover.Send)
 	ctx, cancel := context.WithCancel(context.Background())
 	c.cancel = cancel
+	c.monitor = checks.Start(ctx, c.logger, c.checks(config)...)
 	c.loops.Go(func() { c.relayArtifacts(ctx, store) })
 	c.loops.Go(func() { c.keepBudget(ctx) })
-	c.loops.Go(func() { c.lastSession = c.runSessions(ctx, conn) })
+	c.loops.Go(func() { c.lastSession = c.runSessions(ctx) })
 	return c, nil
 }
 
 // Ready is closed when Health is nil for the first time.
 func (c *Client) Ready() <-chan struct{} { return c.health.ready }
 
-// Health is nil while the node is registered, takes work, and has lately had a heartbeat confirmed. Otherwise it says why not.
+// Problems are what keeps new tasks off the node, even while Health is nil.
+func (c *Client) Problems() []structs.NodeProblem { return c.monitor.Problems() }
+
+// checks returns none for the only node of `weir run`, where a task that fails is better than one that waits.
+func (c *Client) checks(config Config) []checks.Check {
+	if config.Local {
+		return nil
+	}
+	engine := func() (driver.Kind, string) {
+		status := c.current.Load().Status
+		return registry.Lookup(status.EngineDriver), status.Engine
+	}
+	return []checks.Check{checks.Disk(datadir.Slot{Root: c.options.Dir}, !config.Ephemeral), checks.Memory(), checks.Engine(engine)}
+}
+
+// Health is nil while the node is registered, is not settling, and has lately had a heartbeat confirmed. Otherwise it says why not.
 func (c *Client) Health() error { return c.health.check() }
 
 // Running is the number of tasks that run on the node. It is right even while no server can be reached.
@@ -136,10 +156,10 @@ func (c *Client) relayArtifacts(ctx context.Context, store *artifact.Store) {
 }
 
 // runSessions starts a new supervisor and session whenever one dies. It returns the session that is live when ctx ends, or nil.
-func (c *Client) runSessions(ctx context.Context, conn *proto.Conn) *session {
+func (c *Client) runSessions(ctx context.Context) *session {
 	var restarts backoff
-	for conn != nil {
-		s := c.startSession(ctx, conn)
+	for connected := true; connected; {
+		s := c.startSession(ctx, c.current.Load())
 		select {
 		case <-ctx.Done():
 			return s
@@ -147,29 +167,30 @@ func (c *Client) runSessions(ctx context.Context, conn *proto.Conn) *session {
 		}
 		s.close()
 		c.health.set(errNoSupervisor)
+		s.reportSupervisor()
 		c.logger.Error("a supervisor has gone; starting another", "pids", s.pids())
 		if s.worked.Load() {
 			restarts = backoff{}
 		}
 		restarts.wait(ctx)
-		conn = c.reconnect(ctx)
+		connected = c.reconnect(ctx)
 	}
 	return nil
 }
 
-// reconnect tries until it has a supervisor. It returns nil if ctx ends first.
-func (c *Client) reconnect(ctx context.Context) *proto.Conn {
+// reconnect tries until it has a supervisor. It returns false if ctx ends first.
+func (c *Client) reconnect(ctx context.Context) bool {
 	retry := c.newRetrier("cannot start a supervisor")
 	for ctx.Err() == nil {
 		conn, err := supervisor.Connect(c.options)
 		if err == nil {
 			retry.reset()
-			c.current.Store(conn)
+			c.current.Store(newLink(conn))
 			c.health.set(errUnregistered)
-			return conn
+			return true
 		}
 		c.health.set(retry.wrap(err))
 		retry.backOff(ctx, err)
 	}
-	return nil
+	return false
 }

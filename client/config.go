@@ -63,6 +63,8 @@ type Config struct {
 	AllowPrivileged bool
 	// AllowStubs is for `weir run` alone, since a stub may read any file of the host.
 	AllowStubs bool
+	// Local is for `weir run` too. The node then takes tasks whatever the state of its disk, memory and drivers.
+	Local bool
 	// Address is the IP at which other tasks reach a daemon that shares the host's network. It defaults to 127.0.0.1.
 	Address  string
 	Labels   map[string]string

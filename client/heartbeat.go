@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/client/machine"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -86,7 +87,11 @@ func (r *registration) sendHeartbeats(ctx context.Context) (confirmed bool) {
 
 func (r *registration) sendHeartbeat(ctx context.Context, outcomes chan<- heartbeat) {
 	sent := machine.Now()
-	reply, err := callWithin(ctx, heartbeatTimeout, transport.NodeHeartbeat, r.servers, &msg.HeartbeatRequest{Node: r.node.ID, Registered: r.index})
+	request := &msg.HeartbeatRequest{Node: r.node.ID, Registered: r.index, Problems: r.Problems()}
+	reply, err := callWithin(ctx, heartbeatTimeout, transport.NodeHeartbeat, r.servers, request)
+	if err == nil && reply.WantsHealth {
+		r.outbox.addHealth()
+	}
 	select {
 	case outcomes <- heartbeat{sent, reply, err}:
 	case <-ctx.Done():
@@ -101,6 +106,41 @@ type renewals struct {
 	wanted bool
 	// latest is when the last confirmed heartbeat was sent, or zero.
 	latest machine.Instant
+	// killAfter says for each leased task how long after latest it must be dead.
+	killAfter map[structs.AllocationID]time.Duration
+}
+
+// add notes the leases among some orders, until remove.
+func (r *renewals) add(orders []*structs.Allocation) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, a := range orders {
+		if a.LapsesAfter() != 0 {
+			// isOverdue is asked only once in each pingEvery.
+			r.killAfter[a.ID] = max(a.Task.Lease, a.Task.Lease+a.Task.Grace-pingEvery)
+		}
+	}
+}
+
+func (r *renewals) remove(ended []structs.AllocationID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, id := range ended {
+		delete(r.killAfter, id)
+	}
+}
+
+// isOverdue reports whether a leased task may still run, though its lease and its grace are over.
+func (r *renewals) isOverdue() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	silence := time.Duration(machine.Now() - r.latest)
+	for _, killAfter := range r.killAfter {
+		if r.wanted && r.latest != 0 && silence >= killAfter {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *renewals) confirm(sent machine.Instant) { r.update(func() { r.latest = max(r.latest, sent) }) }

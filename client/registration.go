@@ -59,6 +59,7 @@ func (s *session) register(ctx context.Context) *msg.RegisterReply {
 		chans.Take(s.supervisorsChanged) // This request has the latest list.
 		node := s.node
 		node.Drivers, node.Abilities, node.Supervisors = s.conn.Status.Drivers, s.conn.Status.Abilities, *s.supervisors.Load()
+		node.Problems = s.Problems()
 		reply, err := callWithin(ctx, registerTimeout, transport.NodeRegister, s.servers, &msg.RegisterRequest{Node: node, Running: running})
 		if err == nil {
 			retry.reset()
@@ -73,6 +74,7 @@ func (s *session) register(ctx context.Context) *msg.RegisterReply {
 // serve returns when the node must register again, and reports whether the servers ever confirmed a heartbeat meanwhile.
 func (s *session) serve(ctx context.Context, reply *msg.RegisterReply) (confirmed bool) {
 	r := &registration{session: s, index: reply.Registered, settling: reply.Settling || len(reply.Stop) > 0, reconnected: make(chan struct{}, 1)}
+	s.outbox.setRegistration(reply)
 	chans.Take(s.settled) // It may be left from an earlier registration.
 	s.sendOrders(&proto.Orders{Settle: reply, Flush: s.flushWanted.Load()})
 	var settled <-chan struct{}
@@ -88,7 +90,7 @@ func (s *session) serve(ctx context.Context, reply *msg.RegisterReply) (confirme
 	defer work.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// The node registers again once it has settled, or when its list of supervisors changes.
+	// The node registers again once it has settled, when its list of supervisors changes, or when a frozen one wakes.
 	work.Go(func() {
 		defer cancel()
 		select {
@@ -126,14 +128,14 @@ func (r *registration) followFeed(ctx context.Context) {
 		} else if ctx.Err() == nil {
 			retry.reset()
 			index = reply.Index
-			r.passOn(reply)
+			r.passOn(ctx, reply)
 		}
 		cancel()
 	}
 }
 
 // passOn gives the supervisor the orders in one reply of the feed.
-func (r *registration) passOn(reply *msg.FeedReply) {
+func (r *registration) passOn(ctx context.Context, reply *msg.FeedReply) {
 	reply.Join()
 	allocations := reply.Allocations
 	if r.settling {
@@ -141,7 +143,13 @@ func (r *registration) passOn(reply *msg.FeedReply) {
 		allocations = slices.DeleteFunc(slices.Clone(allocations), func(a *structs.Allocation) bool { return !a.Stop })
 	}
 	cleanups := r.obeyMoves(reply)
-	if len(allocations)+len(cleanups) > 0 {
+	if len(allocations)+len(cleanups) == 0 {
+		return
+	}
+	if awake := r.conn.answers(ctx); awake {
+		r.renewals.add(allocations)
 		r.sendOrders(&proto.Orders{Allocations: allocations, Cleanups: cleanups})
+	} else if ctx.Err() == nil {
+		r.handBack(allocations)
 	}
 }

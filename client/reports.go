@@ -34,9 +34,12 @@ func (s *session) sendReports(ctx context.Context) {
 	retry := s.newRetrier("cannot report to the servers")
 	for ctx.Err() == nil {
 		request := s.outbox.batch()
-		if len(request.Reports)+len(request.Cleaned) == 0 {
+		s.addHealth(ctx, request)
+		if len(request.Reports)+len(request.Cleaned) == 0 && request.Health == nil {
 			select {
 			case <-s.outbox.added:
+			case <-s.monitor.Changed():
+				s.outbox.addHealth()
 			case <-ctx.Done():
 			}
 			continue
@@ -44,6 +47,9 @@ func (s *session) sendReports(ctx context.Context) {
 		request.Node = s.node.ID
 		_, err := callWithin(ctx, reportTimeout, transport.NodeReport, s.servers, request)
 		if err != nil {
+			if request.Health != nil {
+				s.outbox.addHealth()
+			}
 			if msg.CodeOf(err) == msg.CodeTooLarge && len(request.Reports) == 1 {
 				s.outbox.add(&proto.News{Reports: withoutValues(request.Reports[0], err)})
 			}
@@ -58,9 +64,24 @@ func (s *session) sendReports(ctx context.Context) {
 			}
 		}
 		if len(ended) > 0 {
+			s.renewals.remove(ended)
 			s.conn.Send(&proto.Orders{Confirmed: ended})
 		}
 		s.outbox.remove(request)
+	}
+}
+
+// addHealth adds the node's problems to a request, if the servers may not have them.
+// If the node has failed a task, it first checks its health, so that the servers do not place that task on it again.
+func (s *session) addHealth(ctx context.Context, request *msg.ReportRequest) {
+	if slices.ContainsFunc(request.Reports, func(r structs.AllocationReport) bool { return r.End != nil && r.End.Error != "" }) {
+		s.monitor.CheckNow(ctx)
+	}
+	if _, changed := chans.Take(s.monitor.Changed()); changed {
+		s.outbox.addHealth()
+	}
+	if request.Health = s.outbox.takeHealth(); request.Health != nil {
+		request.Health.Problems = s.Problems()
 	}
 }
 
@@ -84,6 +105,9 @@ type outbox struct {
 	// undeleted gives the cause for those of cleaned that left an artifact behind.
 	undeleted map[uint64]string
 	emptied   chans.Broadcast
+	// health is nil unless the servers keep it. It lacks the problems, and is sent if healthDue is set.
+	health    *msg.NodeHealth
+	healthDue bool
 }
 
 func newOutbox() *outbox {
@@ -102,6 +126,37 @@ func (o *outbox) add(news *proto.News) {
 	o.cleaned = append(o.cleaned, news.Cleaned...)
 	maps.Copy(o.undeleted, news.Undeleted)
 	chans.Offer(o.added, struct{}{})
+}
+
+// setRegistration drops the hand-backs of the last registration, which are void now.
+func (o *outbox) setRegistration(reply *msg.RegisterReply) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.health = nil
+	if reply.KeepsHealth {
+		o.health = &msg.NodeHealth{Registered: reply.Registered}
+	}
+}
+
+// addHealth has the node's health sent, with some more allocations to hand back.
+func (o *outbox) addHealth(unsent ...structs.AllocationID) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.health != nil {
+		o.health.Unsent, o.healthDue = append(o.health.Unsent, unsent...), true
+		chans.Offer(o.added, struct{}{})
+	}
+}
+
+// takeHealth returns nil unless the health is due. Its hand-backs stay in the outbox until remove is called.
+func (o *outbox) takeHealth() *msg.NodeHealth {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.health == nil || !o.healthDue {
+		return nil
+	}
+	o.healthDue = false
+	return &msg.NodeHealth{Registered: o.health.Registered, Unsent: slices.Clone(o.health.Unsent)}
 }
 
 // batch returns what to send next, which stays in the outbox until remove is called.
@@ -154,6 +209,9 @@ func (o *outbox) remove(sent *msg.ReportRequest) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.order, o.cleaned = o.order[len(sent.Reports):], o.cleaned[len(sent.Cleaned):]
+	if sent.Health != nil && o.health != nil && o.health.Registered == sent.Health.Registered {
+		o.health.Unsent = o.health.Unsent[len(sent.Health.Unsent):]
+	}
 	for id := range sent.Undeleted {
 		delete(o.undeleted, id)
 	}

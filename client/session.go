@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/supervisor/ledger"
@@ -15,15 +16,17 @@ import (
 // session is the client's work with one supervisor. It keeps nothing that the next session would need.
 type session struct {
 	*Client
-	conn     *proto.Conn
+	conn     *link
 	outbox   *outbox
 	renewals renewals
 	// running belongs to receiveNews.
 	running map[structs.AllocationID]bool
+	// judging keeps an old verdict on the supervisor from replacing a newer one.
+	judging sync.Mutex
 	// worked is set once a heartbeat has been confirmed.
 	worked atomic.Bool
 
-	// supervisors is the latest list of them, and supervisorsChanged says that the servers may not have it.
+	// supervisors is the latest list of them, and supervisorsChanged says that the servers may not have it, or that it has woken.
 	supervisors        atomic.Pointer[[]structs.Supervisor]
 	supervisorsChanged chan struct{}
 	// surveyed and settled carry the supervisor's answers.
@@ -40,13 +43,13 @@ type session struct {
 }
 
 // startSession takes orders until ctx ends, and sends reports until the session is closed.
-func (c *Client) startSession(ctx context.Context, conn *proto.Conn) *session {
+func (c *Client) startSession(ctx context.Context, conn *link) *session {
 	s := &session{
 		Client:             c,
 		conn:               conn,
 		outbox:             newOutbox(),
 		running:            map[structs.AllocationID]bool{},
-		renewals:           renewals{send: conn.Send},
+		renewals:           renewals{send: conn.sendIfAwake, killAfter: map[structs.AllocationID]time.Duration{}},
 		supervisorsChanged: make(chan struct{}, 1),
 		surveyed:           make(chan []structs.AllocationID, 1),
 		settled:            make(chan struct{}, 1),
@@ -63,6 +66,8 @@ func (c *Client) startSession(ctx context.Context, conn *proto.Conn) *session {
 	ordersCtx, s.stopOrders = context.WithCancel(ctx)
 	reportsCtx, s.stopReports = context.WithCancel(context.Background())
 	go s.receiveNews()
+	go conn.write(s.broken)
+	s.ordering.Go(func() { s.watchSupervisor(ordersCtx) })
 	s.ordering.Go(func() { s.stayRegistered(ordersCtx) })
 	s.ordering.Go(func() { s.listFinished(ordersCtx) })
 	s.reporting.Go(func() { s.sendReports(reportsCtx) })
@@ -89,6 +94,10 @@ func (s *session) receiveNews() {
 		news, err := s.conn.Receive()
 		if err != nil {
 			return
+		}
+		if thawed := s.conn.hear(); thawed {
+			s.reportSupervisor()
+			chans.Offer(s.supervisorsChanged, struct{}{})
 		}
 		s.countRunning(news)
 		s.outbox.add(news)

@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/docs"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -14,7 +17,7 @@ import (
 
 // agentRoutes are about the agent itself: its health, its metrics and its profiles.
 var agentRoutes = []Route{
-	route("GET /v1/health", "getHealth", NeedsNothing, replies(health), "Check that a leader serves, and that the agent's node is ready").stateless(),
+	route("GET /v1/health", "getHealth", NeedsNothing, replies(health), "Check that a leader serves, and that the agent's node is ready and healthy").stateless(),
 	route("GET /v1/health/live", "getLiveness", NeedsNothing, replies(live), "Check that the process serves").stateless(),
 	route("GET /v1/status/leader", "getLeader", NeedsAnyRead, replies(leader),
 		"Read the leader's RPC address. It is empty if there is no leader.").stateless(),
@@ -28,15 +31,21 @@ var agentRoutes = []Route{
 type healthReply struct {
 	// Status is "ok".
 	Status string `json:"status"`
+	// NodeProblems are those of the node of an agent that is also a server. Any other agent answers 503 while it has one.
+	NodeProblems []api.NodeProblem `json:"nodeProblems,omitempty"`
 }
 
-func live(*call) (healthReply, error) { return healthReply{"ok"}, nil }
+func live(*call) (healthReply, error) { return healthReply{Status: "ok"}, nil }
 
 func health(c *call) (healthReply, error) {
 	if err := c.config.Health(); err != nil {
 		return healthReply{}, msg.Errorf(msg.CodeUnavailable, "%v", err)
 	}
-	return live(c)
+	reply, err := live(c)
+	if c.config.Problems != nil {
+		reply.NodeProblems = lists.Map(c.config.Problems(), view.NodeProblem)
+	}
+	return reply, err
 }
 
 func leader(c *call) (string, error) {

@@ -17,6 +17,7 @@ import (
 	"github.com/weirflow/weir/internal/frozen"
 	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -99,7 +100,9 @@ func TestFrozenRoutes(t *testing.T) {
 type idleNode struct{}
 
 func (idleNode) Health() error { return nil }
-func (idleNode) Running() int  { return 0 }
+
+func (idleNode) Problems() []structs.NodeProblem { return nil }
+func (idleNode) Running() int                    { return 0 }
 
 func (idleNode) DiskUsage() (*msg.DiskUsage, error) { return &msg.DiskUsage{}, nil }
 

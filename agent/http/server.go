@@ -26,6 +26,7 @@ import (
 	"github.com/weirflow/weir/agent/ui"
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -43,6 +44,8 @@ var errShuttingDown = msg.Errorf(msg.CodeUnavailable, "the agent is shutting dow
 type Config struct {
 	Servers transport.Caller
 	Version string
+	// Problems, if set, returns those of the agent's node.
+	Problems func() []structs.NodeProblem
 	// Health returns nil if the agent can do its work, and else the reason.
 	Health func() error
 	// TLS, if set, is required of every connection.

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -32,6 +33,7 @@ type Config struct {
 // Node is what the metrics need of a client.
 type Node interface {
 	Health() error
+	Problems() []structs.NodeProblem
 	Running() int
 	DiskUsage() (*msg.DiskUsage, error)
 }
@@ -89,6 +91,14 @@ func (r *Registry) read(s scrape) {
 	if c.Node != nil {
 		s.flag("weir_client_connected", "Whether the node is registered and its heartbeats are confirmed.", c.Node.Health() == nil)
 		s.count("weir_client_running_tasks", "Tasks that run on this node.", c.Node.Running())
+		unhealthy, node := s.gauge("weir_client_unhealthy", "Whether a part of this node has a problem.", "part"), structs.Node{Problems: c.Node.Problems()}
+		for _, part := range structs.NodeParts {
+			var value float64
+			if node.ProblemOf(part) != nil {
+				value = 1
+			}
+			unhealthy.set(value, string(part))
+		}
 		readDisk(s, c.Node)
 	}
 }

@@ -19,7 +19,7 @@ declare namespace Api {
   type Error = { code: string; evicted?: boolean; faults?: Fault[]; message: string };
   type Fault = { column?: number; file?: string; line?: number; message: string };
   type Graph = { boxes: Box[]; edges: Edge[]; height: number; width: number };
-  type HealthReply = { status: string };
+  type HealthReply = { nodeProblems?: NodeProblem[]; status: string };
   type Inputs = { artifacts?: Artifact[]; parameters?: Parameter[] };
   type LintResult = { warnings: Fault[] };
   type Lock = { held: number; holders: LockUser[]; kind: string; limit: number; name: string; waiters: LockUser[]; waiting: number };

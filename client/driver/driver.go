@@ -173,6 +173,8 @@ type Kind struct {
 	// FindEngine is set if a container engine starts the task's processes, and not the supervisor.
 	// It returns the address of the engine that the agent's environment leads to.
 	FindEngine func(ctx context.Context, getenv func(string) string) (address string, err error)
+	// PingEngine, which goes with FindEngine, returns nil if the engine at an address answers.
+	PingEngine func(ctx context.Context, address string) error
 	// Secrets, if set, lists the secrets in a task that only this driver can parse, so that they can be masked.
 	Secrets func(*structs.Task) []string
 	// CleanHost, if set, removes what the tasks of a dead supervisor left outside its Setup.TasksDir.

@@ -1,4 +1,4 @@
-// Package machine asks the operating system for the capacity that a node can offer, and for a clock that leases can trust.
+// Package machine asks the operating system for the capacity that a node can offer, for the memory that is left, and for a clock that leases can trust.
 package machine
 
 import (

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"io/fs"
+	"iter"
 	"os"
 	"path"
 	"slices"
@@ -25,49 +26,77 @@ func memory() int64 {
 
 func applyLimits(capacity structs.Resources) { confineToCgroups(os.DirFS("/"), capacity) }
 
-// confineToCgroups lowers capacity to the limits of this process's cgroups and all above them, in version 1 or 2.
+// confineToCgroups lowers capacity to the limits of this process's cgroups and all above them.
 func confineToCgroups(root fs.FS, capacity structs.Resources) {
-	const mounted = "sys/fs/cgroup"
-	number := func(text string) int64 {
-		n, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64) // "max" and a missing file give 0, which means unlimited.
-		return n
-	}
-	read := func(name ...string) string {
-		text, _ := fs.ReadFile(root, path.Join(name...))
-		return string(text)
-	}
 	lower := func(name string, limit int64) {
 		if limit > 0 && limit < capacity[name] {
 			capacity[name] = limit
 		}
 	}
-	lowerCPU := func(quota, period string) {
+	for group := range cgroups(root, "memory") {
+		lower(structs.ResourceMemory, group.memoryLimit())
+	}
+	for group := range cgroups(root, "cpu") {
+		quota, period := group.read("cpu.cfs_quota_us"), group.read("cpu.cfs_period_us")
+		if group.unified {
+			quota, period, _ = strings.Cut(group.read("cpu.max"), " ")
+		}
 		if number(period) > 0 {
 			lower(structs.ResourceCPU, 1000*number(quota)/number(period))
 		}
 	}
-	for line := range strings.Lines(read("proc/self/cgroup")) {
-		// A line is ID:controllers:path, and in version 2 it names no controllers.
-		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		if len(fields) < 3 {
-			continue
-		}
-		controllers := strings.Split(fields[1], ",")
-		for group := path.Join("/", fields[2]); ; group = path.Dir(group) {
-			if fields[1] == "" {
-				lower(structs.ResourceMemory, number(read(mounted, group, "memory.max")))
-				quota, period, _ := strings.Cut(read(mounted, group, "cpu.max"), " ")
-				lowerCPU(quota, period)
+}
+
+// cgroup is the folder of a cgroup. unified is set for version 2.
+type cgroup struct {
+	root    fs.FS
+	dir     string
+	unified bool
+}
+
+// cgroups yields this process's cgroups that may have a controller, each followed by all above it.
+func cgroups(root fs.FS, controller string) iter.Seq[cgroup] {
+	return func(yield func(cgroup) bool) {
+		for line := range strings.Lines(read(root, "proc/self/cgroup")) {
+			// A line is ID:controllers:path, and in version 2 it names no controllers.
+			fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+			if len(fields) < 3 || (fields[1] != "" && !slices.Contains(strings.Split(fields[1], ","), controller)) {
+				continue
 			}
-			if slices.Contains(controllers, "memory") {
-				lower(structs.ResourceMemory, number(read(mounted, "memory", group, "memory.limit_in_bytes")))
-			}
-			if slices.Contains(controllers, "cpu") {
-				lowerCPU(read(mounted, "cpu", group, "cpu.cfs_quota_us"), read(mounted, "cpu", group, "cpu.cfs_period_us"))
-			}
-			if group == "/" {
-				break
+			group := cgroup{root: root, unified: fields[1] == ""}
+			for name, last := path.Join("/", fields[2]), ""; name != last; name, last = path.Dir(name), name {
+				group.dir = path.Join("sys/fs/cgroup", group.pick(controller, ""), name)
+				if !yield(group) {
+					return
+				}
 			}
 		}
 	}
+}
+
+// pick returns the name that fits the group's version.
+func (g cgroup) pick(version1, version2 string) string {
+	if g.unified {
+		return version2
+	}
+	return version1
+}
+
+func (g cgroup) read(file string) string { return read(g.root, path.Join(g.dir, file)) }
+
+// memoryLimit is zero, or huge, if the group has none.
+func (g cgroup) memoryLimit() int64 {
+	return number(g.read(g.pick("memory.limit_in_bytes", "memory.max")))
+}
+
+// read returns "" for a file that is missing.
+func read(root fs.FS, name string) string {
+	text, _ := fs.ReadFile(root, name)
+	return string(text)
+}
+
+// number returns 0 for "max" and for "", which both mean unlimited.
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	return n
 }

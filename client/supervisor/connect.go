@@ -95,8 +95,12 @@ func chooseSlot(slots []datadir.Slot, build string) (int, error) {
 		// It asks for a log that does not exist, since any other hello would make this caller the supervisor's agent.
 		ctx, cancel := context.WithTimeout(context.Background(), proto.HelloTimeout)
 		answer, err := proto.AskLogs(ctx, dir.Socket(), &msg.LogsRequest{}, false)
+		frozen := ctx.Err() != nil
 		cancel()
 		switch {
+		case frozen:
+			return 0, fmt.Errorf("the supervisor at %s has not answered for %s: wake that %s process with SIGCONT, or end it and its tasks with SIGKILL",
+				dir.Socket(), proto.HelloTimeout, processName)
 		case proto.IsRefusal(err):
 			return 0, err
 		case err != nil:

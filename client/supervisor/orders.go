@@ -41,6 +41,9 @@ func (s *supervisor) obey(agent *session, orders *proto.Orders) {
 	if s.flushing {
 		s.flushNotes()
 	}
+	if orders.Ping {
+		agent.tell(func(*proto.News) {})
+	}
 	if orders.Survey {
 		running := slices.AppendSeq(s.runningElsewhere(), maps.Keys(s.tasks))
 		slices.Sort(running)

@@ -34,6 +34,7 @@ var Kind = driver.Kind{
 	Name:       "docker",
 	Runs:       structs.Images,
 	FindEngine: func(ctx context.Context, getenv func(string) string) (string, error) { return find(ctx, getenv, "/") },
+	PingEngine: ping,
 	Secrets:    pullPasswords,
 	New:        New,
 }

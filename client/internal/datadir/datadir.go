@@ -45,6 +45,9 @@ func (s Slot) own(name string) string    { return s.shared(name + s.Suffix()) }
 // Inventory is the agent's index of the finished allocations.
 func (s Slot) Inventory() string { return s.shared("inventory") }
 
+// Probe is the file that the check of the disk writes and removes.
+func (s Slot) Probe() string { return s.shared("probe") }
+
 // Moves has a list for each move of files that the node takes part in.
 func (s Slot) Moves() string { return s.shared("moves") }
 

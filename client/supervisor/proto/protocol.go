@@ -77,6 +77,8 @@ type Status struct {
 	Version, Build string
 	Abilities      structs.Abilities
 	Retiring       bool
+	// EngineDriver is the driver whose containers the engine at the address Engine runs. Both are empty if no driver has one.
+	EngineDriver, Engine string
 	// Supervisors lists this one, and then its predecessors.
 	Supervisors []structs.Supervisor
 }
@@ -102,6 +104,8 @@ type Orders struct {
 	Flush bool
 	// Renew, unless zero, is when a heartbeat was sent that the servers have confirmed.
 	Renew machine.Instant
+	// Ping asks for news, even if there is nothing to tell.
+	Ping bool
 	// Survey asks which allocations run. News.Surveyed and News.Running answer it.
 	Survey bool
 	// Settle is the servers' answer to a registration. If it has tasks to stop, News.Settled says when they are gone.
