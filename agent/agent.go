@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/certs"
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -42,6 +44,9 @@ type Agent struct {
 	remote *transport.Servers
 	client *client.Client
 
+	// memory is shared by the HTTP API and the server.
+	memory *memory.Budget
+
 	// closers close what start has opened, and are called in reverse order.
 	closers []func() error
 	stop    sync.Once
@@ -55,7 +60,7 @@ func Start(ctx context.Context, c Config) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{config: c}
+	a := &Agent{config: c, memory: memory.NewBudget(int(debug.SetMemoryLimit(-1)))}
 	if err := a.start(ctx); err != nil {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 		defer cancel()
@@ -131,6 +136,7 @@ func (a *Agent) startHTTP(port net.Listener) {
 	c := http.Config{
 		Servers: a.remote, Version: a.config.Version, Health: a.health, NeedsToken: a.config.ACL, Hosts: a.config.AllowHosts, Logger: a.config.Logger.Named("http"),
 		Exposed: !boundAt(port).Addr().IsLoopback(), Owner: a.owner, Insecure: a.config.Insecure, Metrics: a.newMetrics(), Problems: a.problems,
+		Memory: a.memory,
 	}
 	if a.server != nil {
 		c.Servers = a.server.Methods()
@@ -232,7 +238,7 @@ func (a *Agent) close(ctx context.Context, stopClient bool) error {
 }
 
 func (a *Agent) newMetrics() *metrics.Registry {
-	c := metrics.Config{Version: a.config.Version, Health: a.health, Logger: a.config.Logger.Named("metrics")}
+	c := metrics.Config{Version: a.config.Version, Health: a.health, Memory: a.memory, Logger: a.config.Logger.Named("metrics")}
 	if a.keys != nil {
 		c.Expires = a.keys.Expires()
 	}

@@ -22,7 +22,7 @@ func (a *Agent) startServer() error {
 			Keys: a.keys, Insecure: a.config.Insecure, Logger: a.config.Logger.Named("server"),
 		},
 		NeedsToken: a.config.ACL, DisconnectAfter: a.config.DisconnectAfter, LostAfter: a.config.LostAfter,
-		Labels: view.Labels, Retention: a.config.Retention, Local: a.config.Local,
+		Labels: view.Labels, Memory: a.memory, Retention: a.config.Retention, Local: a.config.Local,
 	}
 	if c.Advertise, err = advertiseAddress("-advertise-rpc", a.config.AdvertiseRPC, boundAt(port)); err != nil {
 		return err

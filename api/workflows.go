@@ -79,16 +79,20 @@ type WorkflowOptions struct {
 	Archived bool
 }
 
-// Workflow reads one workflow.
-func (c *Client) Workflow(ctx context.Context, name string, options WorkflowOptions) (*Workflow, Meta, error) {
-	query := options.values()
-	if options.OmitNodes {
+func (o WorkflowOptions) partValues() url.Values {
+	query := o.values()
+	if o.OmitNodes {
 		query.Set("nodes", "false")
 	}
-	if options.OmitSpec {
+	if o.OmitSpec {
 		query.Set("spec", "false")
 	}
-	return get[*Workflow](ctx, c, pathIn(options.Archived, name), query)
+	return query
+}
+
+// Workflow reads one workflow. For the nodes of a large one, use OpenWorkflow.
+func (c *Client) Workflow(ctx context.Context, name string, options WorkflowOptions) (*Workflow, Meta, error) {
+	return get[*Workflow](ctx, c, pathIn(options.Archived, name), options.partValues())
 }
 
 func workflowPath(name string) string { return "/v1/workflow/" + segment(name) }

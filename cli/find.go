@@ -17,22 +17,22 @@ func (a *app) find(ctx context.Context, name string) (*api.Workflow, error) {
 
 // findAnywhere is find for a command that only reads, and so takes an archived workflow too.
 func (a *app) findAnywhere(ctx context.Context, name string) (*api.Workflow, error) {
-	return a.read(ctx, name, watch.HeaderOnly)
+	return a.read(ctx, (*api.Client).Workflow, name, watch.HeaderOnly)
 }
 
 // read reads the workflow with a name or a UID. It looks outside the archive first, unless the options ask for the archive alone.
-func (a *app) read(ctx context.Context, name string, options api.WorkflowOptions) (*api.Workflow, error) {
-	w, _, notFound := a.Client.Workflow(ctx, name, options)
+func (a *app) read(ctx context.Context, fetch watch.Fetch, name string, options api.WorkflowOptions) (*api.Workflow, error) {
+	w, _, notFound := fetch(a.Client, ctx, name, options)
 	if options.Archived || api.CodeOf(notFound) != api.CodeNotFound {
 		return w, notFound
 	}
 	if listed := a.listedWithUID(ctx, name); listed != nil {
 		known := &api.Workflow{Metadata: api.Metadata{Namespace: listed.Namespace, Name: listed.Name, UID: listed.UID}}
-		w, _, err := watch.NewFollower(a.Env, known).Read(ctx, options)
+		w, _, err := watch.NewFollower(a.Env, known).ReadWith(ctx, fetch, options)
 		return w, err
 	}
 	options.Archived = true
-	w, _, err := a.Client.Workflow(ctx, name, options)
+	w, _, err := fetch(a.Client, ctx, name, options)
 	if api.CodeOf(err) == api.CodeNotFound {
 		return nil, notFound // The first refusal tells of an eviction too.
 	}

@@ -26,7 +26,10 @@ func (a *app) getCommand(archived bool) *cobra.Command {
 	out, fold := a.AddOutput(cmd), watch.AddFold(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		return command.Each(a.Env, cmd, names, func(name string) error {
-			w, err := a.read(cmd.Context(), name, api.WorkflowOptions{OmitNodes: !out.Structured(), Archived: archived})
+			if out.Structured() {
+				return a.printWhole(cmd.Context(), out, name, archived)
+			}
+			w, err := a.read(cmd.Context(), (*api.Client).Workflow, name, api.WorkflowOptions{OmitNodes: true, Archived: archived})
 			if err != nil {
 				return err
 			}
@@ -40,6 +43,16 @@ func (a *app) getCommand(archived bool) *cobra.Command {
 		})
 	}
 	return a.remote(cmd)
+}
+
+// printWhole prints a workflow as it arrives.
+func (a *app) printWhole(ctx context.Context, out *command.Printer, name string, archived bool) error {
+	var document watch.Document
+	defer document.Close()
+	if _, err := a.read(ctx, document.Fetch, name, api.WorkflowOptions{Archived: archived}); err != nil {
+		return err
+	}
+	return out.PrintDocument(document)
 }
 
 // describe draws a workflow's details, its steps and their notes.

@@ -114,6 +114,7 @@ func (l listing[T]) print(a *app, out *command.Printer, allNamespaces bool) erro
 		page.Limit = min(wanted-printer.Count, limits.PageItems.Max)
 		items, meta, err := l.readPage(client, page)
 		if err != nil {
+			printer.Abandon()
 			return err
 		}
 		if err := printer.Add(items); err != nil {

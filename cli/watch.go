@@ -64,9 +64,8 @@ func (a *app) await(ctx context.Context, w *api.Workflow, show watch.View, out *
 	}
 	if printsAtEnd && out.Structured() {
 		// So far only its header has been read.
-		ended, _, err = watch.NewFollower(a.Env, ended).Read(ctx, api.WorkflowOptions{})
-	}
-	if printsAtEnd && err == nil {
+		err = watch.NewFollower(a.Env, ended).Whole(ctx, out.PrintDocument)
+	} else if printsAtEnd {
 		err = out.PrintOne(ended, ended.Metadata.Name, "")
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -90,12 +91,41 @@ func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, 
 		if errors.As(err, new(*state.DiskError)) {
 			err = msg.Errorf(msg.CodeUnavailable, "the server is stopping: %v", err)
 		}
+		if err == nil {
+			err = needReply(ctx, reply, reads)
+		}
 		if reads && c.User != nil && ctx.Err() == nil && !msg.IsElsewhere(err) {
 			// Check again: while the query waited, its token may have been revoked, or the cluster's first token made.
 			err = cmp.Or(access(e.identify(ctx, c.Origin), request), err)
 		}
 		return reply, err
 	}
+}
+
+// guardStream checks the caller's rights before each part, since its token may be revoked while a query waits or a transfer lasts.
+func guardStream[Request any](ctx context.Context, e *endpoints, stream msg.Stream, access rule[Request], request *Request) msg.Stream {
+	return msg.Stream{Exchange: func(part msg.Part) (msg.Part, error) {
+		if e.stopping() {
+			return msg.Part{}, errShuttingDown
+		}
+		if err := access(e.identify(ctx, callerOf(ctx).Origin), request); err != nil {
+			return msg.Part{}, err
+		}
+		return stream.Exchange(part)
+	}}
+}
+
+// needReply waits for the memory to send a reply. A handler that may read much has asked for it beforehand, and this covers all others.
+func needReply[Reply any](ctx context.Context, reply *Reply, reads bool) error {
+	account := memory.Of(ctx)
+	if account == nil {
+		return nil
+	}
+	err := account.Need(ctx, memory.Copies*memory.SizeOf(reply))
+	if err != nil && !reads {
+		return msg.OutcomeUnknown(err) // Any other refusal would say that nothing was done.
+	}
+	return err
 }
 
 // catchDiskError calls a handler, and returns the failure of a read of the state's disk as its error.

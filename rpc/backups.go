@@ -32,13 +32,13 @@ func (e *endpoints) streamBackup(ctx context.Context, r *msg.BackupRequest) (*ms
 		return nil, err
 	}
 	defer end()
-	out := &partWriter{stream: e.guardStream(ctx, r.Stream), next: msg.Part{QueryMeta: meta}}
+	out := &partWriter{stream: e.guardTransfer(ctx, r.Stream), next: msg.Part{QueryMeta: meta}}
 	err = e.Backups.Backup(out, view)
 	return &out.next, err
 }
 
 func (e *endpoints) streamRestore(ctx context.Context, r *msg.StreamRestoreRequest) (*msg.RestoreReply, error) {
-	return e.restoreFrom(ctx, r.RequestID, &partReader{stream: e.guardStream(ctx, r.Stream)})
+	return e.restoreFrom(ctx, r.RequestID, &partReader{stream: e.guardTransfer(ctx, r.Stream)})
 }
 
 func (e *endpoints) restoreFrom(ctx context.Context, requestID string, backup io.Reader) (*msg.RestoreReply, error) {
@@ -71,18 +71,13 @@ func checkBackupSize(bytes int64) error {
 	return nil
 }
 
-// guardStream checks the time and the caller's rights before each part, since its token may be revoked while a query waits or a transfer lasts.
-func (e *endpoints) guardStream(ctx context.Context, stream msg.Stream) msg.Stream {
+// guardTransfer is guardStream for a backup, whose transfer also has a time limit.
+func (e *endpoints) guardTransfer(ctx context.Context, stream msg.Stream) msg.Stream {
 	began := time.Now()
+	stream = guardStream(ctx, e, stream, operators, new(msg.Empty))
 	return msg.Stream{Exchange: func(part msg.Part) (msg.Part, error) {
 		if time.Since(began) > limits.BackupTimeout {
 			return msg.Part{}, msg.Errorf(msg.CodeTooLarge, "the transfer of the backup has taken more than %v, and nothing was changed; run the command nearer to the servers", limits.BackupTimeout)
-		}
-		if e.stopping() {
-			return msg.Part{}, errShuttingDown
-		}
-		if err := operators(e.identify(ctx, callerOf(ctx).Origin), part); err != nil {
-			return msg.Part{}, err
 		}
 		return stream.Exchange(part)
 	}}

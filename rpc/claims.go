@@ -32,10 +32,10 @@ func (e *endpoints) listClaims(ctx context.Context, r *msg.ListRequest) (*msg.Pa
 		}
 	}
 	c := callerOf(ctx)
-	return fillPage(p, meta, claims, (*structs.Claim).Key, func(claim *structs.Claim) (msg.ClaimDetail, bool) {
+	return fillPage(ctx, p, meta, claims, (*structs.Claim).Key, func(claim *structs.Claim) (msg.ClaimDetail, bool) {
 		detail := describeClaim(view, claim)
 		return detail, c.lists(r, detail.Namespace)
-	}), nil
+	})
 }
 
 func describeClaim(view *state.View, claim *structs.Claim) msg.ClaimDetail {

@@ -3,9 +3,11 @@ package rpc
 import (
 	"context"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/invariant"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -77,6 +79,10 @@ func (e *endpoints) check(ctx context.Context, options *msg.QueryOptions) (*msg.
 	// The view is taken only now, since holding one keeps old rows on the disk.
 	view, meta, err := e.query(ctx, msg.QueryOptions{Stale: options.Stale}, e.watchAll)
 	if err != nil {
+		return nil, err
+	}
+	// A check holds whole workflows. Asking for the whole budget makes checks take turns with each other and with the largest requests.
+	if err := memory.Of(ctx).Need(ctx, limits.RequestMemory.Max); err != nil {
 		return nil, err
 	}
 	reply := &msg.CheckReply{QueryMeta: meta}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -81,6 +82,8 @@ type Config struct {
 	GossipKey []byte
 	// Labels gives the labels that a workflow is shown with, which are the ones that selectors match.
 	Labels func(*structs.Workflow, *structs.Spec) map[string]string
+	// Memory, if set, is the agent's budget for users' requests.
+	Memory *memory.Budget
 	// Parked, if set, counts the queries that wait.
 	Parked *atomic.Int64
 	// Stopping closes when the server shuts down.
@@ -99,7 +102,7 @@ type endpoints struct {
 
 // NewMux returns the methods of a server.
 func NewMux(c Config) *transport.Mux {
-	e := &endpoints{Config: c, mux: &transport.Mux{}, parsers: newParserSlots()}
+	e := &endpoints{Config: c, mux: &transport.Mux{Memory: c.Memory}, parsers: newParserSlots()}
 	e.serveFiles()
 	e.serveWorkflowActions()
 	e.serveWorkflows()

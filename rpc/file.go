@@ -5,12 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
@@ -36,6 +33,8 @@ type file struct {
 	// defaults returns the workflow defaults of the file's settings, or else of the cluster's. It is nil without a request.
 	defaults func() (*spec.WorkflowSpec, error)
 	caller   caller
+	// room is nil without a request.
+	room *parseRoom
 }
 
 // fileReader parses a request's file in one format.
@@ -52,19 +51,22 @@ func readObjects(r *msg.FileRequest, options manifest.Options) *manifest.Bundle 
 	return readManifest(r, options)
 }
 
-// parse reads a request's file with read, and turns it into an event with eventOf. It holds a parser slot meanwhile.
+// parse reads a request's file with read, and turns it into an event with eventOf. It first waits for the room to do so.
 func parse[E msg.Event](ctx context.Context, e *endpoints, r *msg.FileRequest, read fileReader, eventOf func(file) (E, error)) (event E, warnings []msg.Fault, err error) {
 	err = cmp.Or(checkNamespace(r.Namespace), checkStrategy(r.FailFastStrategy), tooLarge(limits.RequestBytes.Check("the file", len(r.Data))))
 	if err != nil {
 		return event, nil, err
 	}
-	release, err := e.parsers.acquire(ctx, len(r.Data))
+	room, err := e.parsers.enter(ctx, r.Data)
 	if err != nil {
 		return event, nil, err
 	}
-	defer release()
-	f := file{name: r.File, namespace: r.Namespace, request: r, view: e.Store.View(), caller: callerOf(ctx)}
+	defer room.leave()
+	f := file{name: r.File, namespace: r.Namespace, request: r, view: e.Store.View(), caller: callerOf(ctx), room: room}
 	f.load(read, f.view.Settings())
+	if room.refusal != nil {
+		return event, nil, room.refusal
+	}
 	// A file that brings its own settings is read again with those.
 	for _, m := range f.ConfigMaps {
 		if cmp.Or(m.Metadata.Namespace, r.Namespace) == structs.SystemNamespace && m.Metadata.Name == structs.SettingsName {
@@ -95,7 +97,7 @@ func (f *file) load(read fileReader, settings map[string]string) {
 
 func (f file) options(templates spec.Library) manifest.Options {
 	defaults, _ := f.defaults() // Linking reports faulty defaults. They must not block the apply that corrects them.
-	return manifest.Options{Library: templates, Defaults: defaults}
+	return manifest.Options{Library: templates, Defaults: defaults, Expand: f.room.expand}
 }
 
 // refusalOf returns one error with all of a bundle's faults, or nil if it has none.
@@ -184,26 +186,6 @@ func (f file) checkReferences(templates library.Library) error {
 	options.OnlyWorkflowsRun = true
 	f.Faults = readManifest(f.request, options).Faults
 	return refusalOf(f.Bundle)
-}
-
-// smallFileBytes is the size up to which a file counts as small.
-const smallFileBytes = 256 << 10
-
-// parserSlots bounds how many files are parsed at once. A file can take a hundred times its size in memory,
-// so large ones go one at a time, and small ones do not wait for them.
-type parserSlots struct{ small, large *semaphore.Weighted }
-
-func newParserSlots() parserSlots {
-	return parserSlots{small: semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0)))), large: semaphore.NewWeighted(1)}
-}
-
-// acquire waits for a slot for a file of some size. Call release only if there is no error.
-func (p parserSlots) acquire(ctx context.Context, fileBytes int) (release func(), err error) {
-	slots := p.small
-	if fileBytes > smallFileBytes {
-		slots = p.large
-	}
-	return func() { slots.Release(1) }, slots.Acquire(ctx, 1)
 }
 
 func checkStrategy(strategy string) error {

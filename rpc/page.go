@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"iter"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -49,6 +50,8 @@ func positionOf(cursor string) (position string, ok bool) {
 type paging struct {
 	after string
 	limit int
+	// whole lifts both bounds, for callers that cannot page.
+	whole bool
 }
 
 func parsePaging(options msg.PageOptions) (paging, error) {
@@ -78,23 +81,32 @@ func parseNumberedPaging(options msg.PageOptions) (paging, uint64, error) {
 // numberPosition is the position of an item in such a list.
 func numberPosition[N ~uint64](n N) string { return string(binary.AppendUvarint(nil, uint64(n))) }
 
-// fillPage makes a page of the first rows that pick accepts. It sets Next only if pick accepts a further row.
-func fillPage[Row, Item any](p paging, meta msg.QueryMeta, rows iter.Seq[Row], position func(Row) string, pick func(Row) (Item, bool)) *msg.Page[Item] {
-	page := &msg.Page[Item]{QueryMeta: meta}
+// fillPage makes a page of the first rows that pick accepts, and waits for memory as it grows. It sets Next only if pick accepts a further row.
+func fillPage[Row, Item any](ctx context.Context, p paging, meta msg.QueryMeta, rows iter.Seq[Row], position func(Row) string, pick func(Row) (Item, bool)) (*msg.Page[Item], error) {
+	page, account, bytes := &msg.Page[Item]{QueryMeta: meta}, memory.Of(ctx), 0
 	var last Row
 	for row := range rows {
 		item, ok := pick(row)
 		if !ok {
 			continue
 		}
-		if len(page.Items) == p.limit {
+		bytes += memory.SizeOf(item)
+		if p.isFull(len(page.Items), bytes) {
 			page.Next = cursorAt(position(last))
 			break
+		}
+		if err := account.Need(ctx, memory.Copies*bytes); err != nil {
+			return nil, err
 		}
 		page.Items = append(page.Items, item)
 		last = row
 	}
-	return page
+	return page, ctx.Err()
+}
+
+// isFull reports whether a page of some items has no room for the next, with which it would have a size of bytes.
+func (p paging) isFull(items, bytes int) bool {
+	return !p.whole && (items == p.limit || items > 0 && bytes > limits.PageBytes.Max)
 }
 
 // listByKey answers with a page of a small table. It walks over the rows up to the cursor, and lists the later ones that pick accepts.
@@ -105,12 +117,12 @@ func listByKey[Row structs.Row, Item any](ctx context.Context, e *endpoints, r *
 	if err != nil {
 		return nil, err
 	}
-	return fillPage(p, meta, rows(view), Row.Key, func(row Row) (none Item, _ bool) {
+	return fillPage(ctx, p, meta, rows(view), Row.Key, func(row Row) (none Item, _ bool) {
 		if row.Key() <= p.after {
 			return none, false
 		}
 		return pick(view, row)
-	}), nil
+	})
 }
 
 func allRows[Row structs.Row](view *state.View) iter.Seq[Row] { return state.All[Row](view.Reader) }

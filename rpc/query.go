@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/archive"
@@ -103,10 +104,14 @@ type workflowView struct {
 }
 
 // unpack adds the rows of an archived workflow to the view. It does nothing for any other workflow, or for none.
-func (f *workflowView) unpack() (err error) {
-	if f.header != nil {
-		f.view, err = archive.Whole(f.view, f.header)
+func (f *workflowView) unpack(ctx context.Context) (err error) {
+	if f.header == nil || f.header.Chunks == 0 {
+		return nil
 	}
+	if err := memory.Of(ctx).Need(ctx, memory.Copies*rowBytes(f.header)); err != nil {
+		return err
+	}
+	f.view, err = archive.Whole(f.view, f.header)
 	return err
 }
 

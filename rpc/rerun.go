@@ -74,10 +74,11 @@ func (e *endpoints) checkRestart(ctx context.Context, r *msg.RetryRequest) error
 	if header == nil || !header.Phase.Finished() || f.view.Request(r.RequestID) != nil {
 		return nil // The leader's loop will refuse the retry, or answer a repeated one.
 	}
-	view, err := archive.Whole(f.view, header)
-	if err != nil {
+	f.header = header
+	if err := f.unpack(ctx); err != nil {
 		return err
 	}
+	view := f.view
 	picks, _ := selector.Parse(r.Selector) // The caller has checked it.
 	var unrestartable *structs.Step
 	for s := range view.Steps(header.ID, structs.EntrySeq) {
@@ -130,15 +131,22 @@ func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.
 
 // resubmission builds the event that starts the successor of source. Linking is as costly as parsing, so it takes a parser slot.
 func (e *endpoints) resubmission(ctx context.Context, view *state.View, source *structs.Workflow, r *msg.ResubmitRequest) (event msg.SubmitEvent, err error) {
+	whole, copyBytes := workflowView{view: view, header: source}, 0
+	if r.Memoized {
+		copyBytes = rowBytes(source)
+	}
+	if err := whole.unpack(ctx); err != nil {
+		return event, err
+	}
+	if err := whole.needSpec(ctx, copyBytes); err != nil {
+		return event, err
+	}
 	release, err := e.parsers.acquire(ctx, smallFileBytes)
 	if err != nil {
 		return event, err
 	}
 	defer release()
-	unpacked, err := archive.Whole(view, source)
-	if err != nil {
-		return event, err
-	}
+	unpacked := whole.view
 	stored := unpacked.Spec(source.ID)
 	workflow, err := successor(source, stored, r.Parameters)
 	if err != nil {

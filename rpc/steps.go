@@ -3,9 +3,10 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"math"
+	"iter"
 	"slices"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
@@ -38,64 +39,76 @@ func hasArtifacts(step *structs.Step) bool {
 
 // listSteps returns a handler that lists the steps which keep accepts.
 func (e *endpoints) listSteps(keep func(*structs.Step) bool) handler[msg.StepsRequest, msg.StepsReply] {
-	position := func(step *structs.Step) string { return numberPosition(step.Seq) }
 	return func(ctx context.Context, r *msg.StepsRequest) (*msg.StepsReply, error) {
 		p, after, err := parseNumberedPaging(r.PageOptions)
 		if err := cmp.Or(err, checkStepPhases(r.Phases)); err != nil {
 			return nil, err
 		}
-		pick := func(step *structs.Step) (*structs.Step, bool) {
-			return step, keep(step) && (len(r.Phases) == 0 || slices.Contains(r.Phases, step.ShownPhase()))
+		pick := func(step *structs.Step) bool {
+			return keep(step) && (len(r.Phases) == 0 || slices.Contains(r.Phases, step.ShownPhase()))
 		}
-		if r.Unpaged {
-			p.limit = math.MaxInt
-		}
-		return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) {
+		p.whole = r.Unpaged
+		return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) error {
 			from := max(structs.Seq(after)+1, structs.EntrySeq)
 			if r.Parent == 0 {
-				reply.Page = *fillPage(p, f.meta, f.view.Steps(f.header.ID, from), position, pick)
+				return fillSteps(ctx, reply, p, f.view.Steps(f.header.ID, from), pick)
 			} else if parent := f.view.Step(f.header.ID, r.Parent); parent != nil {
-				reply.Page = *fillPage(p, f.meta, f.view.ChildrenFrom(parent, from), position, pick)
+				return fillSteps(ctx, reply, p, f.view.ChildrenFrom(parent, from), pick)
 			}
+			return nil
 		})
 	}
 }
 
+// fillSteps gives a reply a page of the steps that keep accepts.
+func fillSteps(ctx context.Context, reply *msg.StepsReply, p paging, steps iter.Seq[*structs.Step], keep func(*structs.Step) bool) error {
+	position := func(step *structs.Step) string { return numberPosition(step.Seq) }
+	page, err := fillPage(ctx, p, reply.QueryMeta, steps, position, func(step *structs.Step) (*structs.Step, bool) { return step, keep(step) })
+	if err == nil {
+		reply.Page = *page
+	}
+	return err
+}
+
 func (e *endpoints) outline(ctx context.Context, r *msg.OutlineRequest) (*msg.StepsReply, error) {
-	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) {
+	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) error {
+		// An outline is short, but for the children that Fold lets one step list.
+		if err := memory.Of(ctx).Need(ctx, memory.Copies*memory.StepBytes*min(f.header.Steps, r.Fold)); err != nil {
+			return err
+		}
 		reply.Items, reply.Folded = f.view.Outline(f.header.ID, r.Fold, r.Open...)
+		return nil
 	})
 }
 
 // changes answers with the steps written since the request's index, or with all steps if that is too long ago to tell.
 func (e *endpoints) changes(ctx context.Context, r *msg.ChangesRequest) (*msg.StepsReply, error) {
-	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) {
+	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) error {
 		changed, known := e.Changes.Changed(f.header.ID, r.Index, f.meta.Index)
 		if !known || r.Index == 0 {
-			reply.Items = slices.Collect(f.view.Steps(f.header.ID, structs.TopSeq))
-			return
+			return fillSteps(ctx, reply, paging{whole: true}, f.view.Steps(f.header.ID, structs.TopSeq), func(*structs.Step) bool { return true })
 		}
 		for _, seq := range changed {
 			if step := f.view.Step(f.header.ID, seq); step != nil {
 				reply.Items = append(reply.Items, step)
 			}
 		}
+		return nil
 	})
 }
 
 // querySteps is queryWorkflow for a StepsReply. It calls read to add the steps, unless the workflow is absent.
-func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions, read func(workflowView, *msg.StepsReply)) (*msg.StepsReply, error) {
+func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions, read func(workflowView, *msg.StepsReply) error) (*msg.StepsReply, error) {
 	f, err := e.queryWorkflow(ctx, ref, options)
 	reply := &msg.StepsReply{Header: f.header}
 	reply.QueryMeta = f.meta
 	if err != nil || f.header == nil {
 		return reply, err
 	}
-	if err := f.unpack(); err != nil {
+	if err := f.unpack(ctx); err != nil {
 		return nil, err
 	}
-	read(f, reply)
-	return reply, nil
+	return reply, read(f, reply)
 }
 
 // maxAttempts is how many attempts are sent with a step.
@@ -116,7 +129,10 @@ func (e *endpoints) queryWaits(ctx context.Context, ref structs.WorkflowRef, opt
 	}
 	header, err := findWorkflow(view, meta, ref)
 	f := workflowView{view, header, meta}
-	if err := cmp.Or(err, f.unpack()); err != nil || f.header == nil {
+	if err := cmp.Or(err, f.unpack(ctx)); err != nil || f.header == nil {
+		return f, nil, err
+	}
+	if err := f.needSpec(ctx, 0); err != nil {
 		return f, nil, err
 	}
 	compiled, err := program.Load(f.view.Spec(f.header.ID).Source())
@@ -146,9 +162,15 @@ func (e *endpoints) getStep(ctx context.Context, r *msg.StepRequest) (*msg.StepR
 	}
 	explainer := why.ForSteps(f.view.Reader, f.header, compiled)
 	reply.Step, reply.Wait, reply.Supplied = step, explainer.Wait(step), explainer.Supplied(step)
-	addValues(reply.Workflow, f.view, step)
+	add := func(s *structs.Step) {
+		addValues(reply.Workflow, f.view, s)
+		if len(s.InputArtifacts)+len(s.OutputArtifacts) > 0 {
+			reply.Workflow.Spec = f.view.Spec(s.Workflow)
+		}
+	}
+	add(step)
 	if latest := f.view.LatestAttempt(step); latest != nil {
-		addValues(reply.Workflow, f.view, latest)
+		add(latest)
 		reply.Attempts = f.view.Attempts(step, maxAttempts)
 	} else if step.Role == structs.RoleChild {
 		reply.Attempts = f.view.Attempts(f.view.Step(f.header.ID, step.Parent), maxAttempts)
@@ -156,12 +178,14 @@ func (e *endpoints) getStep(ctx context.Context, r *msg.StepRequest) (*msg.StepR
 	return reply, nil
 }
 
-// addValues adds to d the large values of a step's inputs and outputs, and if the step has artifacts, the spec and their holders.
-func addValues(d *msg.WorkflowDetail, view *state.View, step *structs.Step) {
+// addValues adds to d the large values of a step's inputs and outputs, and the holders of its artifacts.
+// It returns the length of those values, whether or not d had them already.
+func addValues(d *msg.WorkflowDetail, view *state.View, step *structs.Step) (bytes int) {
 	add := func(value structs.Value) {
-		if value.Hash != "" {
+		if _, has := d.Values[value.Hash]; value.Hash != "" && !has {
 			d.Values[value.Hash] = view.Text(step.Workflow, value)
 		}
+		bytes += len(d.Values[value.Hash])
 	}
 	for _, p := range slices.Concat(step.Inputs, step.Outputs) {
 		add(p.Value)
@@ -172,10 +196,8 @@ func addValues(d *msg.WorkflowDetail, view *state.View, step *structs.Step) {
 	if step.Result != nil {
 		add(*step.Result)
 	}
-	if len(step.InputArtifacts)+len(step.OutputArtifacts) > 0 {
-		d.Spec = view.Spec(step.Workflow)
-		view.AddHolders(d, slices.Concat(step.InputArtifacts, step.OutputArtifacts)...)
-	}
+	view.AddHolders(d, slices.Concat(step.InputArtifacts, step.OutputArtifacts)...)
+	return bytes
 }
 
 func checkStepPhases(phases []structs.Phase) error {

@@ -111,7 +111,7 @@ func (e *endpoints) listTokens(ctx context.Context, r *msg.ListRequest) (*msg.Pa
 	// Tokens are stored by hash, but paged by name so that no cursor reveals a hash.
 	name := func(t *structs.Token) string { return t.Name }
 	tokens := slices.SortedFunc(state.All[*structs.Token](view.Reader), func(a, b *structs.Token) int { return strings.Compare(a.Name, b.Name) })
-	return fillPage(p, meta, slices.Values(tokens), name, func(t *structs.Token) (*structs.Token, bool) { return t, t.Name > p.after }), nil
+	return fillPage(ctx, p, meta, slices.Values(tokens), name, func(t *structs.Token) (*structs.Token, bool) { return t, t.Name > p.after })
 }
 
 // access answers with the caller's own token. The method's rule has done the checking.

@@ -8,8 +8,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/state"
-	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -77,7 +77,7 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *msg.WorkflowsRequest) 
 		}
 		return listItem(view, w), true
 	}
-	return fillPage(p, meta, find(ctx, view, f.Search, structs.WorkflowID(after)), position, pick), ctx.Err()
+	return fillPage(ctx, p, meta, find(ctx, view, f.Search, structs.WorkflowID(after)), position, pick)
 }
 
 // find is view.Find, but ends early when ctx does. A filter that has no index may read through a long list.
@@ -93,9 +93,6 @@ func listItem(view *state.View, w *structs.Workflow) msg.ListedWorkflow {
 	metadata.JSON, metadata.Linked, metadata.Templates, metadata.Parameters, metadata.Retries = nil, nil, nil, nil, nil
 	return msg.ListedWorkflow{Header: w, Spec: &metadata}
 }
-
-// A page of a search ends early once its workflows take about searchPageBytes.
-const searchPageBytes, bytesPerStep = 8 << 20, 400
 
 // search lists workflows as Argo does: it picks a page by age, and then sorts that page by when its workflows finished.
 // It watches the whole state, since its items can hold steps.
@@ -117,7 +114,7 @@ func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.Sear
 			skip--
 			continue
 		}
-		if len(reply.Items) == p.limit || pageBytes > searchPageBytes {
+		if p.isFull(len(reply.Items), pageBytes) {
 			reply.Next = cursorAt(numberPosition(after))
 			if !r.Count {
 				break
@@ -125,12 +122,15 @@ func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.Sear
 			reply.Remaining++
 			continue
 		}
-		d, err := detailAt(r.Depth, view, w)
+		d, err := searchItem(ctx, r, workflowView{view: view, header: w}, pageBytes)
 		if err != nil {
 			return nil, err
 		}
 		reply.Items, after = append(reply.Items, d), position
-		pageBytes += len(d.Spec.JSON) + len(d.Spec.Linked) + structs.ObjectBytes(d.Spec.Templates) + bytesPerStep*len(d.Steps)
+		pageBytes += memory.SizeOf(d)
+		if err := memory.Of(ctx).Need(ctx, memory.Copies*pageBytes); err != nil {
+			return nil, err
+		}
 	}
 	if len(reply.Items) == 0 && r.UID != "" {
 		return reply, evictionOf(view, callerOf(ctx), r)
@@ -177,21 +177,25 @@ func (f filter) unfinishedFirst(ctx context.Context, view *state.View, after uin
 	}
 }
 
-// detailAt returns as much of a workflow as depth asks for.
-func detailAt(depth msg.Depth, view *state.View, w *structs.Workflow) (*msg.WorkflowDetail, error) {
-	shown := listItem(view, w).Spec
-	if depth != msg.DepthMetadata {
-		whole, err := archive.Whole(view, w)
-		if err != nil {
+// searchItem returns as much of a workflow as a search asks for. The page so far has a size of pageBytes.
+func searchItem(ctx context.Context, r *msg.SearchRequest, f workflowView, pageBytes int) (*msg.WorkflowDetail, error) {
+	w := f.header
+	d := &msg.WorkflowDetail{Header: w, Spec: listItem(f.view, w).Spec, Index: f.view.IndexOf(w), Large: r.InParts && r.Depth == msg.DepthSteps && isLarge(w)}
+	if r.Depth == msg.DepthMetadata || d.Large {
+		return d, nil
+	}
+	if err := f.unpack(ctx); err != nil {
+		return nil, err
+	}
+	if r.Depth == msg.DepthSteps {
+		if err := memory.Of(ctx).Need(ctx, memory.Copies*(pageBytes+rowBytes(w))); err != nil {
 			return nil, err
 		}
-		if depth == msg.DepthSteps {
-			return whole.Detail(w, true), nil
-		}
-		stored := whole.Spec(w.ID)
-		shown.JSON, shown.Retries = stored.JSON, stored.Retries
+		return f.view.Detail(w, true), nil
 	}
-	return &msg.WorkflowDetail{Header: w, Spec: shown, Index: view.IndexOf(w)}, nil
+	stored := f.view.Spec(w.ID)
+	d.Spec.JSON, d.Spec.Retries = stored.JSON, stored.Retries
+	return d, nil
 }
 
 // listLabels lists the label keys of the archived workflows, or one key's values.

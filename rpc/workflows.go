@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs/msg"
@@ -29,7 +30,19 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*m
 		reply.Workflow.Spec = &metadata
 		return reply, nil
 	}
-	if err := f.unpack(); err != nil {
+	if err := f.unpack(ctx); err != nil {
+		return nil, err
+	}
+	if r.Steps && r.InParts && isLarge(f.header) {
+		reply.InParts = true
+		return reply, e.sendInParts(ctx, f, r)
+	}
+	if r.Steps {
+		err = memory.Of(ctx).Need(ctx, memory.Copies*rowBytes(f.header))
+	} else {
+		err = f.needSpec(ctx, 0)
+	}
+	if err != nil {
 		return nil, err
 	}
 	reply.Workflow = f.view.Detail(f.header, r.Steps)
@@ -44,8 +57,12 @@ func (e *endpoints) explain(ctx context.Context, r *msg.WhyRequest) (*msg.WhyRep
 	}
 	reply := &msg.WhyReply{QueryMeta: meta}
 	header, err := findWorkflow(view, meta, r.WorkflowRef)
-	if header != nil {
-		reply.Why = why.Explain(view, header)
+	if header == nil {
+		return reply, err
 	}
-	return reply, err
+	if err := (workflowView{view, header, meta}).needSpec(ctx, 0); err != nil {
+		return nil, err
+	}
+	reply.Why = why.Explain(view, header)
+	return reply, nil
 }

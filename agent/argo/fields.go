@@ -2,9 +2,13 @@ package argo
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/agent/wire"
+	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -54,17 +58,70 @@ func (f fields) depth() msg.Depth {
 	return msg.DepthMetadata
 }
 
-// workflow encodes the wanted fields of a workflow. Its metadata and spec always stay, if only as empty objects.
-func (f fields) workflow(d *msg.WorkflowDetail) (json.RawMessage, error) {
-	if f.within("status.nodes").none() && f.within("status.synchronization").none() {
-		d = new(*d)
-		d.Steps = nil
-	}
-	w, err := argoWorkflow(d)
+// workflow returns the wanted fields of a workflow, for wire.WriteJSON. Its metadata and spec always stay, if only as empty objects.
+func (f fields) workflow(c *call, found *wire.Workflow) (any, error) {
+	w, nodes, err := c.Show(found)
 	if err != nil {
 		return nil, err
 	}
-	return f.prune(encoded(w), "metadata", "spec"), nil
+	conformWorkflow(w, found.Detail.Header)
+	if f.all() {
+		return wire.WithNodes(w, nodes), nil
+	}
+	// The nodes and the outputs may repeat one long value many times, so they are pruned without being encoded first.
+	large := map[string]any{}
+	if wanted := f.within("status.nodes"); nodes != nil && !wanted.none() {
+		large["nodes"] = wanted.nodes(nodes)
+	}
+	if wanted := f.within("status.outputs"); w.Status.Outputs != nil && !wanted.none() {
+		large["outputs"] = wanted.outputs(*w.Status.Outputs)
+	}
+	w.Status.Outputs = nil
+	pruned := f.prune(encoded(w), "metadata", "spec")
+	if len(large) == 0 {
+		return pruned, nil
+	}
+	whole := members(pruned)
+	status := members(whole["status"].(json.RawMessage))
+	maps.Copy(status, large)
+	whole["status"] = status
+	return whole, nil
+}
+
+// members splits a JSON object that Weir has encoded. Each value is a json.RawMessage.
+func members(value json.RawMessage) map[string]any {
+	var o object
+	_ = json.Unmarshal(value, &o)
+	all := make(map[string]any, len(o))
+	for name, inner := range o {
+		all[name] = inner
+	}
+	return all
+}
+
+func (f fields) nodes(nodes view.Nodes) wire.Object {
+	return func(add func(string, any) error) error {
+		return nodes(func(n *api.NodeStatus) error {
+			switch wanted := f.within(n.ID); {
+			case wanted.all():
+				return add(n.ID, n)
+			case wanted.none():
+				return nil
+			default:
+				return add(n.ID, wanted.prune(encoded(n)))
+			}
+		})
+	}
+}
+
+func (f fields) outputs(o api.Outputs) api.Outputs {
+	if f.within("parameters").none() {
+		o.Parameters = nil
+	}
+	if f.within("artifacts").none() {
+		o.Artifacts = nil
+	}
+	return o
 }
 
 // prune removes the unwanted fields from a JSON object. An unwanted key in always is emptied instead.

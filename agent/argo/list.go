@@ -2,7 +2,6 @@ package argo
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
@@ -105,59 +105,65 @@ func listWorkflows(c *call) error { return c.list(c.selection(c.listNamespace())
 // list sends the workflows as their pages arrive, since a list without a limit may be far larger than a page.
 func (c *call) list(s selection, onlyArchived bool) error {
 	fields := parseFields(c.Query.Get("fields")).within("items")
-	request := msg.SearchRequest{WorkflowFilter: s.WorkflowFilter, OnlyArchived: onlyArchived, Depth: fields.depth()}
+	request := msg.SearchRequest{WorkflowFilter: s.WorkflowFilter, OnlyArchived: onlyArchived, Depth: fields.depth(), InParts: true}
 	request.Namespace, request.After = s.namespace, c.Query.Get("listOptions.continue")
 	// Argo's own UI sends an offset, and not the cursor that it was given.
 	if offset, err := strconv.Atoi(request.After); err == nil {
 		request.After, request.Skip = "", offset
 	}
 	var metadata listMetadata
-	var separator string
 	wanted := cmp.Or(c.number("listOptions.limit"), math.MaxInt)
-	for first := true; first || wanted > 0 && request.After != ""; first = false {
-		request.Limit = min(wanted, limits.PageItems.Max)
-		// Counting reads the rest of the list, so only a page that may be the last one asks for it.
-		request.Count = s.showRemaining && wanted == request.Limit
-		page, items, err := c.searchPage(request, fields)
-		switch {
-		case err != nil && first:
-			return err
-		case err != nil:
-			c.Abort(err)
-		case first:
-			metadata.ResourceVersion = fmt.Sprint(page.Index)
-			c.Writer.Header().Set("Content-Type", "application/json")
-			fmt.Fprint(c.Writer, `{"items":[`)
+	items := func(add func(any) error) error {
+		for first := true; first || wanted > 0 && request.After != ""; first = false {
+			request.Limit = min(wanted, limits.PageItems.Max)
+			// Counting reads the rest of the list, so only a page that may be the last one asks for it.
+			request.Count = s.showRemaining && wanted == request.Limit
+			page, err := ask(c, transport.WorkflowSearch, new(request))
+			if err != nil {
+				return err
+			}
+			for _, d := range page.Items {
+				if err := c.addListed(d, fields, add); err != nil {
+					return err
+				}
+			}
+			wanted -= len(page.Items)
+			request.After, request.Skip = page.Next, 0
+			metadata.ResourceVersion, metadata.Continue = cmp.Or(metadata.ResourceVersion, fmt.Sprint(page.Index)), page.Next
+			if s.showRemaining {
+				metadata.RemainingItemCount = &page.Remaining
+			}
 		}
-		c.SetWriteTimeout(limits.ReplyTimeout)
-		for _, item := range items {
-			fmt.Fprintf(c.Writer, "%s%s", separator, item)
-			separator = ","
-		}
-		wanted -= len(items)
-		request.After, request.Skip = page.Next, 0
-		if s.showRemaining {
-			metadata.RemainingItemCount = &page.Remaining
-		}
+		return nil
 	}
-	metadata.Continue = request.After
-	fmt.Fprintf(c.Writer, `],"metadata":%s}`+"\n", encoded(metadata))
-	return nil
+	return c.replyList(items, &metadata)
 }
 
-// searchPage reads one page of a search, and encodes the wanted fields of its workflows.
-func (c *call) searchPage(request msg.SearchRequest, f fields) (page *msg.SearchReply, items []json.RawMessage, err error) {
-	if page, err = ask(c, transport.WorkflowSearch, &request); err != nil {
-		return nil, nil, err
-	}
-	for _, d := range page.Items {
-		item, err := f.workflow(d)
-		if err != nil {
-			return nil, nil, err
+// replyList answers with a list. Its metadata is sent last, so the items may fill it in.
+func (c *call) replyList(items wire.Array, metadata *listMetadata) error {
+	return c.Reply(struct {
+		Items    wire.Array    `json:"items"`
+		Metadata *listMetadata `json:"metadata"`
+	}{items, metadata}, nil)
+}
+
+// addListed adds the wanted fields of a search's item to a list. It reads a large one now, and leaves it out if it has been deleted since.
+func (c *call) addListed(d *msg.WorkflowDetail, f fields, add func(any) error) (err error) {
+	found := &wire.Workflow{Detail: d}
+	if d.Large {
+		found, err = c.find(d.Header.Ref(), d.Header.UID, msg.DepthSteps)
+		if msg.CodeOf(err) == msg.CodeNotFound {
+			return nil
+		} else if err != nil {
+			return err
 		}
-		items = append(items, item)
+		defer found.Close()
 	}
-	return page, items, nil
+	shown, err := f.workflow(c, found)
+	if err != nil {
+		return err
+	}
+	return add(shown)
 }
 
 func (c *call) archiveNamespace() string {

@@ -88,10 +88,12 @@ func (c *call) podsMatching(text string) (func(*structs.Step) bool, error) {
 	if len(wanted) == 0 {
 		return nil, nil
 	}
-	d, err := c.find(c.workflowRef(), "", msg.DepthSpec)
+	found, err := c.find(c.workflowRef(), "", msg.DepthSpec)
 	if err != nil {
 		return nil, err
 	}
+	defer found.Close()
+	d := found.Detail
 	compiled, err := program.Load(d.Spec.Source())
 	if err != nil {
 		return nil, err
@@ -144,8 +146,8 @@ func (w *logWriter) Line(line tail.Line) error {
 }
 
 func (w *logWriter) sendLine(podName, content string) error {
-	return w.send(encoded(struct {
+	return w.send(struct {
 		Content string `json:"content"`
 		PodName string `json:"podName"`
-	}{content, podName}))
+	}{content, podName})
 }

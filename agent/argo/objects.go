@@ -78,36 +78,40 @@ func (k kind) get(c *call) error {
 	return c.replyObject(c.findObject(k.name, c.namespace(), c.pathValue("name")))
 }
 
-// list filters and pages in the agent, since there are few objects.
+// list filters and pages in the agent. It sends the objects as the servers' pages arrive.
 func (k kind) list(c *call) error {
 	s, offset, limit := c.selection(c.listNamespace()), c.number("listOptions.continue"), c.number("listOptions.limit")
 	labels, err := selector.ParseLabels(s.Selector)
 	if err != nil {
 		c.Faultf("%v", err)
 	}
-	list := struct {
-		Metadata listMetadata   `json:"metadata"`
-		Items    []storedObject `json:"items"`
-	}{Items: []storedObject{}}
+	var metadata listMetadata
 	request := msg.ObjectsRequest{ListRequest: msg.ListRequest{Namespace: s.namespace}, Kind: k.name}
-	for first := true; first || request.After != ""; first = false {
-		page, err := ask(c, transport.ObjectList, new(request))
-		if err != nil {
-			return err
-		}
-		for _, d := range page.Items {
-			if o := d.Object; s.PassesName(o.Namespace, o.Name) && strings.Contains(o.Name, c.Query.Get("namePattern")) && labels.Match(o.Labels) {
-				list.Items = append(list.Items, argoObject(&d))
+	return c.replyList(func(add func(any) error) error {
+		for matches, first := 0, true; first || request.After != ""; first = false {
+			page, err := ask(c, transport.ObjectList, new(request))
+			if err != nil {
+				return err
+			}
+			metadata.ResourceVersion, request.After = fmt.Sprint(page.Index), page.Next
+			for _, d := range page.Items {
+				if o := d.Object; !s.PassesName(o.Namespace, o.Name) || !strings.Contains(o.Name, c.Query.Get("namePattern")) || !labels.Match(o.Labels) {
+					continue
+				}
+				matches++
+				if limit > 0 && matches > offset+limit {
+					metadata.Continue = strconv.Itoa(offset + limit)
+					return nil
+				} else if matches <= offset {
+					continue
+				}
+				if err := add(argoObject(&d)); err != nil {
+					return err
+				}
 			}
 		}
-		list.Metadata.ResourceVersion = fmt.Sprint(page.Index)
-		request.After = page.Next
-	}
-	list.Items = list.Items[min(offset, len(list.Items)):]
-	if limit > 0 && limit < len(list.Items) {
-		list.Items, list.Metadata.Continue = list.Items[:limit], strconv.Itoa(offset+limit)
-	}
-	return c.Reply(list, nil)
+		return nil
+	}, &metadata)
 }
 
 func (k kind) create(c *call) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -20,32 +21,31 @@ func encoded(value any) json.RawMessage {
 	return bytes.TrimSpace(text.Bytes())
 }
 
-// argoWorkflow is view.Workflow, with a spec that Argo's clients accept.
-func argoWorkflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
-	w, err := view.Workflow(d)
-	if err != nil {
-		return nil, err
-	}
+// conformWorkflow gives a workflow a spec that Argo's clients accept.
+func conformWorkflow(w *api.Workflow, header *structs.Workflow) {
 	if len(w.Spec) == 0 {
 		// The spec was not read, but the clients need one, and their lists show its priority.
 		w.Spec = encoded(struct {
 			Priority int32 `json:"priority,omitempty"`
-		}{d.Header.Priority})
+		}{header.Priority})
 	}
 	w.Spec, w.Status.StoredWorkflowTemplateSpec = conform("spec", w.Spec), conform("spec", w.Status.StoredWorkflowTemplateSpec)
 	for key, template := range w.Status.StoredTemplates {
 		w.Status.StoredTemplates[key] = conform("templates", template)
 	}
-	return w, nil
 }
 
-// argoActionReply is argoWorkflow for the reply of a write. It puts the warnings where the argo CLI shows them.
+// argoActionReply is the workflow that a write has left. It puts the warnings where the argo CLI shows them.
 func argoActionReply(reply *msg.ActionReply) (*api.Workflow, error) {
-	w, err := argoWorkflow(reply.Workflow)
-	if err == nil && len(reply.Warnings) > 0 {
+	w, err := view.Workflow(reply.Workflow)
+	if err != nil {
+		return nil, err
+	}
+	conformWorkflow(w, reply.Workflow.Header)
+	if len(reply.Warnings) > 0 {
 		w.Status.Conditions = append(w.Status.Conditions, api.Condition{Type: "SpecWarning", Status: "True", Message: joinFaults(reply.Warnings)})
 	}
-	return w, err
+	return w, nil
 }
 
 // required lists the keys of a spec that conform descends into. For each it has the fields that Argo's schema

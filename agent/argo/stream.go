@@ -2,8 +2,6 @@ package argo
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -25,8 +23,10 @@ const (
 type stream struct {
 	mu  sync.Mutex
 	out wire.Stream
-	// format wraps a message's JSON, for which it has a %s.
-	format string
+	// before and after wrap a message's JSON.
+	before, after string
+	// broken is set if a message has broken off.
+	broken error
 }
 
 // stream begins a streamed reply, and ends it when produce returns. An error is not sent, since the argo CLI takes any
@@ -35,7 +35,7 @@ func (c *call) stream(produce func(*stream) error) error {
 	if c.Bad != nil {
 		return c.Bad
 	}
-	s := &stream{out: c.Stream(), format: "{\"result\":%s}\n"}
+	s := &stream{out: c.Stream(), before: `{"result":`, after: "}\n"}
 	ctx, stop := context.WithCancel(c.Context())
 	var pinger sync.WaitGroup
 	defer pinger.Wait()
@@ -43,7 +43,7 @@ func (c *call) stream(produce func(*stream) error) error {
 	c.Writer.Header().Set("Content-Type", "application/json")
 	if c.Request.Header.Get("Accept") == eventStream {
 		c.Writer.Header().Set("Content-Type", eventStream)
-		s.format = "data: " + s.format + "\n"
+		s.before, s.after = "data: "+s.before, s.after+"\n"
 		pinger.Go(func() { s.keepAlive(ctx) })
 	}
 	if err := s.Flush(); err != nil || c.Request.Method == http.MethodHead {
@@ -51,6 +51,9 @@ func (c *call) stream(produce func(*stream) error) error {
 	}
 	if err := produce(s); err != nil {
 		c.Logger.Debug("a stream has ended", "path", c.Request.URL.Path, "error", err)
+	}
+	if s.broken != nil {
+		c.Abort(s.broken)
 	}
 	return nil
 }
@@ -65,10 +68,18 @@ func (s *stream) keepAlive(ctx context.Context) {
 	}
 }
 
-func (s *stream) send(result json.RawMessage) error {
+// send writes a message as it encodes it.
+func (s *stream) send(result any) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, err := fmt.Fprintf(s.out, s.format, result)
+	if _, err := io.WriteString(s.out, s.before); err != nil {
+		return err
+	}
+	if err := wire.WriteJSON(s.out, result); err != nil {
+		s.broken = err
+		return err
+	}
+	_, err := io.WriteString(s.out, s.after)
 	return err
 }
 

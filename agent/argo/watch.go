@@ -2,12 +2,12 @@ package argo
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"sync"
 	"time"
 
+	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/internal/pause"
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -48,16 +48,32 @@ func watch(c *call) error {
 	return (&listWatcher{watcher: w}).watch()
 }
 
-func (w *watcher) send(event string, d *msg.WorkflowDetail) error {
-	shown, err := w.fields.workflow(d)
+// send sends an event. The watch may last, so it then gives back the memory for that.
+func (w *watcher) send(event string, found *wire.Workflow) error {
+	defer w.Memory.Release()
+	shown, err := w.fields.workflow(w.call, found)
 	if err != nil {
 		return err
 	}
-	return w.out.send(json.RawMessage(fmt.Appendf(nil, `{"type":%q,"object":%s}`, event, shown)))
+	return w.out.send(struct {
+		Type   string `json:"type"`
+		Object any    `json:"object"`
+	}{event, shown})
+}
+
+// remainsOf returns what a watch keeps of a workflow while it waits, to tell of its deletion. Of a large one that is only the metadata.
+func remainsOf(d *msg.WorkflowDetail) *wire.Workflow {
+	if memory.SizeOf(d) <= memory.FreeBytes {
+		return &wire.Workflow{Detail: d}
+	}
+	metadata := &structs.Spec{GenerateName: d.Spec.GenerateName, Labels: d.Spec.Labels, Annotations: d.Spec.Annotations}
+	return &wire.Workflow{Detail: &msg.WorkflowDetail{Header: d.Header, Spec: metadata, Index: d.Index}}
 }
 
 // beginThrottle works out the pause after a message whose preparation began at begun. The caller waits until the returned time, and then calls end.
+// A watch holds no memory while it pauses.
 func (w *watcher) beginThrottle(begun time.Time) (until time.Time, end func()) {
+	w.Memory.Release()
 	delay := time.Since(begun) * throttleFactor * time.Duration(w.throttled.Add(1))
 	return time.Now().Add(max(delay, minThrottle)), func() { w.throttled.Add(-1) }
 }
@@ -65,11 +81,12 @@ func (w *watcher) beginThrottle(begun time.Time) (until time.Time, end func()) {
 // watchOne follows a workflow until it is gone. The stream then ends, so that `argo wait` asks again and learns why.
 func (w *watcher) watchOne() error {
 	begun, depth := time.Now(), w.fields.depth()
-	d, err := w.find(structs.WorkflowRef{Namespace: w.selection.namespace, Name: w.Name}, "", depth)
+	found, err := w.find(structs.WorkflowRef{Namespace: w.selection.namespace, Name: w.Name}, "", depth)
 	if err != nil {
 		return err
 	}
-	ref, uid := structs.WorkflowRef{Namespace: d.Header.Namespace, Name: d.Header.Name}, d.Header.UID
+	defer func() { found.Close() }()
+	first := found.Detail.Header
 	return w.stream(func(out *stream) error {
 		w.out = out
 		event := added
@@ -77,27 +94,32 @@ func (w *watcher) watchOne() error {
 			event = modified
 		}
 		for {
-			if d.Index > w.since {
-				if err := w.send(event, d); err != nil {
+			if found.Detail.Index > w.since {
+				if err := w.send(event, found); err != nil {
 					return err
 				}
 			}
-			if err := cmp.Or(out.Flush(), w.awaitChange(d, begun)); err != nil {
+			found.Close()
+			found = remainsOf(found.Detail)
+			last := found
+			if err := cmp.Or(out.Flush(), w.awaitChange(last.Detail, begun)); err != nil {
 				return err
 			}
 			begun = time.Now()
-			event, w.since = modified, d.Index
-			next, err := w.find(ref, uid, depth)
+			event, w.since = modified, last.Detail.Index
+			found, err = w.find(structs.WorkflowRef{Namespace: first.Namespace, Name: first.Name}, first.UID, depth)
 			switch {
 			case msg.CodeOf(err) == msg.CodeNotFound:
-				return w.send(deleted, d)
+				return w.send(deleted, last)
 			case err != nil:
 				return err
-			case next.Header.Archived && !d.Header.Archived:
+			case found.Detail.Header.Archived && !last.Detail.Header.Archived:
 				// It may have finished during the same pause, so send its end before its removal.
-				return cmp.Or(w.send(modified, next), w.send(deleted, next))
+				if err := w.send(modified, found); err != nil {
+					return err
+				}
+				return w.send(deleted, remainsOf(found.Detail))
 			}
-			d = next
 		}
 	})
 }

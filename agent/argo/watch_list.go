@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -167,7 +168,7 @@ func (w *listWatcher) sendDeparture(old msg.ListedWorkflow, next window) error {
 			return w.sendListed(modified, page.Items[0].Header)
 		}
 	}
-	return w.send(deleted, &msg.WorkflowDetail{Header: old.Header, Spec: old.Spec})
+	return w.send(deleted, &wire.Workflow{Detail: &msg.WorkflowDetail{Header: old.Header, Spec: old.Spec}})
 }
 
 // sendListed reads a listed workflow and sends it. It does not add one that is unchanged since the caller's state, since the caller has that already.
@@ -175,14 +176,15 @@ func (w *listWatcher) sendListed(event string, header *structs.Workflow) error {
 	if event == added && header.Phase.Finished() && header.FinishedIndex <= w.since {
 		return nil
 	}
-	d, err := w.find(header.Ref(), header.UID, w.fields.depth())
+	found, err := w.find(header.Ref(), header.UID, w.fields.depth())
+	defer found.Close()
 	switch {
 	case msg.CodeOf(err) == msg.CodeNotFound:
 		return nil
 	case err != nil:
 		return err
-	case event == added && d.Index <= w.since:
+	case event == added && found.Detail.Index <= w.since:
 		return nil
 	}
-	return w.send(event, d)
+	return w.send(event, found)
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -50,20 +51,22 @@ func byUID(act action, onlyArchived bool) func(*call) error {
 	}
 }
 
-// find reads a workflow by name, and falls back on the archive. If uid is set, it accepts only the workflow with that UID.
-func (c *call) find(ref structs.WorkflowRef, uid string, depth msg.Depth) (*msg.WorkflowDetail, error) {
+// find begins to read a workflow by name, and falls back on the archive. If uid is set, it accepts only the workflow with that UID.
+// The caller closes the workflow.
+func (c *call) find(ref structs.WorkflowRef, uid string, depth msg.Depth) (*wire.Workflow, error) {
 	inArchive := structs.WorkflowRef{Namespace: ref.Namespace, Name: cmp.Or(uid, ref.Name), Archived: true}
 	for _, ref := range []structs.WorkflowRef{ref, inArchive} {
-		reply, err := ask(c, transport.WorkflowGet, &msg.WorkflowRequest{WorkflowRef: ref, Steps: depth == msg.DepthSteps, Brief: depth == msg.DepthMetadata})
+		found, err := c.OpenWorkflow(msg.WorkflowRequest{WorkflowRef: ref, Steps: depth == msg.DepthSteps, Brief: depth == msg.DepthMetadata})
 		if msg.CodeOf(err) == msg.CodeNotFound {
 			return nil, msg.Errorf(msg.CodeNotFound, "%v: %v", noWorkflow(ref.Name), err)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if d := reply.Workflow; d != nil && (uid == "" || d.Header.UID == uid) {
-			return d, nil
+		if d := found.Detail; d != nil && (uid == "" || d.Header.UID == uid) {
+			return found, nil
 		}
+		found.Close()
 	}
 	return nil, noWorkflow(ref.Name)
 }
@@ -73,11 +76,12 @@ func getWorkflow(c *call, ref structs.WorkflowRef) error {
 	if ref.Archived {
 		uid = "" // The archive's route has the UID in its path.
 	}
-	d, err := c.find(ref, uid, fields.depth())
+	found, err := c.find(ref, uid, fields.depth())
 	if err != nil {
 		return err
 	}
-	return c.Reply(fields.workflow(d))
+	defer found.Close()
+	return c.Reply(fields.workflow(c, found))
 }
 
 func deleteWorkflow(c *call, ref structs.WorkflowRef) error {

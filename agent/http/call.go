@@ -149,12 +149,17 @@ func (c *call) needs(right structs.Right) error {
 // ask calls a method of the servers. If that is a query, it also sets the headers of blocking queries, which even a 404 carries.
 func ask[Request, Reply any](c *call, method transport.Method[Request, Reply], request *Request) (*Reply, error) {
 	reply, err := wire.Ask(c.Exchange, method, request)
-	if answer, ok := any(reply).(interface{ Meta() msg.QueryMeta }); ok && err == nil {
+	c.noteMeta(reply, err)
+	return reply, err
+}
+
+// noteMeta sets the headers of blocking queries from a query's reply or refusal.
+func (c *call) noteMeta(reply any, err error) {
+	if answer, ok := reply.(interface{ Meta() msg.QueryMeta }); ok && err == nil {
 		c.setMeta("X-Weir-", answer.Meta())
 	} else if absent, ok := errors.AsType[*msg.Error](err); ok && absent.Meta != nil {
 		c.setMeta("X-Weir-", *absent.Meta)
 	}
-	return reply, err
 }
 
 // askAs is ask, with the reply converted to a type of the API.

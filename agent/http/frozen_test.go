@@ -16,6 +16,7 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/internal/frozen"
 	"github.com/weirflow/weir/internal/lists"
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -108,7 +109,7 @@ func (idleNode) DiskUsage() (*msg.DiskUsage, error) { return &msg.DiskUsage{}, n
 
 func TestFrozenMetrics(t *testing.T) {
 	s := emptySite(t)
-	s.config.Metrics = metrics.New(metrics.Config{Expires: time.Now(), Health: s.Health, Server: s.Metrics(), Node: idleNode{}})
+	s.config.Metrics = metrics.New(metrics.Config{Expires: time.Now(), Health: s.Health, Server: s.Metrics(), Node: idleNode{}, Memory: memory.NewBudget(1 << 30)})
 	// Some series exist only once there is a lock with a waiter, and a request.
 	servertest.Call(s.Cluster, transport.LockSet, msg.LimitRequest{ObjectRequest: servertest.Object("pool"), Limit: 1})
 	s.do("POST /v1/workflows", servertest.Locking("name: w", 2))

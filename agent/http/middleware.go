@@ -23,6 +23,7 @@ func (c *Config) middleware(serve func(*wire.Exchange) error, refuse func(*wire.
 		w.Header().Set("Cache-Control", "no-store")
 		r = r.WithContext(transport.WithOrigin(r.Context(), transport.Origin{User: c.userOf(r)}))
 		x := &wire.Exchange{Writer: w, Request: r, Servers: c.Servers, Logger: c.Logger, Bodies: c.bodies}
+		x.Begin(c.Memory)
 		defer x.Finish()
 		defer c.countRequest(x)
 		var err error

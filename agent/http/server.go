@@ -25,6 +25,7 @@ import (
 	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/agent/ui"
 	"github.com/weirflow/weir/agent/wire"
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -58,6 +59,8 @@ type Config struct {
 	// Exposed is set if the port is not on loopback. Hosts are further names by which requests may call the agent.
 	Exposed bool
 	Hosts   []string
+	// Memory, if set, bounds the memory of all requests together. A server in the same process shares it.
+	Memory *memory.Budget
 	// Metrics is optional. Without it only the process and the API are measured.
 	Metrics *metrics.Registry
 	Logger  hclog.Logger

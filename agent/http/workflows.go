@@ -2,6 +2,7 @@ package http
 
 import (
 	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/transport"
@@ -16,7 +17,7 @@ var workflowRoutes = []Route{
 			"A namespace in the file wins. A bad file gets 400 with all its `faults`.",
 		param("apply", offByDefault, "Also updates the file's stored objects, and needs the rights of `/v1/apply`."), fileParam, failFastParam),
 	route("GET /v1/workflows", "listWorkflows", NeedsRead, pages(listWorkflows), "List workflows, newest first", filterParams...),
-	route("GET /v1/workflow/{name}", "getWorkflow", NeedsRead, replies(getWorkflow), "Read a workflow, in Argo's shape", partParams...),
+	route("GET /v1/workflow/{name}", "getWorkflow", NeedsRead, Handler{Reply: jsonOf[*api.Workflow](), serve: getWorkflow}, "Read a workflow, in Argo's shape", partParams...),
 	route("GET /v1/workflow/{name}/why", "explainWorkflow", NeedsRead, replies(explain), "Say what a workflow's unfinished steps wait for"),
 }
 
@@ -52,19 +53,21 @@ var partParams = []Parameter{
 	param("spec", onByDefault, "If false, the spec is left out. Without both, the read costs the same at any size."),
 }
 
-func getWorkflow(c *call) (*api.Workflow, error) {
+func getWorkflow(c *call) error {
 	withSpec := c.Flag("spec", true)
-	reply, err := ask(c, transport.WorkflowGet, &msg.WorkflowRequest{
+	found, err := c.OpenWorkflow(msg.WorkflowRequest{
 		WorkflowRef: c.workflowRef(), Steps: c.Flag("nodes", true), Brief: !withSpec, QueryOptions: c.queryOptions(),
 	})
-	if err != nil || reply.Workflow == nil {
-		return nil, c.noWorkflow(err)
+	defer found.Close()
+	c.noteMeta(found, err)
+	if err != nil || found.Detail == nil {
+		return c.noWorkflow(err)
 	}
-	workflow, err := view.Workflow(reply.Workflow)
+	workflow, nodes, err := c.Show(found)
 	if err == nil && !withSpec {
 		workflow.Spec = nil
 	}
-	return workflow, err
+	return c.Reply(wire.WithNodes(workflow, nodes), err)
 }
 
 func explain(c *call) (*api.Why, error) {

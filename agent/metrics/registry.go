@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -27,6 +28,7 @@ type Config struct {
 	Health  func() error
 	Server  *Server
 	Node    Node
+	Memory  *memory.Budget
 	Logger  hclog.Logger
 }
 
@@ -87,6 +89,9 @@ func (r *Registry) read(s scrape) {
 	}
 	if !c.Expires.IsZero() {
 		s.gauge("weir_certificate_expiry_timestamp_seconds", "When the agent's certificate expires.").set(float64(c.Expires.Unix()))
+	}
+	if c.Memory != nil {
+		readMemory(s, c.Memory.Usage())
 	}
 	if c.Node != nil {
 		s.flag("weir_client_connected", "Whether the node is registered and its heartbeats are confirmed.", c.Node.Health() == nil)

@@ -24,6 +24,7 @@ import (
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/rpc/certs"
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/state"
@@ -40,6 +41,8 @@ type Config struct {
 	DisconnectAfter, LostAfter time.Duration
 	// Labels gives the labels that a workflow is shown with.
 	Labels func(*structs.Workflow, *structs.Spec) map[string]string
+	// Memory, if set, is the agent's budget for users' requests.
+	Memory *memory.Budget
 	// Retention, unless zero, replaces the default.
 	Retention structs.Retention
 	// ScratchDir, if set, takes the history of a server that has no DataDir and that no other server can join.
@@ -116,7 +119,7 @@ func (s *Server) start() error {
 	s.router.self, s.router.leader = s.cluster.ID(), s.raft.LeaderWithID
 	s.methods = rpc.NewMux(rpc.Config{
 		Store: s.store, Changes: s.fsm.Changes(), Leader: s, Peers: rpcPeers{s, s.cluster}, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
-		NeedsToken: s.config.NeedsToken, GossipKey: s.config.keys().Gossip, Labels: s.config.Labels, Stopping: s.ctx.Done(),
+		NeedsToken: s.config.NeedsToken, GossipKey: s.config.keys().Gossip, Labels: s.config.Labels, Stopping: s.ctx.Done(), Memory: s.config.Memory,
 	})
 	if err := s.cluster.Start(); err != nil {
 		return err

@@ -3,7 +3,7 @@ package view
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/weirflow/weir/api"
@@ -16,74 +16,70 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// argoNodes is Argo's status.nodes, which has a node for each step that is not hidden.
-func argoNodes(d *msg.WorkflowDetail, compiled *program.Program, ids map[structs.Seq]string) map[string]api.NodeStatus {
-	g := graph.New(d.Steps, compiled)
-	idOf := func(s *structs.Step) string { return ids[s.Seq] }
-	// Going backwards visits children before their parent, so progress has the sum of a step's children by its turn.
-	progress := map[structs.Seq]structs.Progress{}
-	all := make(map[string]api.NodeStatus, len(ids))
-	for _, s := range slices.Backward(d.Steps) {
-		own := progress[s.Seq].Plus(s.OwnProgress(), 1)
-		if s.Kind.CountsAsTask() && !s.Hidden {
-			own.Total++
-			if s.Phase == structs.PhaseSucceeded {
-				own.Done++
-			}
-		}
-		progress[s.Parent] = progress[s.Parent].Plus(own, 1)
-		if s.Hidden {
-			continue
-		}
-		n := argoNode(d, compiled, s)
-		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], lists.Map(g.Next(s), idOf)
-		setTemplate(&n, d.Header, s, g.Step(s.Boundary))
-		if own.Total > 0 {
-			n.Progress = own.String()
-		}
-		if s.Kind.IsBoundary() && s.Phase.Finished() {
-			for _, last := range g.Outbound(s) {
-				n.OutboundNodes = append(n.OutboundNodes, lastIDs(d.Header, last, ids[last.Seq])...)
-			}
-		}
-		if s.Role != structs.RoleChild {
-			n.NodeFlag = &api.NodeFlag{Hooked: true}
-		} else if g.Step(s.Parent).Kind == structs.KindRetry {
-			n.NodeFlag = &api.NodeFlag{Retried: true}
-		}
-		if len(s.Members) > 0 && !s.Memoized {
-			// The pod's members come between it and the steps that follow it. Its hooks stay its own children.
-			var hooks, after []string
-			for _, next := range g.Next(s) {
-				if next.Parent == s.Seq {
-					hooks = append(hooks, ids[next.Seq])
-				} else {
-					after = append(after, ids[next.Seq])
-				}
-			}
-			n.Children = append(addMembers(all, d.Header, s, &n, after), hooks...)
-		}
-		all[n.ID] = n
+// Nodes is Argo's status.nodes, which has a node for each step that is not hidden.
+// It makes them one at a time, in the order of the steps, and stops at the first error of yield.
+type Nodes func(yield func(*api.NodeStatus) error) error
+
+// nodesOfSteps returns the nodes of a detail that has all steps, or nil if there are none.
+func nodesOfSteps(d *msg.WorkflowDetail, compiled *program.Program, g *graph.Graph) Nodes {
+	if !slices.ContainsFunc(d.Steps, func(s *structs.Step) bool { return !s.Hidden }) {
+		return nil
 	}
-	return all
+	return func(yield func(*api.NodeStatus) error) error {
+		for _, s := range d.Steps {
+			if s.Hidden {
+				continue
+			}
+			if err := yieldNode(d, compiled, g.Node(s), yield); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
-// argoIDs gives each shown step Argo's ID. Where two collide, the later step's gets its sequence number added.
-func argoIDs(d *msg.WorkflowDetail) map[structs.Seq]string {
-	ids := make(map[structs.Seq]string, len(d.Steps))
-	taken := make(map[string]bool, len(d.Steps))
-	for _, s := range d.Steps {
-		if s.Hidden {
-			continue
+func nodesOfParts(header *structs.Workflow, compiled *program.Program, parts iter.Seq2[*msg.WorkflowDetail, error]) Nodes {
+	return func(yield func(*api.NodeStatus) error) error {
+		for part, err := range parts {
+			if err != nil {
+				return err
+			}
+			d := &msg.WorkflowDetail{Header: header, Values: part.Values, Holders: part.Holders}
+			for _, node := range part.Nodes {
+				if err := yieldNode(d, compiled, node, yield); err != nil {
+					return err
+				}
+			}
 		}
-		id := structs.ArgoID(d.Header.Name, s.Path)
-		if taken[id] {
-			id = fmt.Sprintf("%s-%d", id, s.Seq)
-		}
-		ids[s.Seq] = id
-		taken[id] = true
+		return nil
 	}
-	return ids
+}
+
+// yieldNode yields a step's node, and then those of its containerSet's members.
+func yieldNode(d *msg.WorkflowDetail, compiled *program.Program, node msg.ArgoNode, yield func(*api.NodeStatus) error) error {
+	s := node.Step
+	n := argoNode(d, compiled, s)
+	n.ID, n.BoundaryID, n.Children, n.OutboundNodes = node.ID, node.BoundaryID, node.Children, node.Outbound
+	n.TemplateScope = cmp.Or(node.Scope, "local/"+d.Header.Name)
+	if ref := program.TemplateRef(s.Template); s.ByRef && ref != nil {
+		n.TemplateRef = &api.TemplateRef{Name: ref.Name, Template: ref.Template, ClusterScope: ref.ClusterScope}
+	} else {
+		n.TemplateName = program.TemplateName(s.Template)
+	}
+	if node.Progress.Total > 0 {
+		n.Progress = node.Progress.String()
+	}
+	if s.Role != structs.RoleChild {
+		n.NodeFlag = &api.NodeFlag{Hooked: true}
+	} else if node.Retried {
+		n.NodeFlag = &api.NodeFlag{Retried: true}
+	}
+	members := insertMembers(&n, node)
+	err := yield(&n)
+	for i := 0; i < len(members) && err == nil; i++ {
+		err = yield(&members[i])
+	}
+	return err
 }
 
 // argoNode is the part of a step's node that does not depend on other steps.
@@ -132,69 +128,39 @@ func parameters(d *msg.WorkflowDetail, stored []structs.Parameter) (list []api.P
 	return list
 }
 
-// addMembers adds a Container node for each member of a containerSet, and returns the IDs of those that start first.
-// after are the nodes that follow the pod. They become the children of its last members.
-func addMembers(all map[string]api.NodeStatus, header *structs.Workflow, s *structs.Step, pod *api.NodeStatus, after []string) (first []string) {
-	for _, m := range s.Members {
+// insertMembers returns a Container node for each member of a containerSet. They come between the pod and the nodes
+// that follow it, so it changes the pod's children. The pod's hooks stay its own children.
+func insertMembers(pod *api.NodeStatus, node msg.ArgoNode) (members []api.NodeStatus) {
+	if len(node.Members) == 0 {
+		return nil
+	}
+	s, firstHook := node.Step, len(node.Children)-node.Hooks
+	pod.Children = nil
+	for i, m := range s.Members {
 		n := api.NodeStatus{
-			ID: memberID(header, s, m), Name: pod.Name + "." + m.Name, DisplayName: m.Name, Type: "Container", BoundaryID: pod.ID,
+			ID: node.Members[i], Name: pod.Name + "." + m.Name, DisplayName: m.Name, Type: "Container", BoundaryID: pod.ID,
 			TemplateName: pod.TemplateName, TemplateRef: pod.TemplateRef, TemplateScope: pod.TemplateScope,
 			Phase: api.Phase(m.Phase), Message: m.Message, StartedAt: instant(cmp.Or(m.StartedAt, s.StartedAt)), FinishedAt: instant(m.FinishedAt),
-			Progress: "0/1", Children: dependents(header, s, m),
+			Progress: "0/1",
 		}
 		if m.Phase == structs.PhaseSucceeded {
 			n.Progress = "1/1"
 		}
-		if n.Children == nil {
-			n.Children = after
+		for j, other := range s.Members {
+			if slices.Contains(other.After, m.Name) {
+				n.Children = append(n.Children, node.Members[j])
+			}
 		}
-		all[n.ID] = n
+		if n.Children == nil && firstHook > 0 {
+			n.Children = node.Children[:firstHook]
+		}
 		if len(m.After) == 0 {
-			first = append(first, n.ID)
+			pod.Children = append(pod.Children, n.ID)
 		}
+		members = append(members, n)
 	}
-	return first
-}
-
-func memberID(header *structs.Workflow, s *structs.Step, m structs.SetMember) string {
-	return structs.ArgoID(header.Name, s.Path+"."+m.Name)
-}
-
-// dependents lists the IDs of the members that wait for m.
-func dependents(header *structs.Workflow, s *structs.Step, m structs.SetMember) (ids []string) {
-	for _, other := range s.Members {
-		if slices.Contains(other.After, m.Name) {
-			ids = append(ids, memberID(header, s, other))
-		}
-	}
-	return ids
-}
-
-// lastIDs lists the nodes with which a step ends: the last members of its containerSet, or else its own node.
-func lastIDs(header *structs.Workflow, s *structs.Step, own string) (ids []string) {
-	if len(s.Members) == 0 || s.Memoized {
-		return []string{own}
-	}
-	for _, m := range s.Members {
-		if dependents(header, s, m) == nil {
-			ids = append(ids, memberID(header, s, m))
-		}
-	}
-	return ids
-}
-
-// setTemplate names a node's template as its call does. boundary is nil if the workflow itself calls it.
-func setTemplate(n *api.NodeStatus, header *structs.Workflow, s, boundary *structs.Step) {
-	var scope string
-	if boundary != nil {
-		scope = program.Scope(boundary.Template)
-	}
-	n.TemplateScope = cmp.Or(scope, "local/"+header.Name)
-	if ref := program.TemplateRef(s.Template); s.ByRef && ref != nil {
-		n.TemplateRef = &api.TemplateRef{Name: ref.Name, Template: ref.Template, ClusterScope: ref.ClusterScope}
-	} else {
-		n.TemplateName = program.TemplateName(s.Template)
-	}
+	pod.Children = append(pod.Children, node.Children[firstHook:]...)
+	return members
 }
 
 // archiveFields has the value of an artifact's archive field in Argo, for each way of packing it.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,12 +14,47 @@ import (
 	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state/graph"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Workflow is the Argo-shaped Workflow. It has a spec and status.nodes only if the detail has the rows for them.
+// Workflow is the Argo-shaped Workflow, with all its nodes in memory. It has a spec and status.nodes only if the detail has the rows for them.
 func Workflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
+	w, nodes, err := WorkflowInParts(d, nil)
+	if nodes == nil {
+		return w, err
+	}
+	w.Status.Nodes = map[string]api.NodeStatus{}
+	return w, nodes(func(n *api.NodeStatus) error {
+		w.Status.Nodes[n.ID] = *n
+		return nil
+	})
+}
+
+// WorkflowInParts is Workflow with the nodes apart, which are nil if there are none. They are made from the detail's steps,
+// or else from rest, which has the later parts of a workflow that comes in parts.
+func WorkflowInParts(d *msg.WorkflowDetail, rest iter.Seq2[*msg.WorkflowDetail, error]) (*api.Workflow, Nodes, error) {
+	w, err := withoutTemplates(d)
+	if err != nil || d.Spec == nil || (len(d.Steps) == 0 && rest == nil && d.Spec.Linked == nil) {
+		return w, nil, err
+	}
+	compiled, err := program.Load(d.Spec.Source())
+	if err != nil {
+		return nil, nil, err
+	}
+	w.Status.StoredTemplates, w.Status.StoredWorkflowTemplateSpec = storedTemplates(compiled)
+	if rest != nil {
+		w.Status.Synchronization = synchronization(d.Locks)
+		return w, nodesOfParts(d.Header, compiled, rest), nil
+	}
+	g := graph.New(d.Header, slices.Values(d.Steps), compiled)
+	w.Status.Synchronization = synchronization(g.Locks())
+	return w, nodesOfSteps(d, compiled, g), nil
+}
+
+// withoutTemplates is the part of a workflow that needs no compiled spec.
+func withoutTemplates(d *msg.WorkflowDetail) (*api.Workflow, error) {
 	h := d.Header
 	w := &api.Workflow{
 		APIVersion: spec.ArgoVersion,
@@ -51,21 +87,7 @@ func Workflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
 	w.Status.Retries = lists.Map(d.Spec.Retries, retryRecord)
 	var err error
 	w.Spec, err = currentSpec(h, d.Spec)
-	if err != nil || (len(d.Steps) == 0 && d.Spec.Linked == nil) {
-		return w, err
-	}
-	compiled, err := program.Load(d.Spec.Source())
-	if err != nil {
-		return nil, err
-	}
-	w.Status.StoredTemplates, w.Status.StoredWorkflowTemplateSpec = storedTemplates(compiled)
-	if len(d.Steps) == 0 {
-		return w, nil
-	}
-	ids := argoIDs(d)
-	w.Status.Nodes = argoNodes(d, compiled, ids)
-	w.Status.Synchronization = synchronization(d, ids)
-	return w, nil
+	return w, err
 }
 
 func conditions(h *structs.Workflow) []api.Condition {
@@ -118,30 +140,18 @@ func storedTemplates(compiled *program.Program) (templates map[string]json.RawMe
 }
 
 // synchronization is Argo's status.synchronization, or nil if the workflow neither holds a lock nor waits for one.
-func synchronization(d *msg.WorkflowDetail, ids map[structs.Seq]string) *api.SynchronizationStatus {
-	holders := map[string][]string{}
-	awaited := map[string]bool{} // Every lock is a key, whose value says whether a step waits for it.
-	for _, s := range d.Steps {
-		for _, lock := range s.Locks {
-			awaited[lock] = awaited[lock] || !s.Locked
-			if s.Locked && s.Kind == structs.KindTop {
-				holders[lock] = append(holders[lock], d.Header.Namespace+"/"+d.Header.Name)
-			} else if s.Locked {
-				holders[lock] = append(holders[lock], d.Header.Namespace+"/"+d.Header.Name+"/"+ids[s.Seq])
-			}
-		}
-	}
-	if len(awaited) == 0 {
+func synchronization(locks []msg.LockUse) *api.SynchronizationStatus {
+	if len(locks) == 0 {
 		return nil
 	}
 	status := &api.SynchronizationStatus{}
-	for _, lock := range slices.Sorted(maps.Keys(awaited)) {
-		if _, kind, _ := structs.SplitLockName(lock); kind == structs.LockMutex {
-			entry := api.LockHolding{Mutex: lock, Holder: cmp.Or(holders[lock]...)}
-			status.Mutex = withLock(status.Mutex, entry, len(holders[lock]) > 0, awaited[lock])
+	for _, lock := range locks {
+		if _, kind, _ := structs.SplitLockName(lock.Name); kind == structs.LockMutex {
+			entry := api.LockHolding{Mutex: lock.Name, Holder: cmp.Or(lock.Holders...)}
+			status.Mutex = withLock(status.Mutex, entry, len(lock.Holders) > 0, lock.Awaited)
 		} else {
-			entry := api.LockHolding{Semaphore: lock, Holders: holders[lock]}
-			status.Semaphore = withLock(status.Semaphore, entry, len(holders[lock]) > 0, awaited[lock])
+			entry := api.LockHolding{Semaphore: lock.Name, Holders: lock.Holders}
+			status.Semaphore = withLock(status.Semaphore, entry, len(lock.Holders) > 0, lock.Awaited)
 		}
 	}
 	return status

@@ -19,6 +19,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -39,6 +40,31 @@ type Exchange struct {
 	// Bodies counts the bytes of all request bodies that the agent holds in memory. held is this request's share.
 	Bodies *transport.Quota
 	held   int
+	// Memory is the request's part of the agent's budget. Its context carries it too.
+	Memory *memory.Account
+}
+
+// Begin must be called before the route. It opens the request's account in a budget.
+func (x *Exchange) Begin(budget *memory.Budget) {
+	var token string
+	if user := transport.OriginOf(x.Context()).User; user != nil {
+		token = user.Token
+	}
+	ctx, account := budget.Open(x.Context(), token, func() { x.SetWriteTimeout(-time.Second) })
+	x.Request, x.Memory, x.Servers = x.Request.WithContext(ctx), account, accountingCaller{x.Servers}
+}
+
+// accountingCaller tells a request's account what the request is about, and empties it before a call that may block.
+type accountingCaller struct{ servers transport.Caller }
+
+func (c accountingCaller) Call(ctx context.Context, method string, request, reply any) error {
+	account := memory.Of(ctx)
+	query, reads := request.(msg.Query)
+	if _, logs := request.(*msg.StepLogsRequest); logs || reads && query.Options().Index != 0 {
+		account.Release()
+	}
+	account.About(request)
+	return c.servers.Call(ctx, method, request, reply)
 }
 
 // Middleware turns a route into a handler, with the checks that every request goes through.
@@ -131,7 +157,8 @@ func (x *Exchange) Body() ([]byte, error) {
 	}
 	data, err := io.ReadAll(&countedBody{x: x, body: http.MaxBytesReader(x.Writer, x.Request.Body, int64(limit.Max))})
 	if err == nil {
-		return data, nil
+		// The body is yet to be decoded, or encoded for the leader.
+		return data, x.Memory.Need(x.Context(), memory.Copies*len(data))
 	}
 	x.releaseBody()
 	x.discardBody()
@@ -148,8 +175,11 @@ func (x *Exchange) Body() ([]byte, error) {
 func (x *Exchange) JSONBody(values limits.Limit) ([]byte, error) {
 	data, err := x.Body()
 	data = bytes.TrimSpace(data)
+	if err != nil {
+		return nil, err
+	}
 	if len(data) <= values.Max {
-		return data, err // Each value takes at least a byte.
+		return data, nil // Each value takes at least a byte.
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()

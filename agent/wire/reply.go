@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -47,25 +46,76 @@ func (x *Exchange) Reply(body any, err error) error {
 	return x.Send(http.StatusOK, body)
 }
 
-// Send sends a body as JSON. It returns an error only if it has sent nothing.
+// Send sends a body as JSON, while it encodes it. It returns an error only if it has sent nothing, and otherwise aborts the reply.
 func (x *Exchange) Send(status int, body any) error {
-	var text bytes.Buffer
-	if err := NewEncoder(&text).Encode(body); err != nil {
+	out := &replyWriter{x: x, status: status}
+	err := WriteJSON(out, body)
+	switch {
+	case err == nil:
+		out.end()
+	case !out.begun:
 		return err
+	case out.failure == nil:
+		x.Abort(err)
 	}
-	x.Writer.Header().Set("Content-Type", "application/json")
-	x.Writer.Header().Set("Content-Length", strconv.Itoa(text.Len()))
-	switch status {
-	case http.StatusTooManyRequests:
-		x.Writer.Header().Set("Retry-After", "1")
-	case http.StatusUnauthorized:
-		x.Writer.Header().Set("WWW-Authenticate", "Bearer")
+	return nil // If a write has failed, the caller has gone, and there is nobody to tell.
+}
+
+// replyPartBytes is how much of a reply is written at a time. A reply that is no longer is sent with its length.
+const replyPartBytes = 256 << 10
+
+// replyWriter gathers a reply in parts. It sends the header only with the first, so an early failure can still be refused properly.
+type replyWriter struct {
+	x       *Exchange
+	status  int
+	part    []byte
+	begun   bool
+	failure error
+}
+
+func (w *replyWriter) Write(p []byte) (int, error) {
+	for rest := p; len(rest) > 0 && w.failure == nil; {
+		n := min(len(rest), replyPartBytes-len(w.part))
+		w.part, rest = append(w.part, rest[:n]...), rest[n:]
+		if len(w.part) == replyPartBytes {
+			w.flush(limits.StreamTimeout)
+		}
 	}
-	x.SetWriteTimeout(limits.ReplyTimeout)
-	x.Status = status
-	x.Writer.WriteHeader(status)
-	_, _ = text.WriteTo(x.Writer) // A failure means that the caller has gone, and there is nobody to tell.
-	return nil
+	return len(p), w.failure
+}
+
+func (w *replyWriter) end() {
+	w.part = append(w.part, '\n')
+	if w.begun {
+		w.flush(limits.StreamTimeout)
+		return
+	}
+	w.x.Writer.Header().Set("Content-Length", strconv.Itoa(len(w.part)))
+	w.flush(limits.ReplyTimeout)
+}
+
+func (w *replyWriter) flush(timeout time.Duration) {
+	if !w.begun {
+		header := w.x.Writer.Header()
+		header.Set("Content-Type", "application/json")
+		switch w.status {
+		case http.StatusTooManyRequests:
+			header.Set("Retry-After", "1")
+		case http.StatusUnauthorized:
+			header.Set("WWW-Authenticate", "Bearer")
+		}
+		w.begun, w.x.Status = true, w.status
+		w.x.Writer.WriteHeader(w.status)
+	}
+	_, w.failure = w.x.write(w.part, timeout)
+	w.part = w.part[:0]
+}
+
+// write writes bytes that the caller must take within a timeout, or sooner if another request waits for this one's memory.
+func (x *Exchange) write(p []byte, timeout time.Duration) (int, error) {
+	x.SetWriteTimeout(timeout)
+	defer x.Memory.AwaitReader()()
+	return x.Writer.Write(p)
 }
 
 // SetWriteTimeout sets the time within which the caller must read what is written next.
@@ -73,9 +123,10 @@ func (x *Exchange) SetWriteTimeout(d time.Duration) {
 	_ = http.NewResponseController(x.Writer).SetWriteDeadline(time.Now().Add(d)) // The write reports a closed connection.
 }
 
-// Finish must be called once the route has returned. It releases the body, and leaves net/http time to end the reply.
+// Finish must be called once the route has returned. It releases the body and the memory, and leaves net/http time to end the reply.
 func (x *Exchange) Finish() {
 	x.releaseBody()
+	x.Memory.Release()
 	x.SetWriteTimeout(limits.ReplyTimeout)
 }
 
@@ -84,14 +135,12 @@ type Stream struct{ x *Exchange }
 
 func (x *Exchange) Stream() Stream { return Stream{x} }
 
-func (s Stream) Write(p []byte) (int, error) {
-	s.x.SetWriteTimeout(limits.StreamTimeout)
-	return s.x.Writer.Write(p)
-}
+func (s Stream) Write(p []byte) (int, error) { return s.x.write(p, limits.StreamTimeout) }
 
 // Flush sends what has been written.
 func (s Stream) Flush() error {
 	s.x.SetWriteTimeout(limits.StreamTimeout)
+	defer s.x.Memory.AwaitReader()()
 	return http.NewResponseController(s.x.Writer).Flush()
 }
 
@@ -129,8 +178,7 @@ func (x *Exchange) SendArtifact(request msg.StepArtifactRequest) error {
 	// Pin the later parts to this very artifact, in case a retry replaces it meanwhile.
 	request.Step, request.ArgoID, request.SHA256 = reply.Step, "", reply.Artifact.SHA256
 	for {
-		x.SetWriteTimeout(limits.ReplyTimeout)
-		if _, err := x.Writer.Write(reply.Part.Data); err != nil || !reply.Part.More || x.Request.Method == http.MethodHead {
+		if _, err := x.write(reply.Part.Data, limits.ReplyTimeout); err != nil || !reply.Part.More || x.Request.Method == http.MethodHead {
 			return nil
 		}
 		request.Offset += int64(len(reply.Part.Data))

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/agent"
@@ -76,6 +77,10 @@ A repeatable flag other than -config also takes a list with commas.`,
 
 // serve runs an agent until a signal. A second signal does not wait for its shutdown.
 func serve(env *command.Env, config agent.Config) error {
+	// The collector works harder near the limit, instead of letting the heap double. The agent sizes its budget for requests from it too.
+	if _, err := memlimit.Set(memlimit.WithProvider(memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem))); err != nil {
+		config.Logger.Warn("the agent does not know how much memory it may use; GOMEMLIMIT tells it", "error", err)
+	}
 	signals, release := CatchSignals()
 	defer release()
 	ctx, cancel := context.WithCancel(context.Background())

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"strings"
-
-	"go.yaml.in/yaml/v3"
+	"slices"
 )
 
 // unprintable matches the characters that JSON allows unescaped in a string, but YAML and terminals do not.
@@ -22,10 +20,14 @@ func ToJSON(object any, indent string) ([]byte, error) {
 	if err := encoder.Encode(object); err != nil {
 		return nil, err
 	}
-	if !bytes.ContainsFunc(b.Bytes(), func(r rune) bool { return r >= 0x7f }) {
-		return b.Bytes(), nil // the usual case, which the pattern is slow to find out
+	return escapeUnprintable(b.Bytes()), nil
+}
+
+func escapeUnprintable(text []byte) []byte {
+	if !slices.ContainsFunc(text, func(b byte) bool { return b == 0x7f || b == 0xc2 || b == 0xef }) {
+		return text // Each of those characters begins with one of these bytes, and the pattern is slow.
 	}
-	return unprintable.ReplaceAllFunc(b.Bytes(), func(char []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0]) }), nil
+	return unprintable.ReplaceAllFunc(text, func(char []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0]) })
 }
 
 // Documents writes objects as one file of JSON documents.
@@ -46,39 +48,7 @@ func ToYAML(object any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
-		return nil, err
-	}
-	unquote(&document)
 	var b bytes.Buffer
-	encoder := yaml.NewEncoder(&b)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(&document); err != nil {
-		return nil, err
-	}
-	err = encoder.Close()
+	err = CopyYAML(&b, bytes.NewReader(text))
 	return b.Bytes(), err
-}
-
-var (
-	// word is text that is safe without quotes, unless it is a keyword.
-	word = regexp.MustCompile(`^[A-Za-z/][\w./-]*( [\w./-]+)*$`)
-	// keyword is what some version of YAML reads as other than a string.
-	keyword = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
-	// block is text that no parser reads differently as a literal block.
-	block = regexp.MustCompile(`^[!-~]([ -~\n]*[!-~])?\n?$`)
-)
-
-// unquote turns JSON's style into YAML's usual one, wherever that is sure to mean the same.
-func unquote(node *yaml.Node) {
-	switch {
-	case node.Kind != yaml.ScalarNode, word.MatchString(node.Value) && !keyword.MatchString(node.Value):
-		node.Style = 0
-	case strings.Contains(node.Value, "\n") && block.MatchString(node.Value):
-		node.Style = yaml.LiteralStyle
-	}
-	for _, child := range node.Content {
-		unquote(child)
-	}
 }

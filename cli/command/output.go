@@ -2,6 +2,7 @@ package command
 
 import (
 	"bytes"
+	"io"
 	"iter"
 
 	"github.com/spf13/cobra"
@@ -65,6 +66,18 @@ func (p *Printer) Print(object any, names []string, text func() []string) (err e
 		_, err = p.out.Write(data)
 	}
 	return err
+}
+
+// PrintDocument is Print for an object that arrives as JSON. The format must be a structured one.
+func (p *Printer) PrintDocument(document io.Reader) error {
+	defer func() { p.printed = true }()
+	if p.Format == FormatJSON {
+		return CopyJSON(p.out, document)
+	}
+	if p.printed {
+		p.out.Print("---")
+	}
+	return CopyYAML(p.out, document)
 }
 
 // PrintOne writes an object whose text is one line.
@@ -136,6 +149,13 @@ func (p *ListPrinter[T]) End() (err error) {
 		_, err = p.out.Write([]byte(endOfArray))
 	}
 	return err
+}
+
+// Abandon takes the place of End if the rest of the list cannot be read. What has been written then does not parse as a shorter list.
+func (p *ListPrinter[T]) Abandon() {
+	if p.Count > 0 && p.Format == FormatYAML {
+		_, _ = io.WriteString(p.out, brokenYAML) // The command is failing anyway.
+	}
 }
 
 // Collect gathers the items of a list. The result is never nil, which JSON would show as null.

@@ -70,20 +70,23 @@ func (r *recorder) record(ctx context.Context, w *api.Workflow, stubs stub.Set) 
 	if err != nil || !writes && r.out.Format == "" {
 		return err
 	}
-	if run.Workflow, _, err = watch.NewFollower(r.Env, w).Read(ctx, api.WorkflowOptions{}); err != nil {
-		return err
-	}
+	follower := watch.NewFollower(r.Env, w)
 	if writes {
-		err = r.write(ctx, client, run)
+		err = r.write(ctx, client, follower, run)
 	}
-	if r.out.Format != "" {
-		err = errors.Join(err, r.out.PrintOne(run.Workflow, name, ""))
+	if r.out.Structured() {
+		return errors.Join(err, follower.Whole(ctx, r.out.PrintDocument))
+	} else if r.out.Format != "" {
+		return errors.Join(err, r.out.PrintOne(w, name, ""))
 	}
 	return err
 }
 
 // write adds a workflow to the JUnit report, and fills its output folder if there is one.
-func (r *recorder) write(ctx context.Context, client *api.Client, run *results.Run) error {
+func (r *recorder) write(ctx context.Context, client *api.Client, follower *watch.Follower, run *results.Run) error {
+	if err := follower.Whole(ctx, func(document io.Reader) error { return command.DecodeShared(document, &run.Workflow) }); err != nil {
+		return err
+	}
 	name := run.Workflow.Metadata.Name
 	tails := results.Tails{}
 	if r.dir == "" {
@@ -91,11 +94,9 @@ func (r *recorder) write(ctx context.Context, client *api.Client, run *results.R
 		r.junit.Add(run, tails)
 		return err
 	}
-	object, err := command.ToJSON(run.Workflow, "  ")
-	if err != nil {
-		return err
-	}
-	folder := results.NewFolder(r.folders[0], run, object)
+	folder := results.NewFolder(r.folders[0], run, func(file io.Writer) error {
+		return follower.Whole(ctx, func(document io.Reader) error { return command.CopyJSON(file, document) })
+	})
 	r.folders = r.folders[1:]
 	unread := eachLine(ctx, client, name, func(line api.LogLine) {
 		folder.AddLog(line)

@@ -47,10 +47,15 @@ func (f *Follower) Key() string {
 
 // Read returns the workflow, whether it is live or archived. Another may have taken its name since, so the UID must match.
 func (f *Follower) Read(ctx context.Context, options api.WorkflowOptions) (*api.Workflow, api.Meta, error) {
+	return f.ReadWith(ctx, (*api.Client).Workflow, options)
+}
+
+// ReadWith is Read with another way to fetch the workflow.
+func (f *Follower) ReadWith(ctx context.Context, fetch Fetch, options api.WorkflowOptions) (*api.Workflow, api.Meta, error) {
 	// The third attempt finds a workflow that moved back between the first two.
 	for range 3 {
 		options.Archived = f.archived
-		w, meta, err := f.client.Workflow(ctx, f.Key(), options)
+		w, meta, err := fetch(f.client, ctx, f.Key(), options)
 		if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Evicted && f.archived {
 			// Only a request by UID counts, since one by name may tell of an older workflow.
 			return nil, meta, errors.New(refusal.Message)

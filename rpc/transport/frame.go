@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"github.com/weirflow/weir/internal/msgpack"
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -58,6 +60,29 @@ func readFrame(from io.Reader, limit limits.Limit, value any) error {
 	if err != nil {
 		return err
 	}
+	return readBody(from, length, value)
+}
+
+// noMemoryError is the refusal of a frame for which there is no memory. Its length is how much is left unread.
+type noMemoryError struct {
+	error
+	length int64
+}
+
+// readMessage is readFrame for a request, a reply or a part. It first waits until the account in ctx has the memory for it.
+func readMessage(ctx context.Context, from io.Reader, value any) error {
+	length, err := readLength(from, limits.RPCMessageBytes)
+	if err != nil {
+		return err
+	}
+	// Decoded, a message is about twice as large, since the frame leaves out empty fields.
+	if err := memory.Of(ctx).Need(ctx, 2*memory.Copies*int(length)); err != nil {
+		return noMemoryError{err, length}
+	}
+	return readBody(from, length, value)
+}
+
+func readBody(from io.Reader, length int64, value any) error {
 	// Beyond a small start the buffer grows with what arrives, so a false length cannot claim memory.
 	body := bytes.NewBuffer(make([]byte, 0, min(length, int64(limits.RPCHeadBytes.Max))+bytes.MinRead))
 	if _, err := io.CopyN(body, from, length); err != nil {

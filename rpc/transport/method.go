@@ -10,6 +10,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -60,7 +61,11 @@ type handler struct {
 }
 
 // Mux is a set of served methods, and the Caller that reaches them within the process. The zero value is empty.
-type Mux struct{ handlers map[string]handler }
+type Mux struct {
+	// Memory, if set, bounds the memory of the users' calls that other agents pass on.
+	Memory   *memory.Budget
+	handlers map[string]handler
+}
 
 func (m *Mux) Call(ctx context.Context, method string, request, reply any) error {
 	h, err := m.find(method)

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/yamux"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -94,11 +95,12 @@ func (s *Session) Call(ctx context.Context, method string, request, reply any) e
 	defer context.AfterFunc(ctx, func() { abort(stream) })()
 
 	streamer, _ := request.(msg.Streamer)
-	refusal, err := roundTrip(stream, message, streamer, reply)
+	refusal, err := roundTrip(ctx, stream, message, streamer, reply)
 	if own, ok := errors.AsType[exchangeError](err); ok {
 		return own.error
 	}
 	_, readOnly := request.(msg.Query)
+	short, noMemory := errors.AsType[noMemoryError](err)
 	switch {
 	case err == nil && refusal == nil:
 		return nil
@@ -108,6 +110,10 @@ func (s *Session) Call(ctx context.Context, method string, request, reply any) e
 		return ctx.Err()
 	case ctx.Err() != nil:
 		return msg.OutcomeUnknown(context.Cause(ctx))
+	case noMemory && readOnly:
+		return short.error
+	case noMemory:
+		return msg.OutcomeUnknown(short.error)
 	case readOnly:
 		return msg.Cutf("the connection to %s broke: %v", s.peer, err)
 	}
@@ -116,17 +122,21 @@ func (s *Session) Call(ctx context.Context, method string, request, reply any) e
 
 // roundTrip sends a call and decodes its reply. It returns the peer's refusal and the connection's failure apart.
 // streamer is nil unless the request is one.
-func roundTrip(stream net.Conn, message []byte, streamer msg.Streamer, reply any) (*msg.Error, error) {
+func roundTrip(ctx context.Context, stream net.Conn, message []byte, streamer msg.Streamer, reply any) (*msg.Error, error) {
 	if _, err := stream.Write(message); err != nil {
 		return nil, err
 	}
 	for {
 		var head replyHead
-		if err := readFrame(stream, limits.RPCMessageBytes, &head); err != nil || head.Err != nil {
+		if err := readMessage(ctx, stream, &head); err != nil || head.Err != nil {
 			return head.Err, err
 		}
 		if head.Part == nil {
-			return nil, readFrame(stream, limits.RPCMessageBytes, reply)
+			return nil, readMessage(ctx, stream, reply)
+		}
+		// Take the memory for a full part at the first, so that a stream which has begun does not have to wait.
+		if err := memory.Of(ctx).Need(ctx, memory.Copies*limits.StreamPartBytes); err != nil {
+			return nil, noMemoryError{error: err}
 		}
 		if err := answerPart(stream, streamer, *head.Part); err != nil {
 			return nil, err
@@ -160,23 +170,26 @@ func (s *Session) Serve(methods *Mux, verifyOrigin func(Origin) Origin, log hclo
 			refusing <- struct{}{}
 			calls.Go(func() {
 				defer func() { <-refusing }()
-				sendReply(stream, refuseCall(stream, err))
+				defer stream.Close()
+				sendReply(stream, nil, refuseCall(stream, err))
 			})
 			continue
 		}
 		calls.Go(func() {
 			defer s.calls.GiveBack(1)
-			sendReply(stream, serveCall(stream, methods, verifyOrigin, log))
+			serveCall(stream, methods, verifyOrigin, log)
 		})
 	}
 }
 
-// sendReply writes a reply and closes the stream.
-func sendReply(stream net.Conn, message []byte) {
-	defer stream.Close()
+// sendReply writes a reply, whose memory is in account.
+func sendReply(stream net.Conn, account *memory.Account, message []byte) {
 	for part := range slices.Chunk(message, replyPartBytes) {
 		_ = stream.SetWriteDeadline(time.Now().Add(limits.StallTimeout)) // It cannot fail.
-		if _, err := stream.Write(part); err != nil {
+		done := account.AwaitReader()
+		_, err := stream.Write(part)
+		done()
+		if err != nil {
 			return
 		}
 	}
@@ -194,31 +207,48 @@ func refuseCall(stream net.Conn, refusal error) []byte {
 	return refusalFrame(refusal)
 }
 
-// serveCall reads a call and runs its handler. It returns the frames of the reply, or nil if the caller has gone.
-func serveCall(stream net.Conn, methods *Mux, verifyOrigin func(Origin) Origin, log hclog.Logger) (message []byte) {
-	in := idleTimeoutConn{stream, limits.StallTimeout}
+// serveCall answers a call and closes its stream.
+func serveCall(stream net.Conn, methods *Mux, verifyOrigin func(Origin) Origin, log hclog.Logger) {
+	defer stream.Close()
 	var head callHead
-	if err := readFrame(in, limits.RPCHeadBytes, &head); err != nil {
-		return nil
+	if err := readFrame(idleTimeoutConn{stream, limits.StallTimeout}, limits.RPCHeadBytes, &head); err != nil {
+		return
 	}
+	ctx := WithOrigin(context.Background(), verifyOrigin(head.Origin))
+	var account *memory.Account
+	if user := head.Origin.User; user != nil {
+		ctx, account = methods.Memory.Open(ctx, user.Token, func() { abort(stream) })
+		defer account.Release()
+	}
+	sendReply(stream, account, runCall(ctx, stream, methods, head.Method, log))
+}
+
+// runCall reads a request and runs its handler. It returns the frames of the reply, or nil if the caller has gone.
+func runCall(ctx context.Context, stream net.Conn, methods *Mux, method string, log hclog.Logger) (message []byte) {
+	in := idleTimeoutConn{stream, limits.StallTimeout}
 	defer func() {
 		if cause := recover(); cause != nil {
-			log.Error("a call panicked", "method", head.Method, "error", cause, "stack", string(debug.Stack()))
-			message = refusalFrame(fmt.Errorf("%s failed: %v", head.Method, cause))
+			log.Error("a call panicked", "method", method, "error", cause, "stack", string(debug.Stack()))
+			message = refusalFrame(fmt.Errorf("%s failed: %v", method, cause))
 		}
 	}()
-	h, err := methods.find(head.Method)
+	h, err := methods.find(method)
 	if err != nil {
 		_ = skipFrame(in) // The caller reads no reply until it has sent its request.
 		return refusalFrame(err)
 	}
 	request, reply := h.messages()
-	if err := readFrame(in, limits.RPCMessageBytes, request); err != nil {
-		return refusalFrame(fmt.Errorf("reading a request of %s: %w", head.Method, err))
+	err = readMessage(ctx, in, request)
+	if short, noMemory := errors.AsType[noMemoryError](err); noMemory {
+		_, _ = io.CopyN(io.Discard, in, short.length)
+		return refusalFrame(short.error)
+	} else if err != nil {
+		return refusalFrame(fmt.Errorf("reading a request of %s: %w", method, err))
 	}
 
 	_ = stream.SetReadDeadline(time.Time{}) // It cannot fail.
-	ctx, cancel := context.WithCancel(WithOrigin(context.Background(), verifyOrigin(head.Origin)))
+	ctx, cancel := context.WithCancel(ctx)
+	memory.Of(ctx).About(request)
 	// Nothing follows an ordinary request, so a read returns when the caller hangs up.
 	awaitHangUp := func() { _, _ = stream.Read(make([]byte, 1)) }
 	if streamer, ok := request.(msg.Streamer); ok {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -18,7 +19,7 @@ type exchangeError struct{ error }
 
 // answerPart runs the caller's side of one exchange.
 func answerPart(stream net.Conn, request msg.Streamer, part msg.Part) error {
-	if request == nil {
+	if request == nil || request.Streamed().Exchange == nil {
 		return errors.New("the peer sent a part to a call without a stream")
 	}
 	answer, err := request.Streamed().Exchange(part)
@@ -44,6 +45,7 @@ func attachCaller(ctx context.Context, stream net.Conn, request msg.Streamer) (r
 }
 
 func (c *remoteCaller) exchange(part msg.Part) (msg.Part, error) {
+	defer memory.Of(c.ctx).AwaitReader()()
 	if err := writeFrame(c.stream, replyHead{Part: &part}); err != nil {
 		return msg.Part{}, msg.Errorf(msg.CodeUnavailable, "the caller has gone: %v", err)
 	}

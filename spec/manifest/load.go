@@ -29,6 +29,12 @@ func (l *loader) load(sources []Source) []*document.File {
 		l.source = i
 		l.ignoreWorkflows = l.WorkflowsOf != "" && l.WorkflowsOf != source.Name
 		file := document.Parse(source.Name, source.Data)
+		if l.Expand != nil {
+			if err := l.Expand(file.Expanded); err != nil {
+				file.Errorf(textfile.Start, "%v", err)
+				file.Documents = nil
+			}
+		}
 		// A document that could not be parsed may be the one that a reference names.
 		l.library.Partial = l.library.Partial || file.Failed()
 		if len(file.Documents) == 0 && !file.Failed() {

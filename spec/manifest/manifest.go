@@ -40,6 +40,9 @@ type Options struct {
 	// Defaults, if set, are the operator's workflowDefaults. Checks take them into account, but they are not merged into the Bundle.
 	Defaults *spec.WorkflowSpec
 
+	// Expand, if set, is told a YAML file's size with its aliases expanded, before they are. If it fails, the file is read no further.
+	Expand func(Size) error
+
 	// Stubs will replace some templates, which may therefore have fields that Weir does not run.
 	Stubs stub.Set
 	// WorkflowsOf, if set, names the only source whose Workflows are read.
@@ -54,6 +57,12 @@ type Options struct {
 	Labels                         map[string]string
 	FailFastStrategy               string
 }
+
+// Size is what the memory for loading a file depends on.
+type Size = document.Size
+
+// Estimate returns about the size of a file, without parsing it. It knows nothing of aliases.
+func Estimate(data []byte) Size { return document.Estimate(data) }
 
 // Fault is one error or warning about a file.
 type Fault = textfile.Fault

@@ -1,120 +1,177 @@
-// Package graph derives Argo's "runs next" edges from a workflow's steps. Rows record only what contains what,
-// since a stored list of successors would grow with the workflow.
+// Package graph derives what Argo's nodes say about each other from a workflow's steps: their IDs, their "runs next" edges and
+// their progress. Rows record only what contains what, since a stored list of successors would grow with the workflow.
 package graph
 
 import (
+	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-// Graph is the steps of one workflow that have Argo nodes, and the edges between them.
+// BytesPerStep is about the memory that a graph takes for each step.
+const BytesPerStep = 400
+
+// Graph is the shape of one workflow. It keeps no rows, so those of a large workflow need never be in memory together.
 type Graph struct {
-	program *program.Program
-	steps   map[structs.Seq]*structs.Step
-	// These are by step: what it contains, its hooks, and the answers of Outbound and Next.
-	children map[structs.Seq][]*structs.Step
-	hooks    map[structs.Seq][]*structs.Step
-	outbound map[structs.Seq][]*structs.Step
-	next     map[structs.Seq][]*structs.Step
+	header   *structs.Workflow
+	program  *program.Program
+	vertices map[structs.Seq]*vertex
+	locks    map[string]*msg.LockUse
+	// ids has the IDs that are given out, while the graph is built.
+	ids map[string]bool
 }
 
+// vertex is what the graph keeps of a step.
+type vertex struct {
+	// id is empty for a hidden step, which has no node.
+	id                string
+	parent            *vertex
+	kind              structs.StepKind
+	position          int
+	first             structs.Seq
+	template, targets string
+	progress          structs.Progress
+	// children are the shown steps that it contains. outbound caches the answer of Graph.outbound.
+	children, hooks, outbound, next []*vertex
+	// set is nil unless the step has a node for each member of its containerSet.
+	set *containerSet
+}
+
+// containerSet has the IDs of all members, and of those that no other waits for.
+type containerSet struct{ all, last []string }
+
 // New links all the steps of a workflow, given in order.
-func New(steps []*structs.Step, compiled *program.Program) *Graph {
-	g := &Graph{
-		program:  compiled,
-		steps:    make(map[structs.Seq]*structs.Step, len(steps)),
-		children: map[structs.Seq][]*structs.Step{},
-		hooks:    map[structs.Seq][]*structs.Step{},
-		outbound: map[structs.Seq][]*structs.Step{},
-		next:     make(map[structs.Seq][]*structs.Step, len(steps)),
+func New(header *structs.Workflow, steps iter.Seq[*structs.Step], compiled *program.Program) *Graph {
+	g := &Graph{header: header, program: compiled, vertices: map[structs.Seq]*vertex{}, locks: map[string]*msg.LockUse{}, ids: map[string]bool{}}
+	var all []*vertex
+	for s := range steps {
+		all = append(all, g.add(s))
 	}
-	for _, s := range steps {
-		g.steps[s.Seq] = s
-		switch {
-		case s.Hidden:
-			continue
-		case s.Role == structs.RoleChild:
-			parent := g.steps[s.Parent]
-			if parent.Kind == structs.KindLoop && parent.Hidden {
-				parent = g.steps[parent.Parent]
-			}
-			g.children[parent.Seq] = append(g.children[parent.Seq], s)
-		case s.Path != ".onExit": // the workflow's exit handler is a second root
-			g.hooks[s.Parent] = append(g.hooks[s.Parent], s)
+	g.ids = nil
+	for _, v := range all {
+		if v.id != "" {
+			g.link(v)
 		}
 	}
-	for _, s := range steps {
-		if !s.Hidden {
-			g.link(s)
+	// Going backwards visits children before their parent, so a step has the sum of its children by its turn.
+	for _, v := range slices.Backward(all) {
+		if v.parent != nil {
+			v.parent.progress = v.parent.progress.Plus(v.progress, 1)
 		}
 	}
 	return g
 }
 
-// Step returns a step, hidden or not, or nil.
-func (g *Graph) Step(seq structs.Seq) *structs.Step { return g.steps[seq] }
+func (g *Graph) add(s *structs.Step) *vertex {
+	v := &vertex{
+		parent: g.vertices[s.Parent], kind: s.Kind, position: s.Position, first: s.First, template: s.Template, targets: s.Targets, progress: s.OwnProgress(),
+	}
+	g.vertices[s.Seq] = v
+	if !s.Hidden {
+		g.show(v, s)
+	}
+	g.addLocks(v, s)
+	return v
+}
 
-// Next lists the steps that run after s: Argo's children.
-func (g *Graph) Next(s *structs.Step) []*structs.Step { return g.next[s.Seq] }
+// show gives a step its node, and its place in its parent.
+func (g *Graph) show(v *vertex, s *structs.Step) {
+	v.id = g.newID(s.Path, s.Seq)
+	if s.Kind.CountsAsTask() {
+		v.progress.Total++
+		if s.Phase == structs.PhaseSucceeded {
+			v.progress.Done++
+		}
+	}
+	switch parent := v.parent; {
+	case s.Role == structs.RoleChild:
+		if parent.kind == structs.KindLoop && parent.id == "" {
+			parent = parent.parent
+		}
+		parent.children = append(parent.children, v)
+	case s.Path != ".onExit": // the workflow's exit handler is a second root
+		parent.hooks = append(parent.hooks, v)
+	}
+	if len(s.Members) == 0 || s.Memoized {
+		return
+	}
+	v.set = &containerSet{}
+	for _, m := range s.Members {
+		id := g.newID(s.Path+"."+m.Name, s.Seq)
+		v.set.all = append(v.set.all, id)
+		if !slices.ContainsFunc(s.Members, func(other structs.SetMember) bool { return slices.Contains(other.After, m.Name) }) {
+			v.set.last = append(v.set.last, id)
+		}
+	}
+}
 
-// link adds the edges that lead to the children and the hooks of s.
-func (g *Graph) link(s *structs.Step) {
-	children := g.children[s.Seq]
-	for i, child := range children {
-		before := []*structs.Step{s}
+// newID returns Argo's ID for a path. Where two collide, the later one gets its step's sequence number added.
+func (g *Graph) newID(path string, seq structs.Seq) string {
+	id := structs.ArgoID(g.header.Name, path)
+	for g.ids[id] {
+		id = fmt.Sprintf("%s-%d", id, seq)
+	}
+	g.ids[id] = true
+	return id
+}
+
+// link adds the edges that lead to the children and the hooks of v.
+func (g *Graph) link(v *vertex) {
+	for i, child := range v.children {
+		before := []*vertex{v}
 		switch {
-		case s.Kind == structs.KindSteps && i > 0:
-			before = g.Outbound(children[i-1])
-		case s.Kind == structs.KindDAG:
-			if dependencies := g.program.Template(s.Template).Tasks[child.Position].Dependencies; len(dependencies) > 0 {
-				before = g.outboundOfTasks(s, dependencies)
+		case v.kind == structs.KindSteps && i > 0:
+			before = g.outbound(v.children[i-1])
+		case v.kind == structs.KindDAG:
+			if dependencies := g.program.Template(v.template).Tasks[child.position].Dependencies; len(dependencies) > 0 {
+				before = g.outboundOfTasks(v, dependencies)
 			}
 		}
 		for _, from := range before {
-			g.next[from.Seq] = append(g.next[from.Seq], child)
+			from.next = append(from.next, child)
 		}
 	}
-	g.next[s.Seq] = append(g.next[s.Seq], g.hooks[s.Seq]...)
+	v.next = append(v.next, v.hooks...)
 }
 
-// Outbound lists the last steps inside s, which Argo calls its outbound nodes. The edges to the successors of s start from them.
-func (g *Graph) Outbound(s *structs.Step) []*structs.Step {
-	children := g.children[s.Seq]
-	if len(children) == 0 {
-		return []*structs.Step{s}
+// outbound lists the last steps inside v, which Argo calls its outbound nodes. The edges to the successors of v start from them.
+func (g *Graph) outbound(v *vertex) (ends []*vertex) {
+	if len(v.children) == 0 {
+		return []*vertex{v}
 	}
-	ends, known := g.outbound[s.Seq]
-	if known {
-		return ends
+	if v.outbound != nil {
+		return v.outbound
 	}
-	switch s.Kind {
+	switch v.kind {
 	case structs.KindRetry:
-		all := slices.Concat(children, g.hooks[s.Seq])
+		all := slices.Concat(v.children, v.hooks)
 		ends = all[len(all)-1:]
 	case structs.KindSteps:
-		ends = g.Outbound(children[len(children)-1])
+		ends = g.outbound(v.children[len(v.children)-1])
 	case structs.KindDAG:
-		if selection, err := g.program.Template(s.Template).Select(s.Targets); err == nil {
-			ends = g.outboundOfTasks(s, selection.Targets)
+		if selection, err := g.program.Template(v.template).Select(v.targets); err == nil {
+			ends = g.outboundOfTasks(v, selection.Targets)
 		}
 	default:
-		for _, child := range children {
-			ends = append(ends, g.Outbound(child)...)
+		for _, child := range v.children {
+			ends = append(ends, g.outbound(child)...)
 		}
 	}
 	if len(ends) == 0 {
-		ends = []*structs.Step{s}
+		ends = []*vertex{v}
 	}
-	g.outbound[s.Seq] = ends
+	v.outbound = ends
 	return ends
 }
 
-func (g *Graph) outboundOfTasks(dag *structs.Step, positions []int) (ends []*structs.Step) {
+func (g *Graph) outboundOfTasks(dag *vertex, positions []int) (ends []*vertex) {
 	for _, position := range positions {
-		if task := g.steps[dag.First+structs.Seq(position)]; task != nil && !task.Hidden {
-			ends = append(ends, g.Outbound(task)...)
+		if task := g.vertices[dag.first+structs.Seq(position)]; task != nil && task.id != "" {
+			ends = append(ends, g.outbound(task)...)
 		}
 	}
 	return ends

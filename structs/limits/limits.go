@@ -53,6 +53,8 @@ var (
 	SecretBytes    = Limit{"secret-bytes", mib}
 	RequestIDBytes = Limit{"request-id-bytes", 256}
 	PageItems      = Limit{"page-items", 10_000}
+	// PageBytes ends a page early. It counts the items as they are in memory, and a page has at least one.
+	PageBytes = Limit{"page-bytes", 16 * mib}
 	// FileObjects is how many objects one request may store.
 	FileObjects = Limit{"file-objects", 1000}
 	// ActionTextBytes bounds the node field selector and the message of an action, and ActionParameters how many it sets.
@@ -256,6 +258,10 @@ const (
 	ReplyTimeout = time.Minute
 	// StreamTimeout is for the next part of a log, a watch or a backup. It is long because the other end may be a pager or a pipe.
 	StreamTimeout = 10 * time.Minute
+	// MemoryWait is how long a request waits for its part of RequestMemory.
+	MemoryWait = 30 * time.Second
+	// SlowReaderTimeout takes the place of the others for a reply whose memory another request waits for.
+	SlowReaderTimeout = 5 * time.Second
 )
 
 // Timeouts for other agents.
@@ -275,6 +281,8 @@ var (
 	// HeldBodyBytes bounds the bodies of all requests that are being read or served.
 	HeldBodyBytes   = Limit{"held-body-bytes", 128 * mib}
 	NodeConnections = Limit{"node-connections", 10_000}
+	// RequestMemory bounds the memory for all replies and parses together. An agent with little memory lowers it.
+	RequestMemory = Limit{"request-memory", 256 * mib}
 	// RPCCalls bounds the open calls on one connection. It leaves room for all the queries that an agent passes on.
 	RPCCalls = Limit{"rpc-calls", 65_536}
 	// RPCMessageBytes leaves room for the largest workflow with its steps.
@@ -283,7 +291,7 @@ var (
 	RPCHeadBytes = Limit{"rpc-head-bytes", 128 * kib}
 )
 
-// StreamPartBytes is about how much of a backup travels between two agents at a time.
+// StreamPartBytes is about how much of a backup or of a large workflow travels between two agents at a time.
 const StreamPartBytes = mib
 
 // The move of a drained node's files.

@@ -61,7 +61,7 @@ func TestThePageHasTheTimes(t *testing.T) {
 	text, spelt := read(t, page), strings.NewReplacer(" min", "m", " ", "")
 	for row, want := range map[string]time.Duration{
 		"by default": DefaultQueryWait, "at most": MaxQueryWait, "headers": HeaderTimeout, "whole request": RequestTimeout,
-		"on a connection": IdleTimeout, "Argo list": ReplyTimeout, "more to send": StreamTimeout, "of a backup": StreamTimeout,
+		"on a connection": IdleTimeout, "of an artifact": ReplyTimeout, "longer reply": StreamTimeout, "more to send": StreamTimeout, "of a backup": StreamTimeout,
 		"whole backup": BackupTimeout,
 		"RPC port":     HandshakeTimeout, "for calls": SilenceTimeout, "request or reply": StallTimeout,
 	} {

@@ -20,6 +20,8 @@ type Part struct {
 	Offset int64
 	// Data is valid until the next exchange.
 	Data []byte
+	// Workflow takes the place of Data in a stream of a workflow, whose Offset counts parts.
+	Workflow *WorkflowDetail `codec:",omitempty"`
 	// QueryMeta is set in the parts of a query's answer.
 	QueryMeta
 }

@@ -14,12 +14,16 @@ type WorkflowRequest struct {
 	Steps bool
 	// Brief leaves out the spec's JSON, and the outputs of an archived workflow, which would have to be unpacked. Steps overrides it.
 	Brief bool
+	// InParts lets a large workflow come through the Stream: first all but its steps, and then its Nodes, a few at a time.
+	InParts bool `codec:",omitempty"`
+	Stream
 	QueryOptions
 }
 
-// WorkflowReply has no Workflow if there is none of that name.
+// WorkflowReply has no Workflow if there is none of that name, or if it has come InParts.
 type WorkflowReply struct {
 	Workflow *WorkflowDetail
+	InParts  bool `codec:",omitempty"`
 	QueryMeta
 }
 
@@ -36,6 +40,36 @@ type WorkflowDetail struct {
 	Values map[string]string
 	// Holders has, for each allocation whose artifacts the rows refer to and a drain has moved, the node that has them now.
 	Holders map[structs.AllocationID]structs.NodeID
+	// In a workflow that comes in parts, Locks in the first and Nodes in the others take the place of Steps.
+	Locks []LockUse  `codec:",omitempty"`
+	Nodes []ArgoNode `codec:",omitempty"`
+	// Large is set in a search's item that has only its metadata, because the rest must be read in parts.
+	Large bool `codec:",omitempty"`
+}
+
+// ArgoNode is a step, with all that Argo's node for it says about other steps.
+type ArgoNode struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Step           *structs.Step
+	ID, BoundaryID string
+	// Scope is that of its boundary's template.
+	Scope string
+	// Children are the IDs of the nodes that run next, of which the last Hooks are its own hooks.
+	Children []string
+	Hooks    int
+	// Outbound are the IDs of the last nodes inside it, and Members those of its containerSet's members.
+	Outbound, Members []string
+	Progress          structs.Progress
+	// Retried is set if its parent is a retry step.
+	Retried bool
+}
+
+// LockUse is a workflow's part in a lock. Holders are named as Argo does.
+type LockUse struct {
+	Name    string
+	Holders []string
+	Awaited bool
 }
 
 // Text returns a value's text, whether the row holds it or only its hash.
@@ -97,6 +131,8 @@ type SearchRequest struct {
 	Depth Depth
 	// Count asks for the reply's Remaining, which takes a read of every match.
 	Count bool `codec:",omitempty"`
+	// InParts lets the reply have Large items.
+	InParts bool `codec:",omitempty"`
 }
 
 // Depth says how much of each workflow is wanted.

@@ -36,10 +36,10 @@ type Folder struct {
 	faults []error
 }
 
-// NewFolder writes the workflow's own file, whose JSON is object, and the phases and values of its steps.
-func NewFolder(dir string, run *Run, object []byte) *Folder {
+// NewFolder writes the workflow's own file, with writeJSON, and the phases and values of its steps.
+func NewFolder(dir string, run *Run, writeJSON func(io.Writer) error) *Folder {
 	f := &Folder{dir: dir, run: run, steps: map[string]string{}, logs: map[string]*os.File{}}
-	f.write(filepath.Join(dir, workflowFile), string(object))
+	f.fail(create(filepath.Join(dir, workflowFile), writeJSON))
 	f.writeOutputs(filepath.Join(dir, outputsFolder), run.Workflow.Status.Outputs)
 	names := fileNames{}
 	for _, step := range run.Steps {
@@ -67,11 +67,22 @@ func (f *Folder) fail(err error) {
 }
 
 func (f *Folder) write(path, text string) {
-	err := os.MkdirAll(filepath.Dir(path), 0o777)
-	if err == nil {
-		err = os.WriteFile(path, []byte(text), 0o666)
+	f.fail(create(path, func(file io.Writer) error {
+		_, err := io.WriteString(file, text)
+		return err
+	}))
+}
+
+// create makes a file, and its folder if need be, and has fill write its contents.
+func create(path string, fill func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
 	}
-	f.fail(err)
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fill(file), file.Close())
 }
 
 func (f *Folder) writeOutputs(dir string, outputs *api.Outputs) {

@@ -17,6 +17,8 @@ type File struct {
 	textfile.Report
 	// Documents leaves out the empty documents and those with a syntax error.
 	Documents []Position
+	// Expanded is the size of a YAML file with its aliases expanded.
+	Expanded Size
 
 	text          []byte
 	mayHoldSecret *bool // nil until a message needs to know
@@ -55,6 +57,16 @@ func (f *File) read(data []byte) []*node {
 		return readJSON(f)
 	}
 	return readYAML(f)
+}
+
+// Size counts the values of a file, keys included, and its bytes.
+type Size struct{ Values, Bytes int }
+
+// Estimate returns about the size of a file, going by its punctuation.
+func Estimate(data []byte) Size {
+	marks, _ := countMarks(data)
+	// A mark may stand for a key as well as for its value.
+	return Size{Values: min(2*marks, limits.YAMLNodes.Max), Bytes: len(data)}
 }
 
 // size measures a file, or a part of one, with its aliases expanded.

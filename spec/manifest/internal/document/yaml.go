@@ -42,6 +42,7 @@ func readYAML(file *File) (roots []*node) {
 		return nil
 	}
 	r := yamlReader{file: file, anchors: map[*yaml.Node]anchor{}}
+	defer func() { file.Expanded = Size{Values: r.total.nodes, Bytes: r.total.bytes} }()
 	for !file.Full() {
 		r.firstLine = 1
 		documents, err := parseYAML(text)
@@ -78,8 +79,13 @@ func checkValueCount(data []byte) (offset int, err error) {
 	if len(data) <= limits.YAMLNodes.Max {
 		return 0, nil
 	}
-	marks := 0
-	for i, c := range data[:len(data)-1] {
+	marks, offset := countMarks(data)
+	return offset, limits.YAMLNodes.Check("the number of values, going by the punctuation,", marks)
+}
+
+// countMarks counts the punctuation that goes before a value. It stops beyond limits.YAMLNodes, and says where.
+func countMarks(data []byte) (marks, offset int) {
+	for i, c := range data[:max(len(data)-1, 0)] {
 		switch next := data[i+1]; c {
 		case ',':
 			marks++
@@ -93,10 +99,10 @@ func checkValueCount(data []byte) (offset int, err error) {
 			}
 		}
 		if marks > limits.YAMLNodes.Max {
-			return i, limits.YAMLNodes.Check("the number of values, going by the punctuation,", marks)
+			return marks, i
 		}
 	}
-	return 0, nil
+	return marks, 0
 }
 
 // isForbidden reports whether YAML refuses a character wherever it is. The library would not say where.
