@@ -41,7 +41,7 @@ func Disk(dir datadir.Slot, durable bool) Check {
 	run := func(_ context.Context, thorough bool) *structs.NodeProblem {
 		space, err := disk.SpaceOf(dir.Root)
 		if lack := lackOf(space); lack != "" {
-			return &structs.NodeProblem{Cause: "the data folder's file system has only " + lack, Remedy: makeRoom}
+			return &structs.NodeProblem{Cause: "the data folder's file system has " + lack, Remedy: makeRoom}
 		}
 		if err == nil {
 			err = unix.Access(dir.Root, unix.W_OK)
@@ -110,7 +110,7 @@ func Memory() Check {
 			where = "the agent's cgroup"
 		}
 		return &structs.NodeProblem{
-			Cause:  fmt.Sprintf("%s has only %s of memory available, and needs %s", where, size(memory.Available), size(memory.Reserve)),
+			Cause:  fmt.Sprintf("%s is low on memory: it has %s available, and needs %s", where, size(memory.Available), size(memory.Reserve)),
 			Remedy: "this passes as tasks end; to avoid it, give them memory requests, lower -max-tasks, or add memory",
 		}
 	}
@@ -140,8 +140,11 @@ func Engine(current func() (kind driver.Kind, address string)) Check {
 // size rounds a number of bytes down to whole KiB or MiB.
 func size(bytes int64) string {
 	unit := int64(1 << 10)
+	if bytes < unit {
+		return "nothing"
+	}
 	if bytes >= 10<<20 {
 		unit = 1 << 20
 	}
-	return structs.FormatAmount(structs.ResourceMemory, max(bytes, 0)/unit*unit)
+	return structs.FormatAmount(structs.ResourceMemory, bytes/unit*unit)
 }
