@@ -31,6 +31,9 @@ func (tx *txn) claimsOf(s *structs.Step) (claims []*structs.Claim, pin *structs.
 			return nil, nil, cmp.Or(tx.lostDataError(claim, cause), fmt.Errorf("the volume claim %s %s", bound.Name, cause))
 		case pin == nil:
 			pin = &structs.Pin{Claim: bound.Name, Node: node, NodeName: name}
+			if bound.Fresh {
+				pin.Folder = bound.Folder
+			}
 		case pin.Node != node:
 			return nil, nil, fmt.Errorf("no node has both of its volume claims: %s is on %s, and %s is on %s", pin.Claim, pin.NodeName, bound.Name, name)
 		}
@@ -64,10 +67,10 @@ func (p *pass) Unpin(node structs.NodeID) bool {
 
 // repin looks at a waiting task's claims again. The task fails unless they have moved or been made anew since it was queued.
 func (tx *txn) repin(s *structs.Step) {
-	demand := s.Waiter.Queue.Demand()
+	place := s.Waiter
 	tx.dequeue(s)
 	if tx.haltOf(s) == nil {
-		if err := tx.queueForNode(s, demand); err != nil {
+		if err := tx.queueForNode(s, place.Queue.Demand(), place); err != nil {
 			tx.failUnplaced(s, err)
 		}
 	}
@@ -119,6 +122,7 @@ func (tx *txn) setFresh(claim *structs.Claim, fresh bool) {
 func (p *pass) DropClaim(name structs.ClaimName) {
 	if claim := p.Draft.Claim(name); claim != nil {
 		p.Draft.Delete(claim)
+		p.Cluster.Unpinning = p.Cluster.Unpinning || claim.Fresh || claim.Workflow == 0
 		holder, _ := p.Draft.ClaimHolder(claim)
 		p.SendCleanup(&structs.Cleanup{Node: holder, Claims: []string{claim.Folder}})
 	}

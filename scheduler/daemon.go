@@ -59,7 +59,7 @@ func (tx *txn) visitDaemon(s *structs.Step) {
 		tx.daemonEnded(s, cmp.Or(halt.Phase, structs.PhaseFailed), halt.Message)
 	} else if s.NotBefore == 0 && s.Waiter == nil {
 		s.StartedAt = tx.Now
-		if err := tx.queueTask(s); err != nil {
+		if err := tx.queueTask(s, nil); err != nil {
 			tx.failUnplaced(s, err)
 		}
 	}

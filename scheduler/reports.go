@@ -87,6 +87,10 @@ func (tx *txn) clampNodeTime(s *structs.Step, at structs.Time) structs.Time {
 func (tx *txn) taskEnded(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd) {
 	tx.Draft.Delete(allocation)
 	tx.nodes.Count(allocation, -1)
+	end, queued := tx.placeAgain(s, allocation, end)
+	if queued {
+		return
+	}
 	if end.ExitCode != nil && !s.HTTP {
 		s.ExitCode = strconv.Itoa(*end.ExitCode)
 	}
@@ -100,7 +104,9 @@ func (tx *txn) taskEnded(s *structs.Step, allocation *structs.Allocation, end *s
 		}
 	}
 	artifactErr := tx.recordArtifacts(s, allocation.Task, end.Artifacts)
-	switch halt := tx.haltOf(s); {
+	halt := tx.haltOf(s)
+	s.Interrupted = (end.Interrupted || allocation.Stop) && !s.Dismissed && (halt == nil || halt.Mode < structs.HaltStop)
+	switch {
 	case s.Serving && s.Halt != nil:
 		tx.daemonEnded(s, structs.PhaseFailed, s.Halt.Message)
 	case s.Serving:

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/structs"
@@ -34,6 +35,9 @@ func (tx *txn) newAttempt(s *structs.Step) (*structs.Step, error) {
 	attempt.Position, attempt.Previous, attempt.ByRef = number, previous, s.ByRef
 	attempt.Waited, s.Waited = s.Waited, nil
 	attempt.Kind, attempt.Template, attempt.WantsResult = kindOf(tx.eval().Template(s)), s.Template, s.WantsResult
+	if number > 0 {
+		tx.inheritFailures(attempt, tx.read(previous))
+	}
 
 	if err := tx.eval().InheritInputs(attempt, s); err != nil {
 		return attempt, err
@@ -74,6 +78,10 @@ func (tx *txn) advanceRetry(s *structs.Step, halt *structs.Halt) {
 
 // followStrategy retries a failed attempt, at once or after a backoff, or else ends the retry step.
 func (tx *txn) followStrategy(s, last *structs.Step) {
+	if last.Kind.IsBoundary() && slices.ContainsFunc(tx.failedTasks(last), func(task *structs.Step) bool { return task.Interrupted }) {
+		last = tx.edit(last.Seq)
+		last.Interrupted = true
+	}
 	switch next, err := tx.eval().Retry(s, last); {
 	case err != nil:
 		tx.finishWithError(s, err)

@@ -109,6 +109,7 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	p.fireExpiries()
 	p.nodes.AdvanceMoves()
 	p.nodes.Sweep()
+	p.unpinFreed()
 	p.Allow(s.PlanRows / 4)
 	p.nodes.SweepKeys()
 	p.Allow(s.PlanRows / 4)
@@ -179,7 +180,7 @@ func (p *pass) end(view *state.View, writes int) Result {
 	if !p.Cluster.Paused {
 		p.result.WakeAt = structs.Earliest(p.WakeAt, structs.Earliest(p.nextDue(), p.Cluster.NextCron))
 	}
-	p.result.More = p.More || p.Cluster.Moving || p.Cluster.Admitting || p.Cluster.Migrating != 0 || len(p.result.Outcomes) < writes ||
+	p.result.More = p.More || p.Cluster.Moving || p.Cluster.Unpinning || p.Cluster.Admitting || p.Cluster.Migrating != 0 || len(p.result.Outcomes) < writes ||
 		p.Due(p.result.WakeAt) || hasCursors(p.Draft.Reader)
 	p.result.Plan = p.Draft.Plan()
 	p.nodeQueuesIndex = p.Draft.Cluster().Index

@@ -35,8 +35,8 @@ func (tx *txn) startTimeouts(s *structs.Step) (*structs.Demand, error) {
 	return &needs.Demand, placement.CheckDevices(needs.Demand.Resources)
 }
 
-// queueTask works out what a task asks of a node, and queues it for one.
-func (tx *txn) queueTask(s *structs.Step) error {
+// queueTask works out what a task asks of a node, and queues it for one. earlier is as in queueForNode.
+func (tx *txn) queueTask(s *structs.Step, earlier *structs.Waiter) error {
 	demand, err := tx.startTimeouts(s)
 	if err == nil {
 		s.Members, err = tx.eval().Members(s)
@@ -44,28 +44,42 @@ func (tx *txn) queueTask(s *structs.Step) error {
 	if err != nil {
 		return err
 	}
-	return tx.queueForNode(s, demand)
+	return tx.queueForNode(s, demand, earlier)
 }
 
 // queueForNode queues a task, pinned to the node of its claims if they have one.
-func (tx *txn) queueForNode(s *structs.Step, demand *structs.Demand) (err error) {
+// earlier is its last place in a queue, or nil. A task that a node has failed to start keeps that rank.
+func (tx *txn) queueForNode(s *structs.Step, demand *structs.Demand, earlier *structs.Waiter) (err error) {
 	_, demand.Pin, err = tx.claimsOf(s)
 	if err != nil {
 		return err
 	}
-	s.Message = tx.unmetMessage(demand)
-	// Each task of a workflow goes in a later round than the last, so that workflows take turns.
-	tx.header.Round = max(tx.header.Round, tx.Cluster.Round) + 1
-	tx.enqueue(s, structs.Waiter{Queue: demand.Queue(), Priority: tx.header.Priority, Round: tx.header.Round})
+	place := structs.Waiter{Priority: tx.header.Priority}
+	if earlier != nil && earlier.FailedStarts != nil {
+		place.Round, place.FailedStarts = earlier.Round, earlier.FailedStarts
+	} else {
+		// Each task of a workflow goes in a later round than the last, so that workflows take turns.
+		tx.header.Round = max(tx.header.Round, tx.Cluster.Round) + 1
+		place.Round = tx.header.Round
+	}
+	place.Queue = tx.chooseQueue(s, demand, place.FailedStarts)
+	tx.enqueue(s, place)
 	return nil
+}
+
+// chooseQueue completes a task's demand, says in its message if no node meets that, and returns its queue.
+func (tx *txn) chooseQueue(s *structs.Step, demand *structs.Demand, starts *structs.FailedStarts) structs.Queue {
+	demand.Barred = nil
+	s.Message = tx.unmetMessage(demand)
+	tx.steer(s, demand, starts)
+	return demand.Queue()
 }
 
 // requeue puts a dequeued step in the queue of the tasks that need these abilities. The step keeps its old rank.
 func (tx *txn) requeue(s *structs.Step, place structs.Waiter, needs structs.Abilities) {
 	demand := place.Queue.Demand()
 	demand.Needs = needs
-	place.Queue = demand.Queue()
-	s.Message = tx.unmetMessage(demand)
+	place.Queue = tx.chooseQueue(s, demand, place.FailedStarts)
 	tx.takePlace(s, place)
 }
 
@@ -133,7 +147,7 @@ func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Reso
 		return err
 	}
 	if pin != nil && pin.Node != node.ID {
-		return tx.queueForNode(s, place.Queue.Demand()) // Another task has bound one of its claims since it was queued.
+		return tx.queueForNode(s, place.Queue.Demand(), place) // Another task has bound one of its claims since it was queued.
 	}
 	tx.Cluster.LastAllocation = max(tx.Cluster.LastAllocation+1, structs.AllocationID(tx.Now.Std().UnixMicro()))
 	s.Allocation, s.Node, s.NodeName, s.Message = tx.Cluster.LastAllocation, node.ID, node.Name, ""
@@ -156,14 +170,15 @@ func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Reso
 		return nil
 	}
 	tx.result.Waits.ForNodes = append(tx.result.Waits.ForNodes, tx.Now.Sub(place.Since))
-	s.Fingerprint = tx.eval().Fingerprint(s)
+	s.Fingerprint, s.NotBefore = tx.eval().Fingerprint(s), 0
 	allocation := &structs.Allocation{
 		ID: s.Allocation, Node: node.ID, Workflow: tx.header.ID, Step: s.Seq, Index: tx.Draft.Index(),
-		Namespace: tx.header.Namespace, Needs: needs, Resources: wanted, Devices: devices,
+		Namespace: tx.header.Namespace, Needs: needs, Resources: wanted, Devices: devices, Round: place.Round, FailedStarts: place.FailedStarts,
 	}
 	tx.eval().Share(allocation, task)
 	tx.Draft.Put(allocation)
 	tx.nodes.Count(allocation, 1)
+	tx.countMounts(s, allocation, 1)
 	return nil
 }
 

@@ -131,6 +131,14 @@ func (s *story) tell(d *datadriven.TestData) string {
 	case "lose":
 		a := s.allocation(args["step"])
 		s.do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, End: &structs.TaskEnd{Error: "the task was lost"}}})
+	case "refuse":
+		a := s.allocation(args["step"])
+		end := &structs.TaskEnd{Error: cmp.Or(args["cause"], "the disk is full"), NeverStarted: true, Interrupted: d.HasArg("declined")}
+		s.do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, End: end}})
+	case "interrupt":
+		a := s.allocation(args["step"])
+		end := &structs.TaskEnd{ExitCode: new(143), Error: "the agent shut down", Interrupted: true}
+		s.do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, End: end}})
 	case "sleep":
 		s.sleep(args["for"])
 	case "stop":
@@ -264,13 +272,15 @@ func (s *story) runTasks() {
 			}
 			verb, rest := words[0], strings.Join(words[1:], " ")
 			switch {
+			case a.Stop && verb == "hold":
+				reports = append(reports, msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, End: &structs.TaskEnd{NeverStarted: true}}})
 			case a.Stop && verb != "linger":
 				reports = append(reports, s.end(a, 143, ""))
 			case verb == "echo":
 				reports = append(reports, s.end(a, 0, rest))
 			case verb == "exit":
 				reports = append(reports, s.end(a, s.number(rest), ""))
-			case s.world.View().Step(a.Workflow, a.Step).RanAt == 0 && verb != "pull":
+			case s.world.View().Step(a.Workflow, a.Step).RanAt == 0 && verb != "pull" && verb != "hold":
 				reports = append(reports, msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now}})
 			}
 		}

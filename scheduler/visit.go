@@ -64,7 +64,7 @@ func (tx *txn) open(s *structs.Step) {
 		tx.openTop(s)
 	case structs.KindPod:
 		s.Phase = structs.PhasePending
-		err = tx.queueTask(s)
+		err = tx.queueTask(s, nil)
 	case structs.KindSuspend:
 		err = tx.openSuspend(s)
 	case structs.KindSteps, structs.KindDAG:

@@ -126,6 +126,9 @@ func (tx *txn) expireDeadlines(s *structs.Step) {
 	if tx.Due(s.NotBefore) {
 		tx.endBackoff(s)
 		s.Message = ""
+		if s.Waiter != nil {
+			tx.liftBar(s)
+		}
 	}
 	if !tx.Due(s.Deadline) && !tx.Due(s.PendingDeadline) {
 		return

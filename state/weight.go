@@ -10,7 +10,7 @@ func Weight(row structs.Row) int {
 		return 0
 	case *structs.Step:
 		return 2*fixed + len(r.Path) + len(r.DisplayName) + len(r.Message) + parametersWeight(r.Inputs) + parametersWeight(r.Outputs) +
-			structs.ArtifactsWeight(r.InputArtifacts) + structs.ArtifactsWeight(r.OutputArtifacts) + fixed*len(r.Members) + len(r.Note) + r.LogTail.Bytes()
+			structs.ArtifactsWeight(r.InputArtifacts) + structs.ArtifactsWeight(r.OutputArtifacts) + fixed*len(r.Members) + len(r.Note) + len(r.Problem) + r.LogTail.Bytes()
 	case *structs.Global:
 		if r.Artifact != nil {
 			return fixed + r.Artifact.Weight()

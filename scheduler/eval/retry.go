@@ -106,6 +106,9 @@ var transient = regexp.MustCompile(`(?i)i/o timeout|timed out|handshake timeout|
 	`closed the connection|invalid connection|error when reading response body|did not complete within requested timeout`)
 
 func policyAllows(strategy *spec.RetryStrategy, last *structs.Step) bool {
+	if last.Interrupted {
+		return true // The task is known to be gone, and its end says nothing about it.
+	}
 	switch strategy.RetryPolicy {
 	case spec.RetryAlways:
 		return true

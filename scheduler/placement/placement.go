@@ -45,7 +45,7 @@ func share(part, whole int64) float64 { return float64(part) / float64(max(whole
 
 // hasRoom compares CPU and memory first, which turns most tasks down far more cheaply than fit.HasRoom does.
 func (h *host) hasRoom(q *queue) bool {
-	return q.cpu <= h.freeCPU && q.memory <= h.freeMemory && h.takesWork && fit.HasRoom(q.demand, h.Node)
+	return q.cpu <= h.freeCPU && q.memory <= h.freeMemory && h.takesWork && fit.HasRoom(q.demand, h.Node) && !fit.Bars(q.demand, h.Node)
 }
 
 // Place calls allocate for each waiting task that a node has room for. It runs at the end of every pass,
@@ -114,7 +114,7 @@ func (p *placer) pick(q *queue) *host {
 	return best.host
 }
 
-// choice is the cheapest host so far. A host whose taint makes it the task's last resort loses to all others.
+// choice is the cheapest host so far. A host that is the task's last resort loses to all others.
 type choice struct {
 	host       *host
 	cost       float64

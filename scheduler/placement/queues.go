@@ -143,7 +143,10 @@ func (ps *pools) poolFor(q *queue, hosts []host) *pool {
 	return p
 }
 
+// find leaves in the hosts that the demand bars, or each set of those would have a pool of its own.
 func (ps *pools) find(demand *structs.Demand, hosts []host) *pool {
+	demand = new(*demand)
+	demand.Barred = nil
 	var suited []int
 	var key []byte
 	for i := range hosts {

@@ -74,6 +74,9 @@ func (p *placer) claim(q *queue) {
 	}
 	if claimed == nil {
 		claimed = p.cheapest(q, func(h *host) bool { return h.poolClaim == nil }, q.shortfall)
+		if claimed == nil {
+			return // It is barred from all that are left.
+		}
 		claimed.claimedBy = q
 	}
 	for _, i := range q.pool.hosts {
@@ -86,7 +89,7 @@ func (p *placer) claim(q *queue) {
 func (p *placer) cheapest(q *queue, eligible func(*host) bool, cost func(*host) float64) *host {
 	var best choice
 	for _, i := range q.pool.hosts {
-		if h := &p.hosts[i]; h.takesWork && eligible(h) {
+		if h := &p.hosts[i]; h.takesWork && eligible(h) && !fit.Bars(q.demand, h.Node) {
 			best.consider(q, h, cost(h))
 		}
 	}

@@ -13,8 +13,11 @@ import (
 // Suits reports whether a node could run the task if it were ready and idle.
 func Suits(d *structs.Demand, node *structs.Node) bool {
 	return (d.Pin == nil || d.Pin.Node == node.ID) && (d.NodeName == "" || d.NodeName == node.Name) && hasLabels(d, node) && meetsAffinity(d, node) &&
-		node.Offers().Has(d.Needs) && node.Disabled()&d.Needs == 0 && largeEnough(d, node) && blockingTaint(d, node) == nil
+		node.Offers().Has(d.Needs) && node.Disabled()&d.Needs == 0 && largeEnough(d, node) && blockingTaint(d, node) == nil && !Bars(d, node)
 }
+
+// Bars reports whether the task may not go to the node because of what went wrong there before.
+func Bars(d *structs.Demand, node *structs.Node) bool { return slices.Contains(d.Barred, node.ID) }
 
 // HasRoom reports whether a node has a free slot and enough free resources for the task.
 func HasRoom(d *structs.Demand, node *structs.Node) bool {
@@ -40,9 +43,10 @@ func Delays(d, kept *structs.Demand, node *structs.Node) bool {
 	return false
 }
 
-// Shuns reports whether the node has a PreferNoSchedule taint that the task does not tolerate, which makes it a last resort.
+// Shuns reports whether the node is the task's last resort: the task avoids it, or does not tolerate its PreferNoSchedule taint.
 func Shuns(d *structs.Demand, node *structs.Node) bool {
-	return slices.ContainsFunc(node.Taints, func(t structs.Taint) bool { return t.Effect == structs.PreferNoSchedule && !tolerates(d, t) })
+	return slices.Contains(d.Avoided, node.ID) ||
+		slices.ContainsFunc(node.Taints, func(t structs.Taint) bool { return t.Effect == structs.PreferNoSchedule && !tolerates(d, t) })
 }
 
 func hasLabels(d *structs.Demand, node *structs.Node) bool {

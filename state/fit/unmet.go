@@ -32,6 +32,7 @@ func Unmet(d *structs.Demand, nodes iter.Seq[*structs.Node]) string {
 	s.narrow(func(n *structs.Node) bool { return meetsAffinity(d, n) }, "no "+s.noun()+" meets the affinity "+describeAffinity(d.Affinity))
 	s.byAbilities(d)
 	s.bySize(d)
+	s.narrow(func(n *structs.Node) bool { return !Bars(d, n) }, "there is no other "+s.noun())
 	if s.lack != "" {
 		return s.lack
 	}

@@ -64,6 +64,7 @@ func (c *checker) checkWorkflow(header *structs.Workflow) {
 		w.checkPermits(s)
 		w.checkDaemons(s)
 		w.checkSpans(s)
+		w.checkSetbacks(s)
 		if w.resting && (s.Stage != structs.StageSettled || s.Restarting()) && !w.waitIsReal(s) {
 			w.breach(s, "is %s at stage %d and waits for %q, but nothing of the kind is pending", s.Phase, s.Stage, s.WaitsFor(header))
 		}

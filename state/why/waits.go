@@ -41,7 +41,7 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) msg.StepWai
 	case structs.WaitParallelism:
 		w.Text = "waits for " + e.describeSlot(e.Step(s.Workflow, s.Waiter.Queue.Gate))
 	case structs.WaitNode:
-		w.Text = e.forNode(s.Waiter)
+		w.Text = e.forNode(s.Waiter) + e.setbacks(s)
 	case structs.WaitTask:
 		w.Text = e.forTask(s)
 	case structs.WaitReset:

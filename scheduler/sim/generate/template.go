@@ -109,6 +109,9 @@ func (b *builder) retryStrategy() *spec.RetryStrategy {
 		Limit:       b.number(0, 2),
 		RetryPolicy: random.Pick(b.Source, "", "", spec.RetryAlways, spec.RetryAlways, spec.RetryOnError),
 	}
+	if b.Chance(30) {
+		r.Affinity = &spec.RetryAffinity{NodeAntiAffinity: &spec.Empty{}}
+	}
 	if b.Chance(65) {
 		r.Backoff = &spec.Backoff{Duration: b.seconds(1, 5), Factor: random.Pick[spec.IntOrString](b.Source, "", "2")}
 		if b.Chance(b.Deadlines) {

@@ -39,6 +39,8 @@ func (o *Oracle) checkAllocations() {
 			o.checkTemplate(a, s)
 			o.checkPlacement(a, s)
 			o.checkMounts(a, s)
+			o.checkSecondStart(s)
+			o.checkRetryNode(a, s)
 		}
 		if s.Serving {
 			continue // A daemon that is ready has released its locks, and outlasts the other steps of its scope.

@@ -47,6 +47,7 @@ func (o *Oracle) checkMounts(a *structs.Allocation, s *structs.Step) {
 			o.breach("%s has the claim %s in the folder of %v", o.name(s), claim.Name, owner)
 		}
 		o.claims[claim], o.owners[given] = given, claim
+		o.mounts[given]++
 	}
 }
 
@@ -110,6 +111,7 @@ func (o *Oracle) onMoved(e msg.MovedEvent) {
 	for claim, at := range o.claims {
 		if bound := o.before.Claim(claim); at.node == from.ID && bound != nil && o.After.Holder(bound.Node, bound.Allocation()) == e.Node {
 			o.claims[claim], o.owners[folder{e.Node, at.name}] = folder{e.Node, at.name}, claim
+			o.mounts[folder{e.Node, at.name}] = o.mounts[at]
 		}
 	}
 }

@@ -67,7 +67,7 @@ func (o *Oracle) checkLocks() {
 // checkBackoff requires that a step holds no lock while it waits for its next attempt, unless its template asks to keep its locks.
 func (o *Oracle) checkBackoff(holder *structs.Holder) {
 	s := o.After.Step(holder.Workflow, holder.Step)
-	if s == nil || s.NotBefore == 0 {
+	if s == nil || s.NotBefore == 0 || s.Waiter != nil {
 		return
 	}
 	template := o.sources[s.Workflow].Template(s.Template)

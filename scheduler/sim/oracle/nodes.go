@@ -53,7 +53,10 @@ func (o *Oracle) onNodeEvent(event msg.Event, receipt structs.Receipt) {
 	case msg.PauseEvent:
 		o.paused = e.Paused
 	case msg.ReportEvent:
-		o.ended[e.Report.ID] = o.ended[e.Report.ID] || e.Report.End != nil
+		if e.Report.End != nil && !o.ended[e.Report.ID] {
+			o.ended[e.Report.ID] = true
+			o.onEnded(e)
+		}
 	}
 }
 
@@ -151,10 +154,11 @@ func (n *node) isSickFor(t *program.Template) bool {
 	})
 }
 
-// AnyNodeSuits reports whether any node could run a step's task.
-func (o *Oracle) AnyNodeSuits(workflow structs.WorkflowID, seq structs.Seq) bool {
+// AnyNodeSuits reports whether any node but the barred ones could run a step's task.
+func (o *Oracle) AnyNodeSuits(workflow structs.WorkflowID, seq structs.Seq, barred []structs.NodeID) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(o.nodes)), func(n *node) bool {
-		return n.suits(o.templateOf(workflow, seq), o.After.Step(workflow, seq)) && o.claimsAllow(n.offer.ID, workflow, seq)
+		return n.suits(o.templateOf(workflow, seq), o.After.Step(workflow, seq)) && o.claimsAllow(n.offer.ID, workflow, seq) &&
+			!slices.Contains(barred, n.offer.ID)
 	})
 }
 

@@ -61,6 +61,7 @@ type Oracle struct {
 	// claims has the folder of each claim whose files must be kept. owners has the claim of every folder that was ever given out.
 	claims map[structs.ClaimName]folder
 	owners map[folder]structs.ClaimName
+	setbacks
 }
 
 // New returns the oracle of an empty cluster that will have these namespaces, workflow names and nodes.
@@ -71,6 +72,7 @@ func New(view *state.View, namespaces, names []string, nodes []structs.NodeID) *
 		histories: map[structs.WorkflowID]*history{}, halts: map[haltKey]halt{}, limits: map[string]*limit{},
 		nodes: map[structs.NodeID]*node{}, ended: map[structs.AllocationID]bool{},
 		claims: map[structs.ClaimName]folder{}, owners: map[folder]structs.ClaimName{},
+		setbacks: setbacks{starts: map[haltKey]int{}, interrupted: map[structs.AllocationID]bool{}, mounts: map[folder]int{}},
 	}
 	o.onSettingsApplied(nil)
 	o.parkAll(namespaces, names, nodes)
@@ -100,6 +102,8 @@ func (o *Oracle) Check(pass Pass) error {
 		o.checkQueries()
 		o.checkSteps()
 		o.checkAllocations()
+		o.checkReturns()
+		o.checkInterruptions()
 		o.updateHistories(applied)
 		o.checkReruns()
 		o.checkClaims()

@@ -46,6 +46,8 @@ func (s *simulation) countPass(pass oracle.Pass) {
 			s.countIf("clean-up held back", r.HeldBack())
 		case *structs.Step:
 			s.countIf("cache hit", r.Cache != nil && r.Cache.Hit)
+			s.countIf("out of starts", strings.Contains(r.Message, "failed-starts"))
+			s.countIf("attempt interrupted", r.Interrupted && strings.HasSuffix(r.Path, ")"))
 			s.countIf("daemon serving", r.Serving)
 			s.countIf("daemon started by a retry", r.Reset != nil && len(r.Daemons) > 0)
 		case *structs.Global:
@@ -55,7 +57,11 @@ func (s *simulation) countPass(pass oracle.Pass) {
 			s.countIf("waiting for an upgraded node", r.Queue.Kind.ForNode() && r.Queue.Demand().Needs&structs.Features != 0)
 		case *structs.Allocation:
 			s.countTask(r)
+			s.countIf("placed again", r.FailedStarts != nil)
+			s.countIf("retry steered", s.world.View().Step(r.Workflow, r.Step).FailedOn() != nil)
 			s.countIf("task with an image", r.Needs.Has(structs.AnyImage))
+		case *structs.Cluster:
+			s.countIf("tasks left to unpin", r.Unpinning)
 		case *structs.Cron:
 			s.countCron(r)
 		}

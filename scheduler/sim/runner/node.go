@@ -152,6 +152,12 @@ func (s *simulation) advanceTask(n *node, task *task) {
 	if report.End != nil {
 		return
 	}
+	// A node of the first release never says that a task did not start, or that it was interrupted.
+	isNew := n.Abilities != 0
+	if report.StartedAt == 0 && !task.order.Stop && isNew && s.Chance(s.faults.FailedStart) {
+		report.End, task.changed = &structs.TaskEnd{At: now, Error: "the disk is full", NeverStarted: true, Interrupted: s.Chance(15)}, true
+		return
+	}
 	if report.StartedAt == 0 && !task.order.Stop {
 		for _, other := range n.tasks {
 			if other.running() && oracle.ShareGPU(task.order.Task, other.order.Task) {
@@ -170,9 +176,12 @@ func (s *simulation) advanceTask(n *node, task *task) {
 		}
 		return
 	}
-	report.End, task.changed = &structs.TaskEnd{At: now}, true
+	report.End, task.changed = &structs.TaskEnd{At: now, NeverStarted: isNew && report.StartedAt == 0}, true
 	if report.StartedAt != 0 {
 		report.End.ExitCode, report.End.Error = s.exitOf(task.order)
+		if isNew && s.Chance(s.faults.Shutdown) {
+			report.End.Error, report.End.Interrupted = "the agent shut down", true
+		}
 		report.End.LogTail = &structs.LogTail{Lines: []structs.TailLine{{At: now, Text: task.order.ID.String()}}}
 	}
 	for _, file := range task.order.Task.Outputs {

@@ -83,6 +83,7 @@ func TestFixedSeeds(t *testing.T) {
 		"task with an image", "node of the first release", "waiting for an upgraded node",
 		"task borrowed", "task of a workflowTemplateRef", "template missing", "DeleteObject",
 		"SuspendCron", "instant fired", "instant forbidden", "instant missed", "instant caught up", "clock set back", "waiting for admission",
+		"placed again", "out of starts", "attempt interrupted", "retry steered",
 		"Unsuspend", "daemon started by a retry", "global output replaced",
 	} {
 		if coverage[what] == 0 && !t.Failed() {

@@ -237,8 +237,9 @@ var table = []section{
 	{"RetryStrategy", "`retryStrategy`", []row{
 		{honoured, "limit retryPolicy expression", ""},
 		{differs, "backoff", "a step that holds no mutex gives its semaphores back while it waits, so others can run"},
-		{ignored, "affinity", "an attempt may run on any node"},
+		{differs, "affinity", "once it has failed on every node that suits it, a task takes them in turn and does not wait for another"},
 	}},
+	{"RetryAffinity", "`retryStrategy.affinity`", []row{{honoured, "nodeAntiAffinity", ""}}},
 	{"Backoff", "`backoff`", []row{{honoured, "duration factor cap maxDuration", ""}}},
 	{"Arguments", "`arguments`", []row{{honoured, "parameters artifacts", ""}}},
 	{"Inputs", "`inputs`", []row{{honoured, "parameters artifacts", ""}}},
