@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -131,13 +132,18 @@ func (s *servers) feed(ctx context.Context, request *msg.FeedRequest) (*msg.Feed
 			return true
 		}
 		reply.Index = s.index
+		// As from real servers, each allocation comes once, as it is now, and in the order of the IDs.
+		latest := map[structs.AllocationID]*structs.Allocation{}
 		for _, order := range slices.Backward(s.orders) {
 			if order.Index <= request.Index {
 				break
 			}
-			if _, ended := s.ended[order.ID]; !ended {
-				reply.Allocations = append(reply.Allocations, order)
+			if _, ended := s.ended[order.ID]; !ended && latest[order.ID] == nil {
+				latest[order.ID] = order
 			}
+		}
+		for _, id := range slices.Sorted(maps.Keys(latest)) {
+			reply.Allocations = append(reply.Allocations, latest[id])
 		}
 		for _, cleanup := range s.cleanup {
 			if cleanup.Index > request.Index {
@@ -168,18 +174,20 @@ func (s *servers) report(_ context.Context, request *msg.ReportRequest) (_ *msg.
 	return &msg.Empty{}, err
 }
 
-// order gives an order, under a new ID unless it has one.
-func (s *servers) order(allocation structs.Allocation) structs.AllocationID {
+// order gives orders in one plan, each under a new ID unless it has one. It returns the ID of the last.
+func (s *servers) order(allocations ...structs.Allocation) (last structs.AllocationID) {
 	s.change(func() {
-		if allocation.ID == 0 {
-			s.lastID++
-			allocation.ID = s.lastID
-		}
 		s.index++
-		allocation.Index = s.index
-		s.orders = append(s.orders, &allocation)
+		for _, allocation := range allocations {
+			if allocation.ID == 0 {
+				s.lastID++
+				allocation.ID = s.lastID
+			}
+			allocation.Index, last = s.index, allocation.ID
+			s.orders = append(s.orders, &allocation)
+		}
 	})
-	return allocation.ID
+	return last
 }
 
 func (s *servers) place(task *structs.Task) structs.AllocationID {

@@ -52,8 +52,7 @@ func TestStepWaitsForADaemonThatIsStopping(t *testing.T) {
 	task.Daemon = true
 	daemon := n.placeIn(1, task)
 	n.firstLine(daemon)
-	n.stop(daemon)
-	step := n.placeIn(1, writing(path))
+	step := n.order(structs.Allocation{ID: daemon, Stop: true}, structs.Allocation{Workflow: 1, Task: writing(path)})
 	n.awaitMessage(step, "waiting for its turn")
 	open()
 	equal(t, "outcome", outcome(n.end(step)), "exit 0")
