@@ -71,6 +71,7 @@ const (
 	register  = string(transport.NodeRegister)
 	heartbeat = string(transport.NodeHeartbeat)
 	feed      = string(transport.NodeFeed)
+	leave     = string(transport.NodeLeave)
 )
 
 // disown ends the registration, as servers do when a node has been silent, and waits for the next.
@@ -285,7 +286,7 @@ func TestShutdownCanLeaveTasksForTheNextAgent(t *testing.T) {
 	equal(t, "outcome", outcome(n.end(id)), "exit 0")
 	equal(t, "log", strings.Join(n.lines(id), " "), supervisor+" after")
 
-	w.set(string(transport.NodeLeave), hang)
+	w.set(leave, hang)
 	must(t, n.client.Shutdown(t.Context()))
 	eventually(t, "the idle supervisor exits", func() bool { return !alive(pids(t, supervisor)[0]) })
 }

@@ -68,13 +68,16 @@ func TestFullDiskFailsTheTaskAndNotTheNode(t *testing.T) {
 		"the intent": func(t *testing.T, d smallDisk) {
 			d.fill()
 			for range 3 {
-				contains(t, "outcome", outcome(d.run(shell(`true`))), "no exit code; error: "+noSpace+" on the node, while recording the task's start")
+				end := d.run(shell(`true`))
+				contains(t, "outcome", outcome(end), "no exit code; error: "+noSpace+" on the node, while recording the task's start")
+				equal(t, "it never started", end.NeverStarted, true)
 			}
 		},
 		"the script": func(t *testing.T, d smallDisk) {
 			d.fill()
 			end := d.run(&structs.Task{Script: "#!/bin/sh\ntrue"})
 			contains(t, "outcome", outcome(end), "no exit code; error: "+noSpace+" on the node, while preparing the task's files")
+			equal(t, "it never started", end.NeverStarted, true)
 		},
 		"the log": func(t *testing.T, d smallDisk) {
 			d.succeed(shell(`true`)) // after which the journal has room

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/client/inventory"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
@@ -101,7 +102,8 @@ func (s *session) sendOrders(orders *proto.Orders) {
 }
 
 // readLogs answers the servers' request for part of a log.
-func (c *Client) readLogs(ctx context.Context, request *msg.LogsRequest) (*msg.LogsReply, error) {
+func (c *Client) readLogs(ctx context.Context, request *msg.LogsRequest) (_ *msg.LogsReply, err error) {
+	defer panics.Recover(&err)
 	entry, dropped, err := c.inventory.Find(request.Allocation)
 	if err != nil {
 		return nil, err

@@ -22,6 +22,9 @@ func (c *Client) Shutdown(ctx context.Context) (err error) {
 	c.end(func(s *session) {
 		// The node leaves before its tasks are stopped, so that their retries are not placed on it.
 		heard := s.leave(ctx)
+		if heard {
+			s.declineUnread(ctx)
+		}
 		if !c.keepTasks {
 			err = s.drain(ctx)
 		} else if heard {

@@ -17,6 +17,7 @@ import (
 	"github.com/weirflow/weir/client/artifact/held"
 	"github.com/weirflow/weir/client/artifact/relay"
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -25,7 +26,8 @@ import (
 // The input is put together in a stage, and reaches dest only once it is whole and checked.
 // Load places nothing, and returns false, if the input is optional and its store has no such artifact.
 func (s *Store) Load(ctx context.Context, id structs.AllocationID, in *structs.ArtifactInput, dir *os.Root, dest string) (placed bool, _ error) {
-	err := withStage(dir, dest, func(st *stage) error {
+	err := withStage(dir, dest, func(st *stage) (err error) {
+		defer panics.Recover(&err)
 		l := &loader{stage: st, store: s, allocation: id, credentials: in.Credentials}
 		name, err := l.assemble(ctx, in.Parts)
 		if in.Optional && errors.Is(err, backend.ErrAbsent) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/artifact/backend"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -24,7 +25,8 @@ const (
 
 // Read returns one chunk of an artifact as it is stored (its stored form), for a user's download or for another node.
 // All but the last chunk are full. The artifact must be on this node or in a repository.
-func (s *Store) Read(ctx context.Context, request *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
+func (s *Store) Read(ctx context.Context, request *msg.ArtifactRequest) (_ *msg.ArtifactReply, err error) {
+	defer panics.Recover(&err)
 	if request.Offset < 0 {
 		return nil, msg.Errorf(msg.CodeInvalid, "the artifact offset %d is negative", request.Offset)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
@@ -27,7 +28,8 @@ func (s *Store) Save(ctx context.Context, out *structs.ArtifactOutput, tarball i
 	return saved, nil
 }
 
-func (s *Store) save(ctx context.Context, out *structs.ArtifactOutput, tarball io.Reader, saved *structs.Artifact) error {
+func (s *Store) save(ctx context.Context, out *structs.ArtifactOutput, tarball io.Reader, saved *structs.Artifact) (err error) {
+	defer panics.Recover(&err)
 	source, err := newPacker(tarball)
 	if err != nil {
 		return err

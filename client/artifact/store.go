@@ -21,6 +21,7 @@ import (
 	"github.com/weirflow/weir/client/artifact/relay"
 	"github.com/weirflow/weir/client/artifact/s3"
 	"github.com/weirflow/weir/client/internal/datadir"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -67,7 +68,8 @@ func (s *Store) openBackend(request msg.ArtifactRequest) (backend.Backend, error
 }
 
 // Delete removes an artifact from the node or from a repository. One that is not there is no error.
-func (s *Store) Delete(ctx context.Context, order structs.ArtifactOrder) error {
+func (s *Store) Delete(ctx context.Context, order structs.ArtifactOrder) (err error) {
+	defer panics.Recover(&err)
 	b, err := s.openBackend(msg.ArtifactRequest{ArtifactOrder: order})
 	if err != nil {
 		return err

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weirflow/weir/client/internal/panics"
 )
 
 // Tarball does the work of Sandbox.Export, given a way to open the path with OutputFlags. It opens each entry
@@ -37,7 +39,7 @@ func WriteTarball(fill func(*tar.Writer) error) io.ReadCloser {
 	read, write := io.Pipe()
 	go func() {
 		to := tar.NewWriter(write)
-		err := fill(to)
+		err := panics.Catch(func() error { return fill(to) })
 		if err == nil {
 			err = to.Close()
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/client/internal/datadir"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/client/inventory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -104,7 +105,7 @@ func (m *Mover) End(end *structs.MoveEnd, confirm func()) {
 	m.start(0, func(ctx context.Context) {
 		var err error
 		if end.Discard {
-			err = m.discard(ctx, end.ID)
+			err = panics.Catch(func() error { return m.discard(ctx, end.ID) })
 		}
 		if ctx.Err() != nil {
 			return

@@ -273,6 +273,17 @@ func TestADamagedChunkFailsTheCopy(t *testing.T) {
 	assertFiles(t, p.to, nil)
 }
 
+func TestAPanicFailsOnlyTheCopy(t *testing.T) {
+	p := newPair(t)
+	want := p.furnish()
+	p.relay = func(context.Context, *msg.MoveRequest) (*msg.MoveReply, error) { panic("bad byte") }
+	if report := p.copy(1); !strings.Contains(report.Failure, "panicked: bad byte") {
+		t.Errorf("the report is %+v", report)
+	}
+	p.end(1, false)
+	assertFiles(t, p.from, want)
+}
+
 func TestFilesThatExceedTheWholeBudgetAreRefused(t *testing.T) {
 	p := newPair(t)
 	p.furnish()

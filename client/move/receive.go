@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/internal/chans"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
@@ -72,7 +73,8 @@ type fetch struct {
 }
 
 // run reads one stream after another, each from the first item that is not whole, and then puts the items in place.
-func (f *fetch) run(ctx context.Context, order *msg.MoveOrder) error {
+func (f *fetch) run(ctx context.Context, order *msg.MoveOrder) (err error) {
+	defer panics.Recover(&err)
 	in, err := f.openIncoming(order)
 	if err != nil {
 		return err
@@ -109,7 +111,8 @@ func (f *fetch) readStream(ctx context.Context, in *incoming) error {
 }
 
 // pull writes the chunks of one stream.
-func (f *fetch) pull(ctx context.Context, request msg.MoveRequest, w io.Writer) error {
+func (f *fetch) pull(ctx context.Context, request msg.MoveRequest, w io.Writer) (err error) {
+	defer panics.Recover(&err)
 	for {
 		chunk, err := persist(ctx, transport.NodeMove, f.Servers, new(request))
 		switch {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/client/inventory"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
@@ -79,12 +80,13 @@ func (m *Mover) streamFor(request *msg.MoveRequest) (*stream, error) {
 	return s, nil
 }
 
-func (m *Mover) writeStream(ctx context.Context, request *msg.MoveRequest, out *chunker) error {
+func (m *Mover) writeStream(ctx context.Context, request *msg.MoveRequest, out *chunker) (err error) {
+	defer panics.Recover(&err)
 	if err := m.makeList(ctx, request.ID, request.UpTo); err != nil {
 		return fmt.Errorf("the list of its files: %w", err)
 	}
 	w, skip := newTreeWriter(out), request.Skip
-	err := m.readList(request.ID, func(i item) error {
+	err = m.readList(request.ID, func(i item) error {
 		if skip > 0 {
 			skip--
 			return nil

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/weirflow/weir/client/internal/panics"
 )
 
 // Privileges says how a new process's privileges differ from this one's. The zero value changes nothing.
@@ -30,6 +32,7 @@ func OnDisposableThread(f func() (*Tree, error)) (tree *Tree, err error) {
 	var done sync.WaitGroup
 	done.Go(func() {
 		runtime.LockOSThread()
+		defer panics.Recover(&err)
 		tree, err = f()
 	})
 	done.Wait()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/supervisor/proto"
@@ -16,7 +17,8 @@ import (
 const orphanedLogWait = 250 * time.Millisecond
 
 // serveLogs answers a request for part of a log, or gives up when the caller hangs up.
-func (s *supervisor) serveLogs(caller *socket.Wire, request *msg.LogsRequest, finished bool) (*msg.LogsReply, error) {
+func (s *supervisor) serveLogs(caller *socket.Wire, request *msg.LogsRequest, finished bool) (_ *msg.LogsReply, err error) {
+	defer panics.Recover(&err)
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go func() {

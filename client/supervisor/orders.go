@@ -89,11 +89,11 @@ func (s *supervisor) obeyAllocation(agent *session, allocation *structs.Allocati
 	case allocation.Restored:
 		s.endWithoutTask(unstarted, errRestored)
 	case allocation.Stop:
-		s.endWithoutTask(unstarted, "")
+		s.decline(id, "")
 	case allocation.Task == nil:
 		s.endWithoutTask(unstarted, "the allocation came with no task")
 	case allocation.Needs > structs.AllAbilities:
-		s.endWithoutTask(unstarted, "the task needs a newer Weir than this node has now")
+		s.decline(id, "the task needs a newer Weir than this node has now")
 	case s.draining == "": // A draining supervisor leaves the order open, for the next one.
 		t := s.addTask(id, s.runner.New(allocation, agent.settings))
 		t.namespace = allocation.Namespace

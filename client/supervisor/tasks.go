@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
@@ -99,7 +100,11 @@ func (s *supervisor) report(report structs.AllocationReport) {
 func (s *supervisor) endWithoutTask(report structs.AllocationReport, problem string) {
 	report.Message = ""
 	report.End = &structs.TaskEnd{At: structs.TimeOf(time.Now()), Error: problem}
-	report.End.LogTail, _ = logs.ReadEnd(s.dir.Log(report.ID)) // Whoever reads the log is told why that fails.
+	// Whoever reads the log is told why this fails.
+	_ = panics.Catch(func() (err error) {
+		report.End.LogTail, err = logs.ReadEnd(s.dir.Log(report.ID))
+		return err
+	})
 	report.Containers = slices.Clone(report.Containers)
 	for i := range report.Containers {
 		if c := &report.Containers[i]; c.FinishedAt == 0 {
@@ -107,6 +112,13 @@ func (s *supervisor) endWithoutTask(report structs.AllocationReport, problem str
 		}
 	}
 	s.publish(&ledger.Record{Report: report})
+	s.arrivals.Notify()
+}
+
+// decline gives back an allocation that no supervisor has started, and makes sure that none will. The caller holds mu.
+func (s *supervisor) decline(id structs.AllocationID, reason string) {
+	end := &structs.TaskEnd{At: structs.TimeOf(time.Now()), Error: reason, NeverStarted: true, Interrupted: true}
+	s.publish(&ledger.Record{Report: structs.AllocationReport{ID: id, End: end}})
 	s.arrivals.Notify()
 }
 

@@ -30,6 +30,7 @@ type capture struct {
 	wantsResult    bool
 	result         []byte
 	pumps          sync.WaitGroup
+	guarded        func(func()) func()
 }
 
 type pipe struct{ read, write *os.File }
@@ -45,15 +46,16 @@ func newCapture(log *logs.Source, wantsResult bool) (_ *capture, err error) {
 	return c, nil
 }
 
-// begin starts copying. It must be called after the task has got its own ends of the pipes.
-func (c *capture) begin(mask *redact.Mask) {
-	c.pumps.Go(func() { c.copy(c.stdout, false, mask) })
-	c.pumps.Go(func() { c.copy(c.stderr, true, mask) })
+// begin starts copying. It must be called after the task has got its own ends of the pipes. guarded is the task's.
+func (c *capture) begin(mask *redact.Mask, guarded func(func()) func()) {
+	c.guarded = guarded
+	c.pumps.Go(guarded(func() { c.copy(c.stdout, false, mask) }))
+	c.pumps.Go(guarded(func() { c.copy(c.stderr, true, mask) }))
 }
 
 // copy masks one stream and adds it to the log. It also keeps the start of standard output, unmasked, as the result.
 func (c *capture) copy(from pipe, stderr bool, mask *redact.Mask) {
-	stream := &logStream{log: c.log, stderr: stderr, masked: redact.Stream{Mask: mask}}
+	stream := &logStream{log: c.log, stderr: stderr, guarded: c.guarded, masked: redact.Stream{Mask: mask}}
 	defer stream.end()
 	from.pump(func(data []byte) {
 		stream.add(data)
@@ -67,8 +69,9 @@ func (c *capture) copy(from pipe, stderr bool, mask *redact.Mask) {
 
 // logStream takes one stream of a container to its log, masked, and shows a line that stays unfinished.
 type logStream struct {
-	log    *logs.Source
-	stderr bool
+	log     *logs.Source
+	stderr  bool
+	guarded func(func()) func()
 
 	mu     sync.Mutex
 	masked redact.Stream
@@ -86,7 +89,7 @@ func (s *logStream) add(data []byte) {
 		s.stopTimer()
 	}
 	if newline < len(data)-1 && !s.due {
-		s.timer, s.due = time.AfterFunc(unfinishedDelay, s.show), true
+		s.timer, s.due = time.AfterFunc(unfinishedDelay, s.guarded(s.show)), true
 	}
 }
 

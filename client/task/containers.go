@@ -25,6 +25,8 @@ type container struct {
 	// started is closed when it first has a process, and done when it has ended for good.
 	started, done chan struct{}
 	ready         sync.Once
+	// guarded is the task's.
+	guarded func(func()) func()
 
 	// These belong to the goroutine that runs the container, until it is done.
 	state   structs.ContainerReport
@@ -54,7 +56,12 @@ func (c *container) succeeded() bool { return c.state.ExitCode != nil && *c.stat
 
 func (c *container) about(text string) string { return driver.AboutContainer(c.Name, text) }
 
-func (c *container) errorAbout(err error) error { return errors.New(c.about(err.Error())) }
+func (c *container) errorAbout(err error) error {
+	if c.Name == "" {
+		return err
+	}
+	return fmt.Errorf("container %s: %w", c.Name, err)
+}
 
 // stop asks the container to end, and kills it at killAt. A second call can only bring that moment forward.
 func (c *container) stop(killAt time.Time) {
@@ -89,11 +96,11 @@ func (c *container) signal() {
 		return
 	}
 	var terminating sync.WaitGroup
-	terminating.Go(process.Terminate)
-	c.killer = time.AfterFunc(time.Until(c.killAt), func() {
+	terminating.Go(c.guarded(process.Terminate))
+	c.killer = time.AfterFunc(time.Until(c.killAt), c.guarded(func() {
 		terminating.Wait()
 		process.Kill()
-	})
+	}))
 }
 
 // learnHandle asks the process for its handle. That is put off until a report is due, so that a short task never pays for it.

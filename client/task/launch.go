@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/structs"
@@ -14,6 +15,19 @@ import (
 // runContainer takes a container through its tries. Only main keeps its sandbox afterwards, for the outputs.
 func (t *Task) runContainer(c *container) {
 	defer close(c.done)
+	t.guard(func() { t.runTries(c) })
+	if t.hasCrashed() {
+		t.killRemains(c)
+	} else if c != t.main {
+		t.closeSandbox(c)
+	}
+	c.state.FinishedAt = now()
+	if !c.isOwn() {
+		t.guard(func() { t.reportContainer(c) })
+	}
+}
+
+func (t *Task) runTries(c *container) {
 	for try := 1; ; try++ {
 		err := t.runOnce(c)
 		// A command that cannot be run is the task's own failure, and may be tried again. Any other error ends the whole task.
@@ -36,13 +50,6 @@ func (t *Task) runContainer(c *container) {
 		}
 		t.closeSandbox(c)
 	}
-	if c != t.main {
-		t.closeSandbox(c)
-	}
-	c.state.FinishedAt = now()
-	if !c.isOwn() {
-		t.reportContainer(c)
-	}
 }
 
 // runOnce starts a container and waits for its process to end. An error means that it did not start.
@@ -58,6 +65,7 @@ func (t *Task) runOnce(c *container) error {
 	}
 	c.setProcess(process)
 	alive, exited := context.WithCancel(context.Background())
+	defer exited()
 	if t.HasLease() {
 		t.tether(alive, process)
 	}
@@ -71,7 +79,7 @@ func (t *Task) runOnce(c *container) error {
 	t.progress.setSandbox(c.sandbox)
 	var probing sync.WaitGroup
 	if t.spec.Daemon && c.Role != structs.ContainerInit {
-		probing.Go(func() { t.awaitReadiness(alive, c, process) })
+		probing.Go(t.guarded(func() { t.awaitReadiness(alive, c, process) }))
 	}
 
 	c.state.ExitCode = new(process.Wait())
@@ -130,7 +138,7 @@ func (t *Task) start(c *container) (driver.Process, *capture, error) {
 	if err := c.ctx.Err(); err != nil {
 		return nil, nil, err
 	}
-	return t.startCaptured(c, sandbox.Start)
+	return t.startCaptured(c, func(stdio driver.Stdio) (driver.Process, error) { return t.launch(sandbox, stdio) })
 }
 
 // startCaptured gives a process its streams, and starts copying them to the log.
@@ -148,7 +156,7 @@ func (t *Task) startCaptured(c *container, start func(driver.Stdio) (driver.Proc
 	if holder, ok := c.sandbox.(driver.SecretHolder); ok && t.resumed != nil {
 		t.mask = redact.NewMask(holder.Secrets())
 	}
-	output.begin(t.mask)
+	output.begin(t.mask, t.guarded)
 	if err != nil {
 		output.finish()
 		return nil, nil, err
@@ -158,7 +166,7 @@ func (t *Task) startCaptured(c *container, start func(driver.Stdio) (driver.Proc
 
 func (t *Task) closeSandbox(c *container) {
 	if c.sandbox != nil {
-		t.warnIf(c.sandbox.Close(), "cannot remove a task's files")
+		t.warnIf(panics.Catch(c.sandbox.Close), "cannot remove a task's files")
 		c.sandbox = nil
 	}
 }

@@ -101,7 +101,8 @@ func (t *Task) enforceLease() time.Duration {
 		return min(left, leaseCheck)
 	}
 	// The grace counts from the lapse, as the servers' wait does.
-	t.stop(fmt.Sprintf("the task's lease lapsed: the servers confirmed no heartbeat of its node for %s", t.spec.Lease), t.spec.Grace+left)
+	text := fmt.Sprintf("the task's lease lapsed: the servers confirmed no heartbeat of its node for %s", t.spec.Lease)
+	t.stop(cause{text, onNode}, t.spec.Grace+left)
 	return leaseCheck
 }
 
@@ -111,8 +112,8 @@ func (t *Task) tether(alive context.Context, process driver.Process) {
 		return
 	}
 	if err := process.Tether(); err != nil {
-		t.stop("tying the leased task to its supervisor: "+err.Error(), 0)
+		t.stop(cause{"tying the leased task to its supervisor: " + err.Error(), onNode}, 0)
 		return
 	}
-	time.AfterFunc(tetherEvery, func() { t.tether(alive, process) })
+	time.AfterFunc(tetherEvery, t.guarded(func() { t.tether(alive, process) }))
 }

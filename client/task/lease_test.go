@@ -25,7 +25,7 @@ func TestLapseIsFinalEvenBeforeItIsNoticed(t *testing.T) {
 	r.leases.until[job] = machine.Now() - machine.Instant(2*time.Minute)
 	r.RenewLeases(machine.Now())
 	job.enforceLease()
-	if !strings.Contains(job.cause, "lease lapsed") || job.killAt.After(time.Now()) {
-		t.Errorf("its cause is %q, and killed in %s", job.cause, time.Until(job.killAt))
+	if !strings.Contains(job.cause.text, "lease lapsed") || job.killAt.After(time.Now()) {
+		t.Errorf("its cause is %q, and killed in %s", job.cause.text, time.Until(job.killAt))
 	}
 }

@@ -26,7 +26,7 @@ func captured(t *testing.T, print func(io.Writer)) (result, dir string) {
 	stdout, stderr, err := driver.Stdio{Out: c.stdout.write, Err: c.stderr.write}.Duplicate()
 	must(t, err)
 	must(t, stderr.Close())
-	c.begin(nil)
+	c.begin(nil, func(work func()) func() { return work })
 	print(stdout)
 	must(t, stdout.Close())
 	result = c.finish()

@@ -41,14 +41,17 @@ func (t *Task) collectOutputs(end *structs.TaskEnd) {
 }
 
 // fullDisk names a full disk as the likely cause of a failure, which the task may have had no way to print. It returns ""
-// if the disk has room. It tries a write, since the count of free blocks says nothing of quotas and inodes.
-func (t *Task) fullDisk() string {
+// if the disk has room.
+func (t *Task) fullDisk() string { return ifDiskFull("running the task", t.probeDisk()) }
+
+// probeDisk tries a write, since the count of free blocks says nothing of quotas, inodes and failures.
+func (t *Task) probeDisk() error {
 	probe, err := os.CreateTemp(t.runner.dir.Tasks(), "probe-")
-	if err == nil {
-		_, err = probe.Write(make([]byte, probeBytes))
-		err = errors.Join(err, probe.Close(), os.Remove(probe.Name()))
+	if err != nil {
+		return err
 	}
-	return ifDiskFull("running the task", err)
+	_, err = probe.Write(make([]byte, probeBytes))
+	return errors.Join(err, probe.Close(), os.Remove(probe.Name()))
 }
 
 // ifDiskFull returns what a step is told of an error that comes from a full disk, and "" for any other.

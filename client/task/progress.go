@@ -111,14 +111,14 @@ func (t *Task) followProgress() (stop func()) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.poller = time.AfterFunc(progressEvery, func() {
+	p.poller = time.AfterFunc(progressEvery, t.guarded(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.poller != nil {
 			poll()
 			p.poller.Reset(progressEvery)
 		}
-	})
+	}))
 	return func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver/registry"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/structs"
@@ -49,7 +50,7 @@ func (t *Task) update(delay time.Duration, change func(*structs.AllocationReport
 	}
 	t.announceAt = due
 	if t.announcer == nil {
-		t.announcer = time.AfterFunc(delay, t.announce)
+		t.announcer = time.AfterFunc(delay, t.guarded(t.announce))
 	} else {
 		t.announcer.Reset(delay)
 	}
@@ -126,8 +127,10 @@ func (t *Task) lastReport(end *structs.TaskEnd) structs.AllocationReport {
 		end.Outputs[i].Problem = t.mask.Text(end.Outputs[i].Problem)
 	}
 	if t.mayHaveFailed(end) {
-		var err error
-		end.LogTail, err = logs.ReadEnd(t.runner.dir.Log(t.id))
+		err := panics.Catch(func() (err error) {
+			end.LogTail, err = logs.ReadEnd(t.runner.dir.Log(t.id))
+			return err
+		})
 		t.warnIf(err, "cannot read the end of a log")
 	}
 	t.mu.Lock()

@@ -35,6 +35,7 @@ func (t *Task) sendRequest() (*structs.TaskEnd, error) {
 	if err := cmp.Or(t.mayStart(), t.ctx.Err()); err != nil {
 		return nil, err
 	}
+	t.launches.Add(1)
 	t.update(startDelay, func(report *structs.AllocationReport) { report.StartedAt = now() })
 	timeout := cmp.Or(t.spec.Request.Timeout, requestTimeout)
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)

@@ -70,7 +70,7 @@ func (r *Runner) New(allocation *structs.Allocation, settings *Settings) *Task {
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.saveCtx, t.cancelSave = context.WithCancel(context.Background())
 	for _, given := range containersOf(t.spec) {
-		c := &container{Container: given, marker: rand.Text(), started: make(chan struct{}), done: make(chan struct{})}
+		c := &container{Container: given, marker: rand.Text(), guarded: t.guarded, started: make(chan struct{}), done: make(chan struct{})}
 		c.state.Name = c.Name
 		c.ctx, c.cancel = context.WithCancel(t.ctx)
 		if t.main == nil && c.isPrimary() && (c.isOwn() || c.Name == structs.MainContainer) {

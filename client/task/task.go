@@ -7,6 +7,7 @@ package task
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/internal/chans"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/supervisor/ledger"
@@ -48,6 +50,8 @@ type Task struct {
 	finished chan struct{}
 	// unready counts the containers that a daemon is waiting for.
 	unready atomic.Int32
+	// launches counts the processes and requests that may have begun.
+	launches atomic.Int32
 
 	// Run sets these before any container is prepared.
 	hooks    Hooks
@@ -67,9 +71,11 @@ type Task struct {
 	// announcer calls the Changed hook at announceAt, which is zero while no call is due.
 	announcer  *time.Timer
 	announceAt time.Time
-	// killAt is zero until the task is stopped. cause says why, unless the servers ordered it.
+	// killAt is zero until the task is stopped, and cause says why.
 	killAt time.Time
-	cause  string
+	cause  cause
+	// bug is the first panic in the task's work.
+	bug error
 }
 
 // Hooks are how a running task reaches its owner. The task holds no lock while it calls them.
@@ -87,14 +93,25 @@ func (t *Task) Run(hooks Hooks) structs.AllocationReport {
 	// A driver takes a daemon to be running until its context ends, so that must end before the task's end is reported.
 	defer t.cancel()
 	t.hooks = hooks
-	t.mask = redact.NewMask(t.secrets())
 	t.mayStart = sync.OnceValue(func() error {
 		if err := t.acquireLease(); err != nil {
 			return err
 		}
-		return hooks.Starting()
+		if err := hooks.Starting(); err != nil {
+			return driver.NodeFault(err)
+		}
+		return nil
 	})
 
+	end := &structs.TaskEnd{}
+	t.guard(func() { end = t.perform() })
+	t.assignBlame(end)
+	return t.lastReport(end)
+}
+
+// perform does the task's work, and returns its end.
+func (t *Task) perform() *structs.TaskEnd {
+	t.mask = redact.NewMask(t.secrets())
 	perform := t.execute
 	if t.spec.Request != nil {
 		perform = t.sendRequest
@@ -104,7 +121,7 @@ func (t *Task) Run(hooks Hooks) structs.AllocationReport {
 		t.fail(err)
 		end = &structs.TaskEnd{Error: t.stopCause()}
 	}
-	return t.lastReport(end)
+	return end
 }
 
 // execute runs the task's containers and collects what they leave. An error means that none was started.
@@ -114,8 +131,8 @@ func (t *Task) execute() (*structs.TaskEnd, error) {
 	}
 	dir := t.runner.dir.Log(t.id)
 	log := logs.NewWriter(dir, func(err error) {
-		if cause := ifDiskFull("writing the task's log", err); cause != "" {
-			t.stop(cause, t.spec.Grace)
+		if text := ifDiskFull("writing the task's log", err); text != "" {
+			t.stop(cause{text, onNode}, t.spec.Grace)
 		}
 		t.logGrown.Notify()
 	})
@@ -123,14 +140,14 @@ func (t *Task) execute() (*structs.TaskEnd, error) {
 	t.log = log
 	t.mu.Unlock()
 
-	t.runContainers()
+	t.guard(t.runContainers)
 
 	end := t.outcome()
 	end.Error = t.stopCause()
 	err := t.log.Close()
 	t.warnIf(err, "part of a log was lost")
 	end.Error = cmp.Or(end.Error, ifDiskFull("writing the task's log", err))
-	if end.ExitCode != nil {
+	if end.ExitCode != nil && !t.hasCrashed() {
 		t.collectOutputs(end)
 	}
 	return end, nil
@@ -169,7 +186,7 @@ func (t *Task) Close() {
 	if t.main != nil {
 		t.closeSandbox(t.main)
 	}
-	t.warnIf(t.files.remove(), "cannot remove a task's files")
+	t.warnIf(panics.Catch(t.files.remove), "cannot remove a task's files")
 }
 
 // HasMarker reports whether the marker is that of one of the task's containers.
@@ -192,25 +209,29 @@ func (t *Task) UnfinishedLines() []msg.LogLine {
 }
 
 // Stop ends the task on the servers' order, with its full grace.
-func (t *Task) Stop() { t.stop("", t.spec.Grace) }
+func (t *Task) Stop() { t.stop(cause{blame: onPurpose}, t.spec.Grace) }
 
-// Abort ends the task with an error, within the given grace or the task's own, whichever is shorter.
-func (t *Task) Abort(cause string, grace time.Duration) { t.stop(cause, min(grace, t.spec.Grace)) }
+// Abort ends the task because its node shuts down, within the given grace or the task's own, whichever is shorter.
+func (t *Task) Abort(reason string, grace time.Duration) {
+	t.stop(cause{reason, onPurpose}, min(grace, t.spec.Grace))
+}
 
 // fail aborts the task, unless it has been stopped already.
 func (t *Task) fail(err error) {
-	if t.ctx.Err() == nil {
-		t.stop(err.Error(), t.spec.Grace)
+	if _, panicked := errors.AsType[*panics.Error](err); panicked {
+		t.crash(err)
+	} else if t.ctx.Err() == nil {
+		t.stop(cause{err.Error(), t.blameFor(err)}, t.spec.Grace)
 	}
 }
 
 // stop asks the task to end, and kills it after the grace. A second call can only bring that moment forward.
-func (t *Task) stop(cause string, grace time.Duration) {
+func (t *Task) stop(why cause, grace time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	killAt := time.Now().Add(grace)
 	if t.killAt.IsZero() {
-		t.cause = cause
+		t.cause = why
 		t.cancel()
 	} else if killAt.After(t.killAt) {
 		return
@@ -220,7 +241,7 @@ func (t *Task) stop(cause string, grace time.Duration) {
 		c.stop(killAt)
 	}
 	saving := savingAfterStop
-	if cause != "" {
+	if why.text != "" {
 		saving = savingAfterAbort
 	}
 	time.AfterFunc(time.Until(killAt.Add(saving)), t.cancelSave)
@@ -229,7 +250,7 @@ func (t *Task) stop(cause string, grace time.Duration) {
 func (t *Task) stopCause() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.cause
+	return t.cause.text
 }
 
 func now() structs.Time { return structs.TimeOf(time.Now()) }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/weirflow/weir/client/artifact/backend"
 	"github.com/weirflow/weir/client/artifact/relay"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -199,7 +200,8 @@ func (d *nodeDisk) Relay(ctx context.Context, servers transport.Caller, w io.Wri
 	}
 }
 
-func (d *nodeDisk) fetchChunk(ctx context.Context, servers transport.Caller, offset int64) (*msg.ArtifactReply, error) {
+func (d *nodeDisk) fetchChunk(ctx context.Context, servers transport.Caller, offset int64) (_ *msg.ArtifactReply, err error) {
+	defer panics.Recover(&err)
 	ctx, cancel := context.WithTimeout(ctx, chunkTimeout)
 	defer cancel()
 	request := d.Request

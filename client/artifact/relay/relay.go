@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/artifact/backend"
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/structs/msg"
@@ -76,14 +78,14 @@ func serveConn(ctx context.Context, conn *socket.Wire, handle Handler) {
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	var request msg.ArtifactRequest
-	if err := conn.Receive(&request); err != nil {
+	if err := panics.Catch(func() error { return conn.Receive(&request) }); err != nil {
 		return
 	}
 	go func() {
 		_, _ = io.Copy(io.Discard, conn) // This returns when the reader hangs up.
 		cancel()
 	}()
-	err := handle(ctx, request, frameWriter{conn})
+	err := panics.Catch(func() error { return handle(ctx, request, frameWriter{conn}) })
 	// If the agent is stopping it sends no last frame, so that the reader tries again with the next agent.
 	if ctx.Err() != nil {
 		return
@@ -129,7 +131,8 @@ type receiver struct {
 	lastFrame time.Time
 }
 
-func (r *receiver) run(ctx context.Context, resumable bool) error {
+func (r *receiver) run(ctx context.Context, resumable bool) (err error) {
+	defer panics.Recover(&err)
 	for {
 		err := r.receive(ctx)
 		waited := time.Since(r.lastFrame)
@@ -178,5 +181,5 @@ func (r *receiver) receive(ctx context.Context) error {
 }
 
 func noAnswerError(err error) error {
-	return msg.Errorf(msg.CodeUnavailable, "the node's agent did not answer: %v", err)
+	return driver.NodeFault(msg.Errorf(msg.CodeUnavailable, "the node's agent did not answer: %v", err))
 }

@@ -94,7 +94,7 @@ func isUnreachable(err error) bool {
 // wrapError adds to an engine's error what the driver was doing.
 func (d *dockerDriver) wrapError(doing string, err error) error {
 	if isUnreachable(err) {
-		return fmt.Errorf("%s: the container engine at %s does not answer", doing, d.Engine)
+		return driver.NodeFault(fmt.Errorf("%s: the container engine at %s does not answer", doing, d.Engine))
 	}
 	return fmt.Errorf("%s: %s", doing, engineMessage(err))
 }

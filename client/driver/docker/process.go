@@ -16,6 +16,7 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/docker/keeper"
 	"github.com/weirflow/weir/client/internal/chans"
+	"github.com/weirflow/weir/client/internal/panics"
 )
 
 const (
@@ -54,7 +55,7 @@ func (s *sandbox) watch(out *output, attached io.ReadCloser) *process {
 	go func() {
 		defer close(p.ended)
 		defer out.close()
-		if err := p.follow(attached); err != nil {
+		if err := panics.Catch(func() error { return p.follow(attached) }); err != nil {
 			p.code = exitLost
 			p.explanation = driver.Explanation{Detail: err.Error(), Lost: err, HasGap: true}
 		}

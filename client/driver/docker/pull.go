@@ -15,6 +15,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/weirflow/weir/client/internal/chans"
+	"github.com/weirflow/weir/client/internal/panics"
 )
 
 // progressInterval is the time between messages about a pull, since each is a write to the cluster.
@@ -91,7 +92,7 @@ func (ps *pulls) join(key string, run func(context.Context, *pull) error) *pull 
 		}
 		ps.byKey[key] = p
 		go func() {
-			p.err = run(ctx, p)
+			p.err = panics.Catch(func() error { return run(ctx, p) })
 			close(p.finished)
 		}()
 	}

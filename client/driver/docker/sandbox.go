@@ -157,6 +157,9 @@ func (s *sandbox) start() error {
 		return nil
 	case strings.Contains(err.Error(), syscall.E2BIG.Error()):
 		return &driver.CommandError{Reason: driver.TooLongReason}
+	case isUnreachable(err):
+		// The engine may have started it all the same, so the error must not pass for a driver.NodeFault.
+		return errors.New(s.driver.wrapError("starting the container", err).Error())
 	default:
 		return s.driver.wrapError("starting the container", err)
 	}
