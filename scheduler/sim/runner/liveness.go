@@ -179,9 +179,9 @@ func (s *simulation) checkWhy() {
 	view := s.world.View()
 	for header := range view.Workflows(structs.AllNamespaces, 0) {
 		reasons := why.Explain(view, header)
-		// A daemon that is ready makes no progress, so it does not count.
+		// A daemon that is ready makes no progress, so it does not count. Nor does a task whose supervisor is frozen.
 		works := func(a *structs.Allocation) bool {
-			return a.Workflow == header.ID && !view.Step(a.Workflow, a.Step).Serving
+			return a.Workflow == header.ID && !view.Step(a.Workflow, a.Step).Serving && view.Node(a.Node).ProblemOf(structs.PartSupervisor) == nil
 		}
 		if reasons.Stuck && slices.ContainsFunc(s.world.Allocations(), works) {
 			s.fail("why calls %s stuck while a task of it runs: %+v", header.Name, reasons)
