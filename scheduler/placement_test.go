@@ -139,3 +139,25 @@ func BenchmarkPlacement(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkRetries reports what a failure and the next placement cost on 24 full nodes, while all the waiting tasks are retries that avoid two nodes.
+func BenchmarkRetries(b *testing.B) {
+	for _, strategy := range []string{"{}", "{affinity: {nodeAntiAffinity: {}}}"} {
+		for _, tasks := range []int{300, 8000} {
+			b.Run(fmt.Sprint(strategy, tasks), func(b *testing.B) {
+				s := newStory(b, func(w *sim.World) { w.Unchecked = true })
+				s.addNodes(24, structs.Resources{structs.ResourceCPU: 4000})
+				s.do(s.load(bigWorkflow("w", fmt.Sprintf(`steps: [[{name: a, template: flaky, withSequence: {count: %d}}]]}
+  - {name: flaky, retryStrategy: %s, container: {command: [wait], resources: {requests: {cpu: 1}}}`, tasks, strategy)))...)
+				d := random.New(1)
+				failOne := func() { s.do(s.end(random.Pick(d, s.world.Allocations()...), 1, "")) }
+				for range 2 * tasks {
+					failOne()
+				}
+				for b.Loop() {
+					failOne()
+				}
+			})
+		}
+	}
+}

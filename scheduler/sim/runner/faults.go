@@ -38,7 +38,7 @@ func newFaults(d random.Source) faults {
 		Late: d.ZeroOr(20), Repeated: d.ZeroOr(15), Dropped: d.ZeroOr(15), Slow: random.Pick[random.Percent](d, 10, 30, 50),
 		LostNode: d.ZeroOr(8), NewLeader: d.ZeroOr(15), Deposed: d.ZeroOr(3), Restore: d.ZeroOr(4), DriverError: d.ZeroOr(8),
 		Spill: random.Pick[random.Percent](d, 0, 0, 30), LongTask: random.Pick[random.Percent](d, 0, 0, 70),
-		FailedStart: random.Pick[random.Percent](d, 0, 0, 15, 90), Shutdown: d.ZeroOr(6),
+		FailedStart: random.Pick[random.Percent](d, 0, 0, 15, 60), Shutdown: d.ZeroOr(6),
 		Drain: d.ZeroOr(12), FullDisk: d.ZeroOr(30), Purge: d.ZeroOr(30), Pause: d.ZeroOr(3), Stall: random.Pick[random.Percent](d, 0, 0, 30),
 		SickNode: d.ZeroOr(10),
 	}

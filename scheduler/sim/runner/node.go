@@ -28,6 +28,8 @@ type node struct {
 	connection connection
 	// settling is set while it must stop its stale tasks before it gets new ones.
 	settling bool
+	// broken is set if it never starts a task, even once the faults stop, and yet reports no problem.
+	broken bool
 	// index is the index of the last feed that it read.
 	index structs.Index
 	tasks []*task
@@ -154,7 +156,7 @@ func (s *simulation) advanceTask(n *node, task *task) {
 	}
 	// A node of the first release never says that a task did not start, or that it was interrupted.
 	isNew := n.Abilities != 0
-	if report.StartedAt == 0 && !task.order.Stop && isNew && s.Chance(s.faults.FailedStart) {
+	if report.StartedAt == 0 && !task.order.Stop && isNew && (n.broken || s.Chance(s.faults.FailedStart)) {
 		report.End, task.changed = &structs.TaskEnd{At: now, Error: "the disk is full", NeverStarted: true, Interrupted: s.Chance(15)}, true
 		return
 	}
@@ -235,6 +237,7 @@ func (s *simulation) newNode(number int) *node {
 		Labels: map[string]string{generate.Rank: strconv.Itoa(number)},
 	}}
 	n.disk = disk{files: map[string]bool{}, lists: map[structs.Index][]string{}}
+	n.broken = s.Chance(3)
 	s.randomizeSoftware(n)
 	if number == 0 {
 		n.Labels[generate.Label] = "yes"
