@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
@@ -19,24 +18,7 @@ var migrations = map[structs.Table]func(*pass, structs.Row){
 }
 
 // migrate carries on with the migration that began when the format was raised, table by table and in key order.
-func (p *pass) migrate() {
-	for c := &p.Cluster; c.Migrating != 0; {
-		migrateRow, row := migrations[c.Migrating], p.Draft.After(c.Migrating, "", c.Migrated)
-		if migrateRow == nil || row == nil {
-			c.Migrating, c.Migrated = c.Migrating+1, ""
-			if !c.Migrating.Valid() {
-				c.Migrating = 0
-			}
-			continue
-		}
-		c.Migrated = row.Key()
-		migrateRow(p, row)
-		p.Work += planning.ReadWork
-		if p.Spent() {
-			return
-		}
-	}
-}
+func (p *pass) migrate() { p.walkTables(&p.Cluster.Migrating, &p.Cluster.Migrated, migrations) }
 
 // migrateCluster has the absent nodes and the keys of purged ones looked at, since format 1 bounded neither.
 func (p *pass) migrateCluster(structs.Row) {

@@ -119,6 +119,7 @@ func TestFormat1sArchiveFollowsTheNewAgeEvenIfItsTimersAreDue(t *testing.T) {
 		s := finishedInFormat1(t)
 		s.world.Retention.ArchiveAge, s.world.Now = age, s.world.Now.Add(30*day)
 		s.do()
+		s.sleep("1h") // Evictions that are so overdue wait that long.
 		wantKept(t, s, fmt.Sprint("with an age of ", age), nil, archived)
 	}
 }

@@ -75,21 +75,31 @@ func (tx *txn) leaveArchive() *msg.Error {
 
 // fireExpiries retires the workflows whose time is up, and forgets old request IDs and evictions.
 func (p *pass) fireExpiries() {
-	for p.Due(p.Draft.NextExpiryAt()) {
+	for p.Due(p.nextExpiry()) {
 		expiry := p.Draft.NextExpiry()
-		p.Draft.Delete(expiry)
-		if expiry.Request != "" {
-			p.Draft.Delete(&structs.Request{ID: expiry.Request})
-		} else if expiry.Slot != "" {
-			p.forgetEviction(expiry.Namespace, expiry.Slot)
-		} else if w := p.Draft.Workflow(expiry.Workflow); w.Archived {
-			p.evictByAge(w)
-		} else {
-			p.Archive(w.ID)
-		}
-		if p.Spent() {
+		if held := p.holdsBack(expiry); held {
 			return
 		}
+		p.Draft.Delete(expiry)
+		p.Contain("an expiry", func() { p.fireExpiry(expiry) })
+		if p.Spent() {
+			break
+		}
+	}
+	if !p.isSuspect(p.Draft.NextExpiryAt()) {
+		p.Cluster.ExpiriesHeld = 0
+	}
+}
+
+func (p *pass) fireExpiry(expiry *structs.Expiry) {
+	if expiry.Request != "" {
+		p.Draft.Delete(&structs.Request{ID: expiry.Request})
+	} else if expiry.Slot != "" {
+		p.forgetEviction(expiry.Namespace, expiry.Slot)
+	} else if w := p.Draft.Workflow(expiry.Workflow); w.Archived {
+		p.evictByAge(w)
+	} else {
+		p.Archive(w.ID)
 	}
 }
 

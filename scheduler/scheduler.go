@@ -62,19 +62,14 @@ type Result struct {
 	Waits  Waits
 	// Evictions are the workflows that the plan removes from the archive.
 	Evictions []structs.Eviction
+	// SetBack is how far the time has gone back since the last plan, if at all.
+	SetBack time.Duration
 	// Ignored names the parts of tasks' demands that were dropped under Local.
 	Ignored []string
 }
 
 // Waits has the time spent queued by each step that a plan grants locks to, or places on a node.
 type Waits struct{ ForLocks, ForNodes []time.Duration }
-
-// Fault is a bug in the scheduler that one workflow ran into.
-type Fault struct {
-	Workflow string
-	Message  string
-	Stack    string
-}
 
 // pass makes one plan. Its exported methods implement the Workflows interfaces of cron, catalog and nodes.
 type pass struct {
@@ -86,6 +81,8 @@ type pass struct {
 	result  Result
 	// acceptedRetry is set once the pass has accepted a manual retry.
 	acceptedRetry bool
+	// stageFailed is set if some kind of work has panicked, and so may still be due.
+	stageFailed bool
 }
 
 // Pass makes the plan that follows view. seed is its only source of randomness.
@@ -94,10 +91,11 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 
 	// Each kind of work has an allowance of its own, so that none can starve another.
 	p.Allow(s.PlanRows / 2)
-	p.migrate()
+	p.stage("the clock", p.followClock)
+	p.stage("the migration", p.migrate)
 	// Retention and timers that have fallen behind take most of the writes' allowance. Otherwise a steady flood would outgrow them.
 	p.Allow(s.PlanRows * 3 / 4)
-	p.enforceRetention()
+	p.stage("retention", p.enforceRetention)
 	if p.timersBehind() {
 		p.Allow(s.PlanRows / 4)
 	} else {
@@ -105,29 +103,29 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	}
 	p.applyWrites(writes)
 	p.allowRest()
-	p.fireTimers()
-	p.fireExpiries()
-	p.nodes.AdvanceMoves()
-	p.nodes.Sweep()
-	p.unpinFreed()
+	p.stage("timers", p.fireTimers)
+	p.stage("expiries", p.fireExpiries)
+	p.stage("the moves of nodes' files", p.nodes.AdvanceMoves)
+	p.stage("lost nodes", p.nodes.Sweep)
+	p.stage("freed claims", p.unpinFreed)
 	p.Allow(s.PlanRows / 4)
-	p.nodes.SweepKeys()
+	p.stage("keyed artifacts", p.nodes.SweepKeys)
 	p.Allow(s.PlanRows / 4)
-	p.crons.Run()
+	p.stage("CronWorkflows", p.crons.Run)
 	p.allowRest()
 	// The caller of a manual retry waits for this plan, so its reset begins in the next. Older cursors are never put off.
 	if !p.acceptedRetry || hasCursors(view.Reader) {
-		p.serveCursors()
+		p.stage("cursors", p.serveCursors)
 	}
 	p.Allow(s.PlanRows / 4)
-	p.startQueuedWorkflows()
+	p.stage("admissions", p.startQueuedWorkflows)
 	p.Allow(s.PlanRows / 2)
-	p.grantLocks()
+	p.stage("grants of locks", p.grantLocks)
 	p.Allow(s.PlanRows / 2)
-	p.nodeQueues.Place(p.Context, p.placeTask)
+	p.place(p.placeTask)
 	// Retention runs again for the workflows that this pass has finished.
 	p.Allow(s.PlanRows / 4)
-	p.enforceRetention()
+	p.stage("retention", p.enforceRetention)
 
 	return p.end(view, len(writes))
 }
@@ -174,15 +172,19 @@ func (p *pass) visitIfExists(id structs.WorkflowID, seq structs.Seq) {
 
 // end turns the draft into the plan, and works out when the next pass is needed.
 func (p *pass) end(view *state.View, writes int) Result {
-	if p.Cluster != *view.Cluster() {
+	if rows, _ := p.Draft.Size(); rows > 0 || p.Cluster != *view.Cluster() {
+		p.Cluster.Now = p.Now
 		p.Draft.Put(&p.Cluster)
 	}
 	if !p.Cluster.Paused {
 		p.result.WakeAt = structs.Earliest(p.WakeAt, structs.Earliest(p.nextDue(), p.Cluster.NextCron))
 	}
 	p.result.More = p.More || p.Cluster.Moving || p.Cluster.Unpinning || p.Cluster.Admitting || p.Cluster.Migrating != 0 || len(p.result.Outcomes) < writes ||
-		p.Due(p.result.WakeAt) || hasCursors(p.Draft.Reader)
+		p.Cluster.Rewinding.Table != 0 || p.Due(p.result.WakeAt) || hasCursors(p.Draft.Reader)
 	p.result.Plan = p.Draft.Plan()
+	if p.stageFailed && p.result.Plan == nil {
+		p.result.More, p.result.WakeAt = len(p.result.Outcomes) < writes, p.Now.Add(faultPause)
+	}
 	p.nodeQueuesIndex = p.Draft.Cluster().Index
 	return p.result
 }

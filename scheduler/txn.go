@@ -2,9 +2,7 @@ package scheduler
 
 import (
 	"cmp"
-	"fmt"
 	"reflect"
-	"runtime/debug"
 	"slices"
 
 	"github.com/weirflow/weir/scheduler/eval"
@@ -40,8 +38,7 @@ func (p *pass) transact(id structs.WorkflowID, change func(*txn)) bool {
 		return true
 	}
 	again := p.tryTransaction(id, func(tx *txn) {
-		tx.header.Fault = cmp.Or(tx.header.Fault, planning.Clip(fault))
-		tx.halt(tx.top(), structs.Halt{Mode: structs.HaltTerminate, Message: tx.header.Fault})
+		tx.endForFault(fault)
 		change(tx)
 	})
 	return again == ""
@@ -59,25 +56,25 @@ func (p *pass) serveWaiter(waiter *structs.Waiter, change func(*txn, *structs.St
 }
 
 // tryTransaction makes one try, and returns the message of its panic, if any.
-func (p *pass) tryTransaction(id structs.WorkflowID, change func(*txn)) (fault string) {
-	mark, before, waits := p.Draft.Mark(), p.Draft.Workflow(id), p.result.Waits
-	defer func() {
-		cause := recover()
-		if _, ok := cause.(*state.DiskError); ok {
-			panic(cause) // That is this server's fault, and must not be committed as the workflow's.
-		} else if cause != nil {
-			p.Draft.Rollback(mark)
-			p.result.Waits = waits
-			delete(p.memos, id)
-			fault = fmt.Sprintf("the scheduler failed on this workflow: %v", cause)
-			p.result.Faults = append(p.result.Faults, Fault{before.Namespace + "/" + before.Name, fault, string(debug.Stack())})
-		}
-	}()
+func (p *pass) tryTransaction(id structs.WorkflowID, change func(*txn)) (problem string) {
+	before := p.Draft.Workflow(id)
+	fault := p.attempt(func() { p.runTransaction(before, change) })
+	if fault == nil {
+		return ""
+	}
+	delete(p.memos, id)
+	named := cmp.Or(before, &structs.Workflow{Name: "unknown"})
+	return p.record(fault, "workflow "+named.Namespace+"/"+named.Name, "this workflow")
+}
+
+func (p *pass) runTransaction(before *structs.Workflow, change func(*txn)) {
 	tx := &txn{pass: p, header: new(*before), edited: map[structs.Seq]editedStep{}}
 	p.Draft.Put(tx.header)
 	var labels map[string]string
 	if before.Phase.Finished() {
-		labels = p.Draft.Spec(id).Labels
+		labels = p.Draft.Spec(before.ID).Labels
+	} else {
+		tx.header.StartedAt = min(before.StartedAt, p.Now) // The clock may have been set back.
 	}
 	if !before.Indexed {
 		tx.migrateHeader()
@@ -87,7 +84,6 @@ func (p *pass) tryTransaction(id structs.WorkflowID, change func(*txn)) (fault s
 	tx.visitPending()
 	tx.cleanUpOrphaned()
 	tx.commit(before, labels)
-	return ""
 }
 
 // ignoresSpec reports whether the workflow is being ended after a panic or a deletion. Its spec must then not be evaluated.
@@ -120,6 +116,9 @@ func (tx *txn) commit(oldHeader *structs.Workflow, oldLabels map[string]string) 
 		tx.header.LogTailBytes += after.LogTail.Bytes() - before.LogTail.Bytes()
 		if old, at := before.WakeAt(), after.WakeAt(); old != at {
 			tx.Draft.Delete(&structs.Timer{At: old, Workflow: tx.header.ID, Step: seq})
+			if s.after != nil {
+				after.WaitingSince = min(at, tx.Now)
+			}
 			if at != 0 {
 				tx.Draft.Put(&structs.Timer{At: at, Workflow: tx.header.ID, Step: seq})
 			}
@@ -182,6 +181,7 @@ func (tx *txn) edit(seq structs.Seq) *structs.Step {
 		return nil
 	}
 	s := new(*before)
+	s.Rewind(tx.Now)
 	tx.edited[seq] = editedStep{before, s}
 	tx.Draft.Put(s)
 	return s

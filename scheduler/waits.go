@@ -94,7 +94,7 @@ func (p *pass) nextTimer() *structs.Timer {
 
 // nextDue returns the time of the first timer or expiry, or zero.
 func (p *pass) nextDue() structs.Time {
-	return structs.Earliest(cmp.Or(p.nextTimer(), &structs.Timer{}).At, p.Draft.NextExpiryAt())
+	return structs.Earliest(cmp.Or(p.nextTimer(), &structs.Timer{}).At, p.nextExpiry())
 }
 
 // timersBehind reports whether the earliest timer or expiry has been due for longer than a few passes take.
@@ -107,17 +107,21 @@ func (p *pass) timersBehind() bool {
 func (p *pass) fireTimers() {
 	for timer := p.nextTimer(); timer != nil && p.Due(timer.At); timer = p.nextTimer() {
 		p.Draft.Delete(timer)
-		switch {
-		case timer.Node != "":
-			p.nodes.Evict(timer)
-		case timer.Step == 0:
-			p.migrateTimer(timer)
-		default:
-			p.visitIfExists(timer.Workflow, timer.Step)
-		}
+		p.Contain("a timer", func() { p.fireTimer(timer) })
 		if p.Spent() {
 			return
 		}
+	}
+}
+
+func (p *pass) fireTimer(timer *structs.Timer) {
+	switch {
+	case timer.Node != "":
+		p.nodes.Evict(timer)
+	case timer.Step == 0:
+		p.migrateTimer(timer)
+	default:
+		p.visitIfExists(timer.Workflow, timer.Step)
 	}
 }
 

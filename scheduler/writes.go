@@ -66,7 +66,11 @@ func onNodes[E msg.Event](apply func(nodes.Registry, E) msg.Outcome) handler {
 // applyWrites applies as many writes as the allowance has room for, and at least one.
 func (p *pass) applyWrites(writes []msg.Write) {
 	for _, write := range writes {
-		p.result.Outcomes = append(p.result.Outcomes, p.applyOnce(write))
+		var outcome msg.Outcome
+		if problem := p.Contain("a request", func() { outcome = p.applyOnce(write) }); problem != "" {
+			outcome = planning.Refuse(msg.CodeInternal, "nothing was changed: %s", problem)
+		}
+		p.result.Outcomes = append(p.result.Outcomes, outcome)
 		if p.Spent() {
 			return
 		}

@@ -67,6 +67,11 @@ type Cluster struct {
 	// NextKeySweep is when to look for the keyed artifacts of purged nodes, or zero. SweptKey is how far a sweep in progress has got.
 	NextKeySweep Time
 	SweptKey     string
+	// ExpiriesHeld, if set, is until when expiries wait for a clock that has jumped ahead to be corrected.
+	ExpiriesHeld Time
+	// Now is the leader's time at the last plan. After that has gone back, Rewinding is the last row that was brought in line.
+	Now       Time
+	Rewinding RowKey
 }
 
 func (c *Cluster) DataFormat() int { return max(c.Format, 1) }

@@ -1,6 +1,10 @@
 package structs
 
-import "time"
+import (
+	"time"
+
+	"github.com/weirflow/weir/internal/lists"
+)
 
 // Seq numbers the steps of a workflow. A parent reserves a block of numbers for its children, so child i is
 // First+i and no second index is needed. A child's number is always above its parent's.
@@ -239,11 +243,32 @@ type Deadlines struct {
 	NotBefore Time
 	// ResumeAt is the end of a suspend step's duration.
 	ResumeAt Time
+	// WaitingSince is when WakeAt last changed. It is zero without a timer, and in format 1.
+	WaitingSince Time
 }
 
 // WakeAt is when the step must next be looked at, or zero. Its Timer row always agrees.
 func (d *Deadlines) WakeAt() Time {
 	return Earliest(Earliest(d.Deadline, d.PendingDeadline), Earliest(d.NotBefore, d.ResumeAt))
+}
+
+// Rewind moves to now whatever an unfinished step seems to have begun later, as after a correction of the clock.
+// Its deadlines keep their distance.
+func (s *Step) Rewind(now Time) {
+	if back := s.WaitingSince - now; back > 0 {
+		for _, t := range [...]*Time{&s.WaitingSince, &s.Deadline, &s.PendingDeadline, &s.NotBefore, &s.ResumeAt} {
+			if *t != 0 {
+				*t -= back
+			}
+		}
+	}
+	if s.Phase.Finished() && !s.Serving {
+		return
+	}
+	s.StartedAt, s.RanAt = min(s.StartedAt, now), min(s.RanAt, now)
+	if n := len(s.Waited); n > 0 && max(s.Waited[n-1].From, s.Waited[n-1].To) > now {
+		s.Waited = lists.Map(s.Waited, func(w Span) Span { return Span{Kind: w.Kind, From: min(w.From, now), To: min(w.To, now)} })
+	}
 }
 
 // Children is what a step knows of its children and hooks. It keeps counters, never a list.

@@ -16,15 +16,11 @@ type Local struct {
 	Ignored func(what string)
 }
 
-// clock is the time of day plus the waits that were skipped. It never goes back: it stands still if the machine's clock is set back.
-type clock struct {
-	latest structs.Time
-	ahead  atomic.Int64
-}
+// clock is the time of day plus the waits that were skipped.
+type clock struct{ ahead atomic.Int64 }
 
 func (c *clock) read(now time.Time) structs.Time {
-	c.latest = max(c.latest, structs.TimeOf(now).Add(time.Duration(c.ahead.Load())))
-	return c.latest
+	return structs.TimeOf(now).Add(time.Duration(c.ahead.Load()))
 }
 
 // Ahead is the sum of the waits that were skipped.

@@ -37,7 +37,7 @@ func (s *Server) newPlanner() planner {
 }
 
 // maxSleep is how often a distant timer is compared with the time of day again. A sleep does not notice
-// that the machine was suspended or its clock set forward.
+// that the machine was suspended or its clock corrected.
 const maxSleep = time.Minute
 
 // loop is the one writer of the state. It offers the waiting writes to the scheduler, commits the plan, and answers the callers.
@@ -94,10 +94,12 @@ func (l *leadership) waitForWork(last scheduler.Result, ahead time.Duration) *re
 	if len(l.inbox.waiting()) > 0 || last.More {
 		return nil
 	}
-	for wakeAt := last.WakeAt; wakeAt == 0 || time.Now().Add(ahead).Before(wakeAt.Std()); {
+	// Round drops the monotonic reading, so that a clock which is set back ends the wait too.
+	began := time.Now().Round(0)
+	for now := began; !now.Before(began) && (last.WakeAt == 0 || now.Add(ahead).Before(last.WakeAt.Std())); now = time.Now() {
 		var due <-chan time.Time
-		if wakeAt != 0 {
-			due = time.After(min(time.Until(wakeAt.Std().Add(-ahead)), maxSleep))
+		if last.WakeAt != 0 {
+			due = time.After(min(time.Until(last.WakeAt.Std().Add(-ahead)), maxSleep))
 		}
 		select {
 		case <-due:
@@ -114,7 +116,7 @@ func (l *leadership) waitForWork(last scheduler.Result, ahead time.Duration) *re
 
 // pass runs the scheduler once on the present state. It commits nothing.
 func (s *Server) pass(p planner, writes []msg.Write) (result scheduler.Result, err error) {
-	// The scheduler itself recovers from a panic in one workflow's work. Any other must not take down the node's tasks either.
+	// The scheduler itself recovers from a panic in any of its stages. Any other must not take down the node's tasks either.
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.metrics.Faults.Inc()
@@ -132,7 +134,13 @@ func (s *Server) pass(p planner, writes []msg.Write) (result scheduler.Result, e
 	}
 	for _, fault := range result.Faults {
 		s.metrics.Faults.Inc()
-		s.log.Error("the scheduler failed on a workflow", "workflow", fault.Workflow, "error", fault.Message, "stack", fault.Stack)
+		// A stage that fails does so in every pass.
+		s.faultLog.Do(time.Second, func() {
+			s.log.Error("the scheduler failed", "on", fault.Subject, "error", fault.Message, "stack", fault.Stack)
+		})
+	}
+	if result.SetBack >= time.Second {
+		s.log.Warn("this server's clock is behind that of the last change; waits that began since then begin again", "by", result.SetBack.Round(time.Second))
 	}
 	for _, what := range result.Ignored {
 		s.config.Local.Ignored(what)

@@ -20,6 +20,7 @@ import (
 	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/agent/server/history"
 	"github.com/weirflow/weir/agent/server/membership"
+	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc"
@@ -76,8 +77,9 @@ type Server struct {
 
 	router router
 	// clock and local belong to the leader's loop, of which one runs at a time.
-	clock clock
-	local scheduler.Local
+	clock    clock
+	faultLog quiet.Throttle
+	local    scheduler.Local
 	// declinedAt is when this server last handed over to an older one.
 	declinedAt atomic.Pointer[time.Time]
 	// tokenlessAt is when the cluster was last known to have no tokens.

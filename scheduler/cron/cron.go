@@ -34,6 +34,8 @@ type Workflows interface {
 	// Archive moves a finished workflow to the archive.
 	Archive(structs.WorkflowID) bool
 	Delete(structs.WorkflowID)
+	// Contain runs work. If that panics, nothing is changed, and it returns a message for users.
+	Contain(subject string, work func()) (problem string)
 }
 
 // Runner acts on the CronWorkflows during one pass.
@@ -60,12 +62,47 @@ func (r Runner) Run() {
 	// The longest overdue go first. In the order of their names, the last might never have their turn.
 	slices.SortStableFunc(waiting, func(a, b *structs.Cron) int { return cmp.Compare(a.Next, b.Next) })
 	for _, row := range waiting {
-		r.runOne(row)
+		if problem := r.contain(row, func() { r.runOne(row) }); problem != "" {
+			r.skip(*row, problem)
+		}
 		if r.Spent() {
 			r.Cluster.NextCron = atOnce
 			return
 		}
 	}
+}
+
+func (r Runner) contain(row *structs.Cron, work func()) (problem string) {
+	return r.Workflows.Contain("the CronWorkflow "+row.Namespace+"/"+row.Name, work)
+}
+
+// skip moves a CronWorkflow that has caused a panic on to its next instant. If even that fails, it rests until it is applied again.
+func (r Runner) skip(row structs.Cron, problem string) {
+	row.Problem, row.Next, row.Trimming = problem, 0, false
+	r.Draft.Put(&row)
+	r.contain(&row, func() {
+		c := r.loadRow(&row)
+		c.Next = c.instantAfter(r.Now)
+		c.save()
+	})
+}
+
+// rewindSlack is how far the clock may go back with a CronWorkflow only waiting for it to catch up.
+const rewindSlack = time.Minute
+
+// Rewind has a CronWorkflow go on from the present time, if the clock has been set back far.
+func (r Runner) Rewind(row *structs.Cron) {
+	if row.Next <= r.Now.Add(rewindSlack) {
+		return
+	}
+	if c := r.loadRow(row); c.instantAfter(r.Now.Add(rewindSlack)) < c.Next {
+		c.Next, c.Last = c.instantAfter(r.Now), min(c.Last, r.Now)
+		c.save()
+	}
+}
+
+func (r Runner) loadRow(row *structs.Cron) *cronWorkflow {
+	return r.load(r.Draft.Object(spec.KindCronWorkflow, row.Namespace, row.Name))
 }
 
 func (r Runner) runOne(row *structs.Cron) {
@@ -74,7 +111,7 @@ func (r Runner) runOne(row *structs.Cron) {
 		r.deleteHistory(*row)
 		return
 	}
-	c := r.load(r.Draft.Object(spec.KindCronWorkflow, row.Namespace, row.Name))
+	c := r.loadRow(row)
 	c.countEnded()
 	c.trimHistory()
 	c.checkStop()
@@ -94,7 +131,7 @@ func (r Runner) Update(object *structs.Object) {
 		c.checkStop()
 	}
 	if c.Next == 0 || c.Next > r.Now || c.instantAfter(c.Next-1) != c.Next {
-		c.Next = c.instantAfter(max(r.Now, c.Last))
+		c.Next = c.instantAfter(max(r.Now, min(c.Last, r.Now.Add(rewindSlack))))
 	}
 	c.trimHistory()
 	c.save()

@@ -82,6 +82,13 @@ func (c *cronWorkflow) fire(instant structs.Time) error {
 	if late := c.Now.Sub(instant); late > deadline {
 		return fmt.Errorf("it was missed by %s; startingDeadlineSeconds allows catching up", late.Round(time.Second))
 	}
+	name := fmt.Sprintf("%s-%d", c.Name, instant.Std().Unix())
+	for _, archived := range [...]bool{false, true} {
+		// A clock that was set back passes an instant twice.
+		if c.Draft.WorkflowByName(structs.WorkflowRef{Namespace: c.Namespace, Name: name, Archived: archived}) != nil {
+			return fmt.Errorf("the workflow %s already exists", name)
+		}
+	}
 	switch holds, err := c.whenHolds(); {
 	case err != nil:
 		return fmt.Errorf("when: %w", err)
@@ -95,7 +102,7 @@ func (c *cronWorkflow) fire(instant structs.Time) error {
 		return err
 	}
 	metadata := library.CronMetadata(c.Name, &c.spec, instant.Std().Format(time.RFC3339))
-	metadata.Name = fmt.Sprintf("%s-%d", c.Name, instant.Std().Unix())
+	metadata.Name = name
 	event, err := library.Library{State: c.Draft.Reader, Namespace: c.Namespace}.Submission(metadata, &c.spec.WorkflowSpec)
 	if err != nil {
 		return err

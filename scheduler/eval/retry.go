@@ -47,7 +47,7 @@ func (c *Context) Retry(s, last *structs.Step) (Retry, error) {
 		wait = max(wait, time.Second)
 	}
 	end := f.retryDeadline(s)
-	next := last.FinishedAt.Add(wait)
+	next := min(last.FinishedAt, c.Now).Add(wait)
 	switch {
 	case end != 0 && c.Now >= end:
 		return Retry{Message: MaxDurationExceeded}, f.err

@@ -62,6 +62,7 @@ func (qs *Queues) Place(ctx *planning.Context, allocate Allocator) {
 	}
 	p.pools.dropIfStale(p.hosts, len(p.order))
 	finished := p.walk()
+	qs.inHand = nil
 	p.Cluster.Placing = !finished || p.displaced
 	if p.Cluster.Placing {
 		p.More = true
@@ -76,6 +77,7 @@ func (p *placer) walk() bool {
 	p.loadReservations()
 	for at, placedAny := 0, false; at < len(p.order); {
 		q := p.order[at]
+		p.inHand = q.head
 		h := p.pick(q)
 		if h == nil {
 			p.claim(q)

@@ -27,7 +27,11 @@ type Queues struct {
 	// touched are the queues whose heads must be read again. Since they are read from the draft, a rollback does no harm.
 	touched map[structs.Queue]bool
 	pools   pools
+	inHand  *structs.Waiter
 }
+
+// InHand returns the task that Place was looking at when it panicked, or nil.
+func (qs *Queues) InHand() *structs.Waiter { return qs.inHand }
 
 func LoadQueues(r state.Reader) *Queues {
 	qs := &Queues{byName: map[structs.Queue]*queue{}, touched: map[structs.Queue]bool{}}

@@ -47,7 +47,7 @@ func (p *placer) loadReservations() {
 // reservedAgainst reports whether a stored reservation keeps a queue's head off a host.
 func (p *placer) reservedAgainst(h *host, q *queue) bool {
 	first := h.reservedFor
-	return first != nil && !p.Due(h.Reservation.Until) && first.head.Before(q.head) && fit.Delays(q.demand, first.demand, h.Node)
+	return first != nil && !p.hasLapsed(h.Reservation) && first.head.Before(q.head) && fit.Delays(q.demand, first.demand, h.Node)
 }
 
 // storeThreatenedClaim turns a claim into a reservation if q would delay the claimant by taking room on h.
@@ -119,7 +119,7 @@ func (p *placer) reviewReservations() {
 	for i := range p.hosts {
 		if h := &p.hosts[i]; h.reservedFor == nil && h.Reservation != nil {
 			p.setReservation(h, nil, 0)
-		} else if h.reservedFor != nil && p.Due(h.Reservation.Until) {
+		} else if h.reservedFor != nil && p.hasLapsed(h.Reservation) {
 			p.renew(h)
 		}
 	}
@@ -158,9 +158,19 @@ func (p *placer) setReservation(h *host, q *queue, lapses int) {
 	node := *h.Node
 	node.Reservation = nil
 	if q != nil {
-		node.Reservation = &structs.Reservation{Queue: q.head.Queue, Until: p.Now.Add(firstTimeout << min(lapses, maxDoublings)), Lapses: lapses}
+		node.Reservation = &structs.Reservation{Queue: q.head.Queue, Until: p.lapsesAt(lapses), Lapses: lapses}
 	}
 	p.Draft.Put(&node)
 	h.Node, h.reservedFor = &node, q
 	p.Cluster.Reserving = true
+}
+
+// lapsesAt is when a reservation that is made now lapses.
+func (p *placer) lapsesAt(lapses int) structs.Time {
+	return p.Now.Add(firstTimeout << min(lapses, maxDoublings))
+}
+
+// hasLapsed also holds for a reservation that was made before the clock was set back.
+func (p *placer) hasLapsed(r *structs.Reservation) bool {
+	return p.Due(r.Until) || r.Until > p.lapsesAt(r.Lapses)
 }

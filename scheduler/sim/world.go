@@ -96,7 +96,7 @@ func (w *World) Restore() error {
 func (w *World) Pass(writes []msg.Write) (scheduler.Result, error) {
 	result := w.decide(writes)
 	w.wakeAt = result.WakeAt
-	if err := w.commit(result.Plan); err != nil {
+	if err := w.Commit(result.Plan); err != nil {
 		return result, err
 	}
 	if len(result.Faults) > 0 {
@@ -140,7 +140,8 @@ type FaultError struct{ scheduler.Fault }
 
 func (e *FaultError) Error() string { return e.Message + "\n" + e.Stack }
 
-func (w *World) commit(plan *structs.Plan) error {
+// Commit applies a plan, which may be nil, and checks the state.
+func (w *World) Commit(plan *structs.Plan) error {
 	if plan == nil {
 		return nil
 	}
@@ -171,7 +172,7 @@ func (w *World) Edit(puts, deletes []structs.Row) error {
 	for _, row := range puts {
 		draft.Put(row)
 	}
-	return w.commit(draft.Plan())
+	return w.Commit(draft.Plan())
 }
 
 // Do applies events, and runs passes until the scheduler has nothing more to do.

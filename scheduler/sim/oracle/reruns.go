@@ -104,7 +104,7 @@ func (o *Oracle) checkWrittenStep(header *structs.Workflow, s *structs.Step) {
 	}
 	old := o.before.Step(s.Workflow, s.Seq)
 	hadEnded := old != nil && old.Phase.Finished() && old.FinishedAt == s.FinishedAt
-	if !s.Phase.Finished() || (hadEnded && old.Published == s.Published) || (old == nil && s.FinishedAt != o.Now) {
+	if !s.Phase.Finished() || (hadEnded && (old.Published == s.Published || s.Published == 0)) || (old == nil && s.FinishedAt != o.Now) {
 		return
 	}
 	if old != nil && !hadEnded && s.Published == 0 && s.Address == "" && len(s.Globals()) > 0 {

@@ -91,7 +91,7 @@ func (s *simulation) injectFaults() {
 		s.world.NewLeader()
 		if s.Chance(s.faults.ClockSkew) {
 			s.note("clock set back")
-			s.world.Now -= structs.Time(time.Duration(s.Between(1, 8)) * time.Second)
+			s.setClockBack()
 		}
 	case s.Chance(s.faults.Deposed):
 		s.note("plan lost with its leader")
@@ -101,6 +101,17 @@ func (s *simulation) injectFaults() {
 		s.check(s.world.Restore())
 		s.check(s.oracle.CheckRestore(s.world.View()))
 		s.world.NewLeader()
+	}
+}
+
+// setClockBack loses seconds or hours. Seeds with CronWorkflows stay within a minute of the latest time, since the oracle models only that.
+func (s *simulation) setClockBack() {
+	s.latest = max(s.latest, s.world.Now)
+	back := time.Duration(s.Between(1, 8))
+	if s.users.mix.Crons > 0 {
+		s.world.Now = max(s.world.Now.Add(-back*time.Second), s.latest.Add(-50*time.Second))
+	} else {
+		s.world.Now = s.world.Now.Add(-back * random.Pick(s.Source, time.Second, time.Hour))
 	}
 }
 

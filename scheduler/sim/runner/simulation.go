@@ -28,6 +28,8 @@ type simulation struct {
 	coverage  Coverage
 	trace     io.Writer
 	startedAt structs.Time
+	// latest is the highest time from which the clock was set back.
+	latest structs.Time
 
 	faults faults
 	users  users
@@ -92,6 +94,8 @@ func (s *simulation) setUp() {
 	s.users = newUsers(s.Source)
 	if s.users.mix.Crons > 0 {
 		s.faults.ClockJump, s.faults.ClockSkew, s.faults.NewLeader = s.ZeroOr(25), s.ZeroOr(60), 20
+	} else {
+		s.faults.ClockSkew = s.ZeroOr(30)
 	}
 	// The oracle checks the invariants along with its own rules, so that a failure shows all that is wrong.
 	s.world.Unchecked = true
