@@ -27,7 +27,7 @@ func TestAFollowerIsBehindByTimeNotByCount(t *testing.T) {
 		p.observe(20_000, 20_001, time.Now())
 		time.Sleep(healthyDelay)
 		expect("just within the delay", false)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		p.observe(20_000, 20_001, time.Now())
 		expect("without one entry for longer", true)
 		p.observe(20_001, 20_001, time.Now())
