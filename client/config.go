@@ -128,6 +128,7 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 		Node:         c.ID,
 		Release:      c.Version,
 		Drivers:      c.Drivers,
+		Local:        c.Local,
 		IgnoreImages: c.IgnoreImages,
 		Hidden:       slices.Compact(hidden),
 		Consent:      proto.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged, Stubs: c.AllowStubs},

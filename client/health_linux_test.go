@@ -31,9 +31,8 @@ func TestASickDiskIsReportedUntilItIsWell(t *testing.T) {
 		},
 		"0 inodes free": func(d smallDisk) func() {
 			dir := d.config.DataDir + "/many"
-			err := os.Mkdir(dir, 0o700)
-			for i := 0; err == nil; i++ {
-				err = os.WriteFile(fmt.Sprint(dir, "/", i), nil, 0o600)
+			for err := os.MkdirAll(dir, 0o700); err == nil; {
+				_, err = os.MkdirTemp(dir, "")
 			}
 			return func() { must(d, os.RemoveAll(dir)) }
 		},
@@ -51,6 +50,7 @@ func TestASickDiskIsReportedUntilItIsWell(t *testing.T) {
 
 			// The next agent starts all the same, knows of the problem from the first, and cleans up.
 			must(t, w.client.Shutdown(t.Context()))
+			sicken(smallDisk{w.node}) // The shutdown has freed a little.
 			w.start().change(func() { equal(t, "problems at registration", len(w.registered[len(w.registered)-1].Node.Problems), 1) })
 			w.clean(structs.Cleanup{Allocations: []structs.AllocationID{printed}})
 			equal(t, "the log is left", exists(fmt.Sprint(w.config.DataDir, "/logs/", printed)), false)

@@ -126,7 +126,7 @@ func (s *supervisor) attach(w *socket.Wire, hello *proto.Hello) (*session, error
 	if err != nil {
 		return nil, err
 	}
-	settings := &task.Settings{Drivers: drivers, Env: hello.Env, Hidden: hello.Hidden, Address: hello.Address, Consent: hello.Consent}
+	settings := &task.Settings{Drivers: drivers, Env: hello.Env, Hidden: hello.Hidden, Address: hello.Address, Consent: hello.Consent, Local: hello.Local}
 	s.recovered.Do(func() { s.recoverTasks(settings) })
 	predecessors, err := s.linkPredecessors(hello.Predecessors)
 	if err != nil {

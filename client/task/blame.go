@@ -25,13 +25,16 @@ const (
 	onTask blame = iota
 	// onNode is for a fault of this node.
 	onNode
-	// onPurpose is for a stop that the servers or the node's operator asked for.
+	// onPurpose is for a stop that the servers or the node's operator asked for, and for a task that the node declines.
 	onPurpose
 )
 
 // blameFor says whose fault an error is. Some errors may be either's, such as a write to a read-only or missing folder.
 // Those are the node's if its own folder cannot be written to.
 func (t *Task) blameFor(err error) blame {
+	if errors.Is(err, errLowMemory) {
+		return onPurpose
+	}
 	if _, isErrno := errors.AsType[syscall.Errno](err); driver.IsNodeFault(err) || (isErrno && t.probeDisk() != nil) {
 		return onNode
 	}

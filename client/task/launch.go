@@ -96,6 +96,9 @@ func (t *Task) runOnce(c *container) error {
 			t.fail(c.errorAbout(end.Lost))
 		}
 	}
+	if c.state.Detail == "" && t.wasOOMKilled(c) {
+		c.state.Detail = "OOMKilled"
+	}
 	return nil
 }
 

@@ -29,6 +29,7 @@ type Runner struct {
 	logger  hclog.Logger
 	devNull *os.File
 	leases  leases
+	memory  *memoryGate
 	// launches bounds how many tasks are being forked at once, and queued counts those that wait for a place.
 	launches chan struct{}
 	queued   atomic.Int64
@@ -44,11 +45,12 @@ type Settings struct {
 	Env, Hidden []string
 	Address     string
 	Consent     proto.Consent
+	Local       bool
 }
 
 // NewRunner returns a runner whose tasks keep their files in dir, and of which at most launches fork at once.
 func NewRunner(dir datadir.Slot, store *artifact.Store, launches int, logger hclog.Logger) (*Runner, error) {
-	r := &Runner{dir: dir, store: store, logger: logger, launches: make(chan struct{}, launches)}
+	r := &Runner{dir: dir, store: store, logger: logger, memory: newMemoryGate(), launches: make(chan struct{}, launches)}
 	r.leases.until = map[*Task]machine.Instant{}
 	var err error
 	r.devNull, err = os.Open(os.DevNull)
@@ -67,6 +69,7 @@ func (r *Runner) New(allocation *structs.Allocation, settings *Settings) *Task {
 		finished: make(chan struct{}),
 		report:   structs.AllocationReport{ID: allocation.ID},
 	}
+	t.mayDecline = mayDecline(allocation, settings)
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.saveCtx, t.cancelSave = context.WithCancel(context.Background())
 	for _, given := range containersOf(t.spec) {

@@ -42,6 +42,9 @@ type Task struct {
 	main       *container
 	// resumed is set if an earlier supervisor started the task.
 	resumed *ledger.Resumption
+	// mayDecline and admission belong to awaitMemory.
+	mayDecline bool
+	admission  admission
 	// ctx is cancelled by the first stop, and saveCtx some time after that stop's grace.
 	ctx, saveCtx       context.Context
 	cancel, cancelSave context.CancelFunc
@@ -92,8 +95,12 @@ func (t *Task) Run(hooks Hooks) structs.AllocationReport {
 	defer t.cancelSave()
 	// A driver takes a daemon to be running until its context ends, so that must end before the task's end is reported.
 	defer t.cancel()
+	defer t.releaseMemory()
 	t.hooks = hooks
 	t.mayStart = sync.OnceValue(func() error {
+		if err := t.awaitMemory(); err != nil {
+			return err
+		}
 		if err := t.acquireLease(); err != nil {
 			return err
 		}

@@ -95,6 +95,12 @@ func TestLimitsApply(t *testing.T) {
 	}
 }
 
+func TestTasksDieFirst(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	n.start(n.shell("cat /proc/self/oom_score_adj")).ends(0, "1000\n")
+}
+
 func TestProbesRunInTheContainer(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)

@@ -36,6 +36,8 @@ type Hello struct {
 	Address string
 	// Env is this agent's environment, which may differ from that of the agent that started the supervisor.
 	Env []string
+	// Local says that the node is the only one that its servers will ever have.
+	Local bool
 	// Retire says that the supervisor will never get another task.
 	Retire bool
 	// Predecessors are the slots of the retiring supervisors that this one is to follow.
