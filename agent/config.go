@@ -57,6 +57,8 @@ type Config struct {
 	Resources structs.Resources
 	// DiskBudget bounds the logs and artifacts that the node keeps of finished tasks.
 	DiskBudget client.DiskBudget
+	// KeepBudget bounds its claims, and the artifacts that it keeps under a key.
+	KeepBudget client.KeepBudget
 	// IgnoreImages lets exec and raw_exec take tasks that name an image. Dev implies it if Drivers names only those.
 	IgnoreImages bool
 	// AllowHostPaths and AllowPrivileged say what tasks may ask of the node. TaskAddress is where other tasks reach its daemons.
@@ -140,6 +142,8 @@ func (c *Config) checkRoles() error {
 		return errors.New("a client runs only the drivers that it is given: add -driver docker, -driver exec or -driver raw_exec")
 	case !c.Client && !c.Dev && (len(c.Drivers)+len(c.Labels)+len(c.Taints)+len(c.Resources) > 0 || c.MaxTasks != 0):
 		return errors.New("-driver, -max-tasks, -label, -taint and -resource describe a node; add -client to run tasks here")
+	case c.KeepBudget != client.KeepBudget{} && !c.Client && !c.Dev:
+		return errors.New("-keep-budget bounds a node's claims and keyed artifacts; add -client to run tasks here")
 	case c.DiskBudget != client.DiskBudget{} && !c.Client && !c.Dev:
 		return errors.New("-disk-budget bounds what a node keeps of its tasks; add -client to run tasks here")
 	case c.IgnoreImages && !c.Client && !c.Dev:

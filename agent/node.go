@@ -22,10 +22,11 @@ func (a *Agent) startClient() (err error) {
 		Labels: a.config.Labels, Taints: a.config.Taints, Resources: a.config.Resources, Logger: a.config.Logger.Named("client"),
 		AllowHostPaths: a.config.AllowHostPaths, AllowPrivileged: a.config.AllowPrivileged, Address: a.config.TaskAddress,
 		AllowStubs: a.config.Local != nil, Local: a.config.Local != nil,
-		IgnoreImages: a.config.IgnoreImages, Version: a.config.Version, DiskBudget: a.config.DiskBudget,
+		IgnoreImages: a.config.IgnoreImages, Version: a.config.Version, DiskBudget: a.config.DiskBudget, KeepBudget: a.config.KeepBudget,
 	}
 	if a.config.Local != nil {
 		c.DiskBudget = client.NoDiskBudget // `weir run` saves its results only once the workflow has finished.
+		c.KeepBudget.Budget = client.NoDiskBudget
 	}
 	if c.AgentDir == "" {
 		c.AgentDir = a.scratch

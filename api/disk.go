@@ -2,13 +2,18 @@ package api
 
 import "context"
 
-// NodeDisk is the room that the logs and held artifacts of finished tasks take on a node.
+// NodeDisk is the room that the logs, artifacts and claims of tasks take on a node.
 type NodeDisk struct {
 	// BudgetBytes is the node's -disk-budget.
 	BudgetBytes int64 `json:"budgetBytes"`
 	// Logs and Artifacts together count against the budget.
 	Logs      DiskUse `json:"logs"`
 	Artifacts DiskUse `json:"artifacts"`
+	// KeepBudgetBytes is the node's -keep-budget.
+	KeepBudgetBytes int64 `json:"keepBudgetBytes"`
+	// ClaimBytes, for volume claims, and KeyedBytes, for artifacts that were saved under a key, together count against that. Neither is evicted.
+	ClaimBytes int64 `json:"claimBytes"`
+	KeyedBytes int64 `json:"keyedBytes"`
 }
 
 // DiskUse is the room that one kind of file takes on a node.

@@ -67,7 +67,7 @@ func (a *app) aclCreate() *cobra.Command {
   metrics  the agents' metrics, and nothing else; it is always on *
   read     workflows, logs, ConfigMaps, locks, and the names of Secrets
   submit   run workflows and act on them, which is running code with the namespace's Secrets
-  admin    change and delete templates, CronWorkflows, ConfigMaps, Secrets, claims and limits;
+  admin    change and delete templates, CronWorkflows, ConfigMaps, Secrets, claims, keyed artifacts and limits;
            on * also nodes, servers, backups and tokens`,
 		Example: "  weir acl create ci --submit builds --read '*' --ttl 720h\n  weir acl create prometheus --metrics",
 		Args:    command.Arguments(1, 1),

@@ -91,7 +91,7 @@ func (a *app) root() *cobra.Command {
 		a.suspendCommand(), a.resumeCommand(), a.setCommand(), a.stopCommand(), a.terminateCommand(),
 		a.retryCommand(live), a.resubmitCommand(live), a.deleteCommand())
 	section("Other objects",
-		a.applyCommand(), a.templateCommand(), a.clusterTemplateCommand(), a.cronCommand(), a.claimCommand(),
+		a.applyCommand(), a.templateCommand(), a.clusterTemplateCommand(), a.cronCommand(), a.claimCommand(), a.artifactCommand(),
 		a.configMapCommand(), a.secretCommand(), a.lockCommand(), a.archiveCommand(), a.jobCommand())
 	section("The cluster", a.nodeCommand(), a.serverCommand(), a.aclCommand(), a.systemCommand(), a.operatorCommand())
 	root.AddCommand(a.versionCommand())

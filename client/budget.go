@@ -24,15 +24,24 @@ const (
 	longestRest  = time.Minute
 )
 
-// DiskUsage says how much of its disk budget the node uses, and what it has evicted.
-func (c *Client) DiskUsage() (*msg.DiskUsage, error) { return c.inventory.Usage() }
+// DiskUsage says how much of its budgets the node uses, and what it has evicted.
+func (c *Client) DiskUsage() (*msg.DiskUsage, error) {
+	usage, err := c.inventory.Usage()
+	kept, keptErr := c.inventory.KeptUsage(c.keeper.budget)
+	if err := cmp.Or(err, keptErr); err != nil {
+		return nil, err
+	}
+	total := kept.Total()
+	usage.KeepBudget, usage.Claims, usage.Keyed = kept.Budget, total.Claims, total.Keyed
+	return usage, nil
+}
 
 func (c *Client) serveDiskUsage(context.Context, *msg.DiskRequest) (*msg.DiskUsage, error) {
 	return c.DiskUsage()
 }
 
-// keepBudget evicts logs and artifacts whenever finished allocations exceed the disk budget, until ctx ends.
-func (c *Client) keepBudget(ctx context.Context) {
+// enforceBudget evicts logs and artifacts whenever finished allocations exceed the disk budget, until ctx ends.
+func (c *Client) enforceBudget(ctx context.Context) {
 	retry := c.newRetrier("cannot keep to the disk budget")
 	for warned := false; ctx.Err() == nil; {
 		// index is that of the servers' first answer, and spent how long all of them took.

@@ -5,6 +5,7 @@
 // A session has one registration with the servers after another (registration.go), and sends reports all the while (reports.go).
 // A registration follows the feed and sends heartbeats (heartbeat.go).
 // Beside them, the Client lists the finished allocations (finished.go) and keeps their files within a budget (budget.go).
+// Claims and keyed artifacts have a budget of their own (keeper.go).
 // Package checks finds the node's problems, and frozen.go deals with a supervisor that does not answer.
 package client
 
@@ -40,6 +41,7 @@ type Client struct {
 	health       health
 	monitor      *checks.Monitor
 	inventory    *inventory.Inventory
+	keeper       *keeper
 	runningCount atomic.Int64
 	mover        *move.Mover
 	// flushWanted is set while the mover waits for flushed, so that a new supervisor is asked too.
@@ -79,6 +81,7 @@ func Start(config Config) (*Client, error) {
 	}
 	c := &Client{
 		inventory: finished,
+		keeper:    newKeeper(finished, config.KeepBudget),
 		node:      config.node(),
 		keepTasks: config.KeepTasks,
 		options:   options,
@@ -106,7 +109,8 @@ func Start(config Config) (*Client, error) {
 	c.cancel = cancel
 	c.monitor = checks.Start(ctx, c.logger, c.checks(config)...)
 	c.loops.Go(func() { c.relayArtifacts(ctx, store) })
-	c.loops.Go(func() { c.keepBudget(ctx) })
+	c.loops.Go(func() { c.enforceBudget(ctx) })
+	c.loops.Go(func() { c.measureKept(ctx) })
 	c.loops.Go(func() { c.lastSession = c.runSessions(ctx) })
 	return c, nil
 }

@@ -30,6 +30,9 @@ const defaultMaxTasks = 128
 // DiskBudget bounds the logs and artifacts that a node keeps of finished allocations. It is a flag's value.
 type DiskBudget = inventory.Budget
 
+// KeepBudget bounds a node's claims, and the artifacts that it keeps under a key. It is a flag's value.
+type KeepBudget = inventory.KeepBudget
+
 // NoDiskBudget evicts nothing.
 var NoDiskBudget = inventory.Unbounded
 
@@ -73,6 +76,7 @@ type Config struct {
 	// Resources add to, or replace, the machine's CPU and memory. Zero offers none.
 	Resources  structs.Resources
 	DiskBudget DiskBudget
+	KeepBudget KeepBudget
 	Servers    transport.Caller
 	Logger     hclog.Logger
 }

@@ -56,6 +56,7 @@ func (s *session) listFolders() {
 	} else if len(found) > 0 {
 		s.conn.Send(&proto.Orders{Finished: found})
 	}
+	s.keeper.survey()
 }
 
 // list brings the inventory up to date with some notes.
@@ -83,6 +84,7 @@ func (s *session) sendOrders(orders *proto.Orders) {
 	if orders.Settle != nil {
 		ids = append(ids, orders.Settle.Started...)
 	}
+	s.keeper.review(orders)
 	s.listing.Lock()
 	defer s.listing.Unlock()
 	for _, id := range ids {

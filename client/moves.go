@@ -14,7 +14,10 @@ import (
 func (s *session) obeyMoves(reply *msg.FeedReply) []*structs.Cleanup {
 	for _, cleanup := range reply.Cleanups {
 		if cleanup.Move != nil {
-			s.mover.End(cleanup.Move, func() { s.outbox.add(&proto.News{Cleaned: []uint64{cleanup.ID}}) })
+			s.mover.End(cleanup.Move, func() {
+				s.keeper.survey()
+				s.outbox.add(&proto.News{Cleaned: []uint64{cleanup.ID}})
+			})
 		}
 	}
 	if reply.Move != nil {

@@ -100,6 +100,7 @@ func (s *session) receiveNews() {
 			chans.Offer(s.supervisorsChanged, struct{}{})
 		}
 		s.countRunning(news)
+		s.keeper.hear(news)
 		s.outbox.add(news)
 		if news.WantsRenewals != nil {
 			s.renewals.want(*news.WantsRenewals)

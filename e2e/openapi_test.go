@@ -46,7 +46,7 @@ spec:
       retryStrategy: {limit: 1}
       memoize: {key: k, cache: {configMap: {name: cache}}}
       container: {command: [sh, -c, "echo saved | tee $DIR/out"]}
-      outputs: {artifacts: [{name: out, path: $DIR/out}], parameters: [{name: o, value: v, globalName: g}]}
+      outputs: {artifacts: [{name: out, path: $DIR/out, s3: {key: w}}], parameters: [{name: o, value: v, globalName: g}]}
     - {name: hold, synchronization: {mutexes: [{name: m}]}, container: {command: [sleep, "600"]}}
     - {name: ask, suspend: {}}
 `
@@ -100,6 +100,7 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	c.all("PUT /v1/system/gc", "DELETE /v1/archive/{name}")
 	c.expect(http.StatusNotFound, "GET /v1/workflow/{name}", "")
 	c.expect(http.StatusBadRequest, "POST /v1/workflows", "spec: {entrypoint: none}")
+	c.all("GET /v1/keyed-artifacts", "DELETE /v1/keyed-artifact/{name}")
 	c.ok("POST /v1/jobs", tourJob)
 	c.all("DELETE /v1/workflow/{name}", "POST /v1/cron/{name}/suspend", "POST /v1/cron/{name}/resume")
 	for _, kind := range []string{"configmap", "secret", "claim", "cron", "template", "cluster-template"} {
@@ -124,7 +125,7 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	c.all("GET /v1/acl/tokens", "GET /v1/acl/self", "DELETE /v1/acl/token/{name}")
 
 	// The tour may leave out a new route, but must not lose one that it covers. Routes are never removed, so the count only rises.
-	const touredRoutes = 83
+	const touredRoutes = 85
 	if len(c.called) < touredRoutes {
 		t.Errorf("the tour calls %d routes, but must call at least %d", len(c.called), touredRoutes)
 	}

@@ -108,6 +108,7 @@ func NewMux(c Config) *transport.Mux {
 	e.serveWorkflows()
 	e.serveSteps()
 	e.serveObjects()
+	e.serveKeys()
 	e.serveLocks()
 	e.serveNodes()
 	e.serveDisks()

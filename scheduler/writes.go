@@ -23,6 +23,7 @@ var handlers = []handler{
 	on((*pass).setSuspendSteps),
 	on((*pass).retryWorkflow),
 	on((*pass).deleteWorkflow),
+	on((*pass).deleteKey),
 	on((*pass).archiveFinished),
 	on((*pass).pauseScheduling),
 

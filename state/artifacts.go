@@ -18,6 +18,25 @@ func (r Reader) ArtifactsBelow(namespace, key string) iter.Seq[*structs.KeyedArt
 	return scan[*structs.KeyedArtifact](r, structs.ArtifactKey(namespace, key+"/"), "")
 }
 
+// KeyedArtifacts yields the rows whose keys are above the given one. It skips each namespace that is not wanted in one seek.
+func (r Reader) KeyedArtifacts(after string, wanted func(namespace string) bool) iter.Seq[*structs.KeyedArtifact] {
+	return func(yield func(*structs.KeyedArtifact) bool) {
+		for start := after + "\x00"; start != ""; {
+			rows := scan[*structs.KeyedArtifact](r, "", start)
+			start = ""
+			for row := range rows {
+				if !wanted(row.Namespace) {
+					start = Past(structs.NamespaceKey(row.Namespace))
+					break
+				}
+				if !yield(row) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Credentials reads the Secrets that an artifact's location names. Its errors never quote a Secret's value.
 func (r Reader) Credentials(namespace string, location structs.Location) (credentials structs.Credentials, _ error) {
 	for _, ref := range location.Secrets() {

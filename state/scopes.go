@@ -64,8 +64,8 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 		if r.Move.Copying() && r.Move.Ordered == s.after.Cluster().Index {
 			s.addFeed(r.Move.To)
 		}
-	case *structs.Claim:
-		// The list of claims shows their nodes, so it shares their scope.
+	case *structs.Claim, *structs.KeyedArtifact:
+		// The lists of these show their nodes, so they share that scope.
 		s.bumps[structs.ScopeNodes] = true
 	case *structs.Allocation:
 		s.addFeed(r.Node)

@@ -112,7 +112,7 @@ func TestATokenForMetricsReadsNothingElse(t *testing.T) {
 		"/api/v1/version", "/api/v1/info", "/api/v1/userinfo", "/api/v1/workflows/", "/api/v1/workflow-events/", "/api/v1/stream/events/",
 		"/api/v1/cluster-workflow-templates", "/api/v1/archived-workflows", "/api/v1/archived-workflows-label-keys",
 	}
-	for _, list := range []string{"workflows", "archive", "locks", "configmaps", "secrets", "templates", "crons", "claims", "allocations"} {
+	for _, list := range []string{"workflows", "archive", "locks", "configmaps", "secrets", "templates", "crons", "claims", "keyed-artifacts", "allocations"} {
 		paths = append(paths, "/v1/"+list+"?namespace=*")
 	}
 	for _, path := range paths {

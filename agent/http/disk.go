@@ -8,6 +8,9 @@ import (
 
 func nodeDisk(c *call) (api.NodeDisk, error) {
 	return askAs(c, transport.NodeDisk, &msg.DiskRequest{Node: c.name()}, func(u *msg.DiskUsage) api.NodeDisk {
-		return api.NodeDisk{BudgetBytes: u.Budget, Logs: api.DiskUse(u.Logs), Artifacts: api.DiskUse(u.Artifacts)}
+		return api.NodeDisk{
+			BudgetBytes: u.Budget, Logs: api.DiskUse(u.Logs), Artifacts: api.DiskUse(u.Artifacts),
+			KeepBudgetBytes: u.KeepBudget, ClaimBytes: u.Claims, KeyedBytes: u.Keyed,
+		}
 	})
 }

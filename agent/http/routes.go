@@ -23,6 +23,7 @@ var Sections = []Section{
 	{"Locks", "The lock's full name, or as much of its end as is unique. Its slashes may be escaped or not.", lockRoutes},
 	{"Nomad jobs", "The job's name.", jobRoutes},
 	{"Objects", "The object's name.", objectRoutes},
+	{"Keyed artifacts", "The artifact's key. Its slashes may be escaped or not.", keyRoutes},
 	{"Nodes", "The node's name, its ID or the beginning of that.", nodeRoutes},
 	{"Operator", "The server's name, ID or RPC address.", operatorRoutes},
 	{"Tokens", "The token's name.", tokenRoutes},

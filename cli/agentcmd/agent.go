@@ -46,6 +46,7 @@ A repeatable flag other than -config also takes a list with commas.`,
 	addRoleFlags(flags, &f.config)
 	addNetworkFlags(flags, &f.config)
 	flags.Var(&f.config.DiskBudget, "disk-budget", "as a client, keep at most this `SIZE` of finished tasks' logs and artifacts, as in 50Gi or 10% of the file system")
+	flags.Var(&f.config.KeepBudget, "keep-budget", "as a client, take no new volume claims or artifacts saved under a key once those have this `SIZE`, as in 500Gi or 80% of the file system")
 	flags.BoolVar(&f.logJSON, "log-json", false, "log JSON, one object a line")
 	retention := addRetention(flags)
 	configFiles := flags.StringArray(configFlag, nil, "read flags from this HCL `FILE`; the command line wins, and then the last file (repeatable)")

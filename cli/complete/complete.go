@@ -104,6 +104,8 @@ func ForArgument(env *command.Env, cmd *cobra.Command, word string) cobra.Comple
 		return fromCluster(env, workflowNames)
 	case "STEP":
 		return fromCluster(env, stepNames)
+	case "KEY":
+		return fromCluster(env, artifactKeys)
 	case "NODE":
 		return fromCluster(env, nodeNames)
 	case "SERVER":

@@ -123,6 +123,8 @@ func lockName(p prompt, l api.Lock) (name, about string) {
 	return name, ""
 }
 
+var artifactKeys = listed((*api.Client).KeyedArtifacts, func(_ prompt, a api.KeyedArtifact) (string, string) { return a.Key, "" })
+
 var nodeNames = listed((*api.Client).Nodes, func(_ prompt, n api.Node) (string, string) { return n.Name, n.Status })
 
 var serverNames = listed(func(c *api.Client, ctx context.Context, _ api.ListOptions) ([]api.Server, api.Meta, error) {

@@ -68,7 +68,7 @@ func diskLines(d *api.NodeDisk) []string {
 	if d.Logs.Evictions+d.Artifacts.Evictions > 0 {
 		lines = append(lines, fmt.Sprintf("evicted since the agent started: %s, and the artifacts of %s", Count(int(d.Logs.Evictions), "log"), Count(int(d.Artifacts.Evictions), "task")))
 	}
-	return lines
+	return append(lines, fmt.Sprintf("%s of a keep budget of %s: claims %s, keyed artifacts %s", size(d.ClaimBytes+d.KeyedBytes), size(d.KeepBudgetBytes), size(d.ClaimBytes), size(d.KeyedBytes)))
 }
 
 // versionText is "unknown" for an agent of the first release, which reports no version.

@@ -20,6 +20,14 @@ func (s Style) Claims(list []api.ClaimLocation, withNamespace bool, now time.Tim
 	return s.columns(namespaced(rows, withNamespace))
 }
 
+func (s Style) KeyedArtifacts(list []api.KeyedArtifact, withNamespace bool) []string {
+	rows := [][]Text{heading("NAMESPACE", "KEY", "SIZE", "NODE")}
+	for _, a := range list {
+		rows = append(rows, cells(a.Namespace, a.Key, structs.FormatAmount(structs.ResourceMemory, a.Bytes), cmp.Or(a.Node, api.NodePurged)))
+	}
+	return s.columns(namespaced(rows, withNamespace))
+}
+
 // Move says what becomes of a drained node's logs, artifacts and claims, in words that can follow those. move may be nil.
 func Move(move *api.Move) string {
 	if move == nil {

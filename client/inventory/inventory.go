@@ -3,7 +3,8 @@
 //
 // The record is a file that only the agent opens, so neither memory nor the time to start depends on its size.
 // An allocation is added a moment after the servers have confirmed its end, and stays until its clean-up.
-// Start with Entry and Add. trim.go chooses what to evict, index.go has the file's layout, and damage.go replaces a damaged file.
+// Start with Entry and Add. kept.go measures claims and keyed artifacts,
+// trim.go chooses what to evict, index.go has the file's layout, and damage.go replaces a damaged file.
 package inventory
 
 import (
@@ -32,7 +33,7 @@ type Kind uint8
 
 const (
 	Logs Kind = iota
-	// Artifacts are the held artifacts that go with their allocation. Kept ones are no part of the inventory.
+	// Artifacts are the held artifacts that go with their allocation. kept.go counts the others.
 	Artifacts
 	kinds
 )
@@ -250,9 +251,12 @@ func measure(dir string) (size int64, modified structs.Time) {
 	return size, structs.TimeOf(info.ModTime())
 }
 
+// blockBytes is the unit in which stat counts blocks.
+const blockBytes = 512
+
 // diskBytes is at least the size, since some file systems count a file's blocks only once they are written out.
 // It is also at least what ext4 has for each inode, or short logs would use up the inodes long before the budget.
 func diskBytes(info os.FileInfo) int64 {
-	const blockBytes, bytesPerInode = 512, 16 << 10
+	const bytesPerInode = 16 << 10
 	return max(info.Sys().(*syscall.Stat_t).Blocks*blockBytes, info.Size(), bytesPerInode)
 }

@@ -170,7 +170,7 @@ func startProcess(options Options, attributes *syscall.SysProcAttr, theirs *os.F
 	if err != nil {
 		return nil, err
 	}
-	stderr, err := os.OpenFile(options.folder().Stderr(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	stderr, err := openStderr(options.folder().Stderr())
 	if err != nil {
 		return nil, err
 	}

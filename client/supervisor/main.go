@@ -56,7 +56,7 @@ func RunIfAsked() {
 	if !isSupervisor {
 		return
 	}
-	logger := hclog.New(&hclog.LoggerOptions{Name: "supervisor"})
+	logger := hclog.New(&hclog.LoggerOptions{Name: "supervisor", Output: rotatingLog{os.Stderr, options.folder().Stderr()}})
 	if err := run(options, logger); err != nil {
 		logger.Error("exiting", "error", err)
 		os.Exit(1)

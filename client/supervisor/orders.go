@@ -31,7 +31,7 @@ func (s *supervisor) obey(agent *session, orders *proto.Orders) {
 	}
 	s.holdTurns(orders.Allocations)
 	for _, allocation := range orders.Allocations {
-		s.obeyAllocation(agent, allocation)
+		s.obeyAllocation(agent, allocation, orders.Refused[allocation.ID])
 	}
 	for _, cleanup := range orders.Cleanups {
 		// A task that the servers gave up as lost may still be running.
@@ -65,7 +65,7 @@ func (s *supervisor) isOpen(id structs.AllocationID) bool {
 }
 
 // obeyAllocation starts or stops a task. It never starts one that may have run before.
-func (s *supervisor) obeyAllocation(agent *session, allocation *structs.Allocation) {
+func (s *supervisor) obeyAllocation(agent *session, allocation *structs.Allocation, refusal string) {
 	id := allocation.ID
 	// A restored allocation comes from a backup, which may be older than its last report. So that report is sent again.
 	if r := s.ledger.Get(id); r != nil && allocation.Restored {
@@ -94,6 +94,10 @@ func (s *supervisor) obeyAllocation(agent *session, allocation *structs.Allocati
 		s.endWithoutTask(unstarted, "the allocation came with no task")
 	case allocation.Needs > structs.AllAbilities:
 		s.decline(id, "the task needs a newer Weir than this node has now")
+	case refusal != "":
+		unstarted.End = &structs.TaskEnd{At: structs.TimeOf(time.Now()), Error: refusal, NeverStarted: true}
+		s.publish(&ledger.Record{Report: unstarted, Namespace: allocation.Namespace})
+		s.arrivals.Notify()
 	case s.draining == "": // A draining supervisor leaves the order open, for the next one.
 		t := s.addTask(id, s.runner.New(allocation, agent.settings))
 		t.namespace = allocation.Namespace

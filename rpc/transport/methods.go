@@ -56,6 +56,8 @@ const (
 	SecretDelete    Method[msg.ObjectRequest, msg.SecretReply]                = "Secret.Delete"
 	ObjectList      Method[msg.ObjectsRequest, msg.Page[msg.ObjectDetail]]    = "Object.List"
 	ClaimList       Method[msg.ListRequest, msg.Page[msg.ClaimDetail]]        = "Claim.List"
+	KeyList         Method[msg.ListRequest, msg.Page[msg.KeyDetail]]          = "Key.List"
+	KeyDelete       Method[msg.ObjectRequest, msg.KeyDetail]                  = "Key.Delete"
 	ObjectDelete    Method[msg.KindRequest, msg.ObjectDetail]                 = "Object.Delete"
 	CronSuspend     Method[msg.SuspendCronRequest, msg.ObjectDetail]          = "Cron.Suspend"
 	LockGet         Method[msg.LockRequest, msg.LockReply]                    = "Lock.Get"

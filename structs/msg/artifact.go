@@ -31,3 +31,16 @@ type ArtifactReply struct {
 // ArtifactTimeout is how long a node waits for a store, or for the node that holds an input, when that does not answer.
 // The wait ends early if the other node is lost or purged.
 const ArtifactTimeout = 5 * time.Minute
+
+// KeyDetail is an artifact that a node keeps under a key. NodeName is empty if the node has been purged.
+type KeyDetail struct {
+	Namespace, Key string
+	Bytes          int64
+	Node           structs.NodeID
+	NodeName       string
+}
+
+// DeleteKeyEvent deletes such an artifact.
+type DeleteKeyEvent struct{ Namespace, Key string }
+
+func (DeleteKeyEvent) event() {}

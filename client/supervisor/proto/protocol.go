@@ -96,6 +96,8 @@ type Orders struct {
 
 	Allocations []*structs.Allocation
 	Cleanups    []*structs.Cleanup
+	// Refused says why some of Allocations must not start here. It does not affect one that has started.
+	Refused map[structs.AllocationID]string
 	// Confirmed are the allocations whose ends the servers have committed.
 	Confirmed []structs.AllocationID
 	// Finished are allocations that the node has run before, of which the ledger may have no note any more.

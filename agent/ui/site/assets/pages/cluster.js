@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { bytes, count, sentence } from "../lib/format.js";
 import { live, read } from "../lib/live.js";
 import { here, param, url } from "../lib/router.js";
-import { claimSection } from "../parts/claims.js";
+import { claimSection, keySection } from "../parts/claims.js";
 import { code, empty, heading, loaded, ownLabels, problem, table, when } from "../parts/layout.js";
 import { badge, bar } from "../parts/status.js";
 
@@ -28,6 +28,7 @@ export function clusterPage() {
     loaded(nodes, (items) => (items.length ? h("div.cards", {}, items.map(nodeCard)) : none)),
     nodes.next && h("div.row.pager", {}, h("a.button", { href: here({ after: nodes.next }) }, "More nodes")),
     claimSection(nodes.index),
+    keySection(nodes.index),
   ];
 }
 
@@ -102,7 +103,11 @@ function nodeCard(node) {
 function diskMeter(node) {
   /** @type {import("../lib/live.js").Feed<Api.NodeDisk>} */
   const { data } = read(`disk ${node.id}`, url(["v1", "node", node.id, "disk"]));
-  return data && meter("Disk budget", data.logs.bytes + data.artifacts.bytes, data.budgetBytes, bytes);
+  if (!data) return null;
+  return [
+    meter("Disk budget", data.logs.bytes + data.artifacts.bytes, data.budgetBytes, bytes),
+    meter("Keep budget", data.claimBytes + data.keyedBytes, data.keepBudgetBytes, bytes),
+  ];
 }
 
 /**

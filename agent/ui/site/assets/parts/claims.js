@@ -1,7 +1,7 @@
-// The volume claims of every namespace that the user may read, each with its node.
+// The volume claims and keyed artifacts of every namespace that the user may read, each with its node.
 
 import { h } from "../lib/dom.js";
-import { sentence } from "../lib/format.js";
+import { bytes, sentence } from "../lib/format.js";
 import { read } from "../lib/live.js";
 import { here, param, url } from "../lib/router.js";
 import { table } from "./layout.js";
@@ -21,5 +21,22 @@ export function claimSection(cause) {
       Status: (c) => sentence(c.nodeStatus ?? "not mounted yet") + (c.draining ? ", draining" : ""),
     }),
     claims.next && h("div.row.pager", {}, h("a.button", { href: here({ claims: claims.next }) }, "More claims")),
+  ];
+}
+
+/** @param {string} cause as for claimSection */
+export function keySection(cause) {
+  /** @type {import("../lib/live.js").Feed<Api.KeyedArtifact[]>} */
+  const keys = read("keys", url(["v1", "keyed-artifacts"], { namespace: "*", limit: 100, after: param("keys") }), cause);
+  if (!keys.data?.length) return null;
+  return [
+    h("h2.title", {}, "Artifacts kept under a key"),
+    table(keys.data, (a) => `${a.namespace}/${a.key}`, {
+      Key: (a) => h("span.name", {}, a.key),
+      Namespace: (a) => a.namespace,
+      Size: (a) => bytes(a.bytes),
+      Node: (a) => a.node ?? "Purged",
+    }),
+    keys.next && h("div.row.pager", {}, h("a.button", { href: here({ keys: keys.next }) }, "More artifacts")),
   ];
 }
