@@ -10,7 +10,7 @@ import (
 func (a *app) artifactCommand() *cobra.Command {
 	remove := &cobra.Command{
 		Use: "delete KEY...", Short: "Remove artifacts that nodes keep under a key",
-		Example: "  weir artifact delete reports/march.tgz\n  weir artifact list -o name | grep ^reports/ | xargs weir artifact delete",
+		Example: "  weir artifact delete reports/march.tgz -n ci",
 	}
 	return noun("artifact", "List and delete the artifacts that nodes keep under a key",
 		a.artifactList(), a.remote(changeEach(a, remove, (*api.Client).DeleteKeyedArtifact, "artifact %s deleted", nil)))

@@ -21,6 +21,7 @@ declare namespace Api {
   type Graph = { boxes: Box[]; edges: Edge[]; height: number; width: number };
   type HealthReply = { nodeProblems?: NodeProblem[]; status: string };
   type Inputs = { artifacts?: Artifact[]; parameters?: Parameter[] };
+  type KeyedArtifact = { bytes: number; key: string; namespace: string; node?: string; nodeId?: string };
   type LintResult = { warnings: Fault[] };
   type Lock = { held: number; holders: LockUser[]; kind: string; limit: number; name: string; waiters: LockUser[]; waiting: number };
   type LockHolding = { holder?: string; holders?: string[]; mutex?: string; semaphore?: string };
@@ -32,7 +33,7 @@ declare namespace Api {
   type Metadata = { annotations?: Record<string, string>; creationTimestamp?: string; generateName?: string; labels?: Record<string, string>; name: string; namespace: string; resourceVersion?: string; uid?: string };
   type Move = { bytes?: number; problem?: string; shortfallBytes?: number; status: string; to?: string };
   type Node = { abilities?: string[]; capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; move?: Move; name: string; problems?: NodeProblem[]; reserved?: Record<string, number>; since?: string; status: string; supervisors?: Supervisor[]; taints?: Taint[]; tasks: number; version?: string; warnings?: Fault[] };
-  type NodeDisk = { artifacts: DiskUse; budgetBytes: number; logs: DiskUse };
+  type NodeDisk = { artifacts: DiskUse; budgetBytes: number; claimBytes: number; keepBudgetBytes: number; keyedBytes: number; logs: DiskUse };
   type NodeFlag = { hooked?: boolean; retried?: boolean };
   type NodeProblem = { cause: string; disables?: string[]; part: string; remedy: string; since?: string };
   type NodeStatus = { boundaryID?: string; children?: string[]; daemoned?: boolean; displayName: string; finishedAt?: string; hostNodeName?: string; id: string; inputs?: Inputs; memoizationStatus?: MemoizationStatus; message?: string; name: string; nodeFlag?: NodeFlag; note?: string; outboundNodes?: string[]; outputs?: Outputs; phase: Phase; podIP?: string; progress?: string; startedAt?: string; synchronizationStatus?: NodeSynchronization; templateName?: string; templateRef?: TemplateRef; templateScope?: string; type: string };
