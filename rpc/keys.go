@@ -21,14 +21,14 @@ func (e *endpoints) listKeys(ctx context.Context, r *msg.ListRequest) (*msg.Page
 	}
 	c := callerOf(ctx)
 	rows := view.KeyedArtifacts(p.after, func(namespace string) bool { return c.lists(r, namespace) })
-	return fillPage(p, meta, rows, (*structs.KeyedArtifact).Key, func(row *structs.KeyedArtifact) (msg.KeyDetail, bool) {
+	return fillPage(ctx, p, meta, rows, (*structs.KeyedArtifact).Key, func(row *structs.KeyedArtifact) (msg.KeyDetail, bool) {
 		a := &row.Artifact
 		detail := msg.KeyDetail{Namespace: row.Namespace, Key: a.Key, Bytes: a.Bytes, Node: view.Holder(a.Held.Node, a.Held.Allocation)}
 		if node := view.Node(detail.Node); node != nil {
 			detail.NodeName = node.Name
 		}
 		return detail, true
-	}), nil
+	})
 }
 
 // deleteKey answers with the key alone, as the other deletions do.
