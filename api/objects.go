@@ -80,6 +80,19 @@ type ConfigMap struct {
 	Metadata   Metadata          `json:"metadata"`
 	Data       map[string]string `json:"data,omitempty"`
 	BinaryData map[string][]byte `json:"binaryData,omitempty"`
+	// Status is set for a memoization cache that has had entries. Data then has at most 1 MiB of them.
+	Status *CacheStatus `json:"status,omitempty"`
+}
+
+// CacheStatus describes all the entries of a memoization cache.
+type CacheStatus struct {
+	Entries int `json:"entries"`
+	// Bytes is what they count against the namespace's cache-bytes.
+	Bytes int `json:"bytes"`
+	// Evictions counts the entries that have given way to others.
+	Evictions int `json:"evictions"`
+	// Next is the last key shown, if there are further ones.
+	Next string `json:"next,omitempty"`
 }
 
 // ConfigMaps lists a page of ConfigMaps.
@@ -89,7 +102,14 @@ func (c *Client) ConfigMaps(ctx context.Context, options ListOptions) ([]ConfigM
 
 // ConfigMap reads one ConfigMap.
 func (c *Client) ConfigMap(ctx context.Context, name string, q Query) (*ConfigMap, Meta, error) {
-	return get[*ConfigMap](ctx, c, "/v1/configmap/"+segment(name), q.values())
+	return c.ConfigMapAfter(ctx, name, "", q)
+}
+
+// ConfigMapAfter reads a memoization cache with its keys above after. CacheStatus.Next is that key for the next page.
+func (c *Client) ConfigMapAfter(ctx context.Context, name, after string, q Query) (*ConfigMap, Meta, error) {
+	v := q.values()
+	setIfAny(v, "after", after)
+	return get[*ConfigMap](ctx, c, "/v1/configmap/"+segment(name), v)
 }
 
 // DeleteConfigMap removes a ConfigMap and returns its name and namespace.

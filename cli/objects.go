@@ -124,11 +124,18 @@ func (a *app) cronCommand() *cobra.Command {
 }
 
 func (a *app) configMapCommand() *cobra.Command {
-	return objectKind[api.ConfigMap]{
+	var after string
+	cmd := objectKind[api.ConfigMap]{
 		name: "ConfigMap", metadata: func(m *api.ConfigMap) api.Metadata { return m.Metadata },
-		list: (*api.Client).ConfigMaps, get: (*api.Client).ConfigMap, remove: (*api.Client).DeleteConfigMap,
+		list: (*api.Client).ConfigMaps, remove: (*api.Client).DeleteConfigMap,
+		get: func(c *api.Client, ctx context.Context, name string, q api.Query) (*api.ConfigMap, api.Meta, error) {
+			return c.ConfigMapAfter(ctx, name, after, q)
+		},
 		drawList: render.Style.ConfigMaps, draw: render.Style.ConfigMap,
 	}.command(a, "List, show and delete ConfigMaps")
+	get, _, _ := cmd.Find([]string{"get"}) // Every kind has this verb.
+	get.Flags().StringVar(&after, "after", "", "of a memoization cache, which is shown 1 MiB at a time, show the keys above this `KEY`")
+	return cmd
 }
 
 func (a *app) secretCommand() *cobra.Command {

@@ -3,7 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"iter"
 	"slices"
 
 	"github.com/weirflow/weir/rpc/transport"
@@ -62,14 +61,7 @@ func neededOf(view *state.View, namespace string, ids []structs.AllocationID) []
 	for cache := range configMapsOf(view, namespace) {
 		mark(cache.CachedArtifacts())
 	}
-	return slices.DeleteFunc(slices.Clone(ids), func(id structs.AllocationID) bool { return !needed[id] })
-}
-
-func configMapsOf(view *state.View, namespace string) iter.Seq[*structs.ConfigMap] {
-	if namespace == structs.AllNamespaces {
-		return state.All[*structs.ConfigMap](view.Reader)
-	}
-	return view.ConfigMaps(namespace)
+	return slices.DeleteFunc(slices.Clone(ids), func(id structs.AllocationID) bool { return !needed[id] && !view.IsPinned(id, namespace) })
 }
 
 // diskUsage asks a node how much of its disk budget it uses.

@@ -38,31 +38,6 @@ func objectAdmins(c caller, r *msg.KindRequest) error {
 	return admins(c, r)
 }
 
-// deleteConfigMap answers with the name alone, as the other deletions do. A repeated request must get the same answer, and the data is gone by then.
-func (e *endpoints) deleteConfigMap(ctx context.Context, r *msg.ObjectRequest) (*msg.ConfigMapReply, error) {
-	_, err := e.writeNamed(ctx, r, msg.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name})
-	return &msg.ConfigMapReply{ConfigMap: &structs.ConfigMap{Namespace: r.Namespace, Name: r.Name}}, err
-}
-
-func (e *endpoints) getConfigMap(ctx context.Context, r *msg.NameRequest) (*msg.ConfigMapReply, error) {
-	view, meta, err := e.queryIn(ctx, r.Namespace, r.QueryOptions, watchScope(structs.ConfigMapScope(r.Namespace, r.Name)))
-	if err != nil {
-		return nil, err
-	}
-	return &msg.ConfigMapReply{ConfigMap: view.ConfigMap(r.Namespace, r.Name), QueryMeta: meta}, nil
-}
-
-func (e *endpoints) listConfigMaps(ctx context.Context, r *msg.ListRequest) (*msg.Page[*structs.ConfigMap], error) {
-	rows := func(view *state.View) iter.Seq[*structs.ConfigMap] { return view.ConfigMaps(r.Namespace) }
-	if r.Namespace == structs.AllNamespaces {
-		rows = allRows
-	}
-	c := callerOf(ctx)
-	return listByKey(ctx, e, r, structs.ScopeConfigMaps, rows, func(_ *state.View, m *structs.ConfigMap) (*structs.ConfigMap, bool) {
-		return m, c.reads(m.Namespace)
-	})
-}
-
 func (e *endpoints) deleteSecret(ctx context.Context, r *msg.ObjectRequest) (*msg.SecretReply, error) {
 	_, err := e.writeNamed(ctx, r, msg.DeleteSecretEvent{Namespace: r.Namespace, Name: r.Name})
 	return &msg.SecretReply{Secret: &structs.SecretOutline{Namespace: r.Namespace, Name: r.Name}}, err

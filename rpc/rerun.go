@@ -71,7 +71,7 @@ func (e *endpoints) checkRestart(ctx context.Context, r *msg.RetryRequest) error
 		return err
 	}
 	header := f.orArchived(r.Ref())
-	if header == nil || !header.Phase.Finished() || f.view.Request(r.RequestID) != nil {
+	if header == nil || !header.Phase.Finished() || f.view.Request(r.Namespace, r.RequestID) != nil {
 		return nil // The leader's loop will refuse the retry, or answer a repeated one.
 	}
 	f.header = header
@@ -111,7 +111,7 @@ func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.
 		return nil, err
 	}
 	// A repeated request gets the first answer, even if the source has since been changed or deleted.
-	if earlier := f.view.Repeated(r.RequestID, callerOf(ctx).digest()); earlier != nil && earlier.Err == nil {
+	if earlier := f.view.Repeated(r.Namespace, r.RequestID, callerOf(ctx).digest()); earlier != nil && earlier.Err == nil {
 		return &msg.ActionReply{Workflow: e.describe(earlier.Workflow)}, nil
 	}
 	source := f.orArchived(r.Ref())

@@ -79,7 +79,7 @@ func TestSubmissionBringsItsConfigMaps(t *testing.T) {
 		request.DryRun = dryRun
 		refused(c, transport.WorkflowSubmit, request, msg.CodeConflict, "team/settings")
 	}
-	stored := servertest.Call(c, transport.ConfigMapGet, msg.NameRequest{Namespace: "team", Name: "settings"}).ConfigMap
+	stored := servertest.Call(c, transport.ConfigMapGet, msg.ConfigMapRequest{NameRequest: msg.NameRequest{Namespace: "team", Name: "settings"}}).ConfigMap
 	if stored == nil || stored.Data["key"] != "first" {
 		t.Errorf("stored: %+v", stored)
 	}
@@ -189,7 +189,7 @@ func TestPaging(t *testing.T) {
 		checkPaging(t, 2*share, func(o msg.PageOptions) ([]string, string) {
 			return names(c, msg.WorkflowsRequest{ListRequest: msg.ListRequest{Namespace: namespace, PageOptions: o}})
 		})
-		checkPaging(t, 2*share, func(o msg.PageOptions) ([]*structs.ConfigMap, string) {
+		checkPaging(t, 2*share, func(o msg.PageOptions) ([]*msg.ConfigMapDetail, string) {
 			page := servertest.Call(c, transport.ConfigMapList, msg.ListRequest{Namespace: namespace, PageOptions: o})
 			return page.Items, page.Next
 		})

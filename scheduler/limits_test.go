@@ -175,7 +175,10 @@ func TestOutputsTooLargeForACacheAreLeftOutOfIt(t *testing.T) {
 		if problem := s.problemOf("w"); problem != "" {
 			t.Fatal(problem)
 		}
-		return s.world.View().ConfigMap("default", "cache"), s.world.View().Step(s.header("w").ID, structs.EntrySeq).Note
+		if entries := s.entries("cache"); len(entries) > 0 {
+			cache = cacheOf("cache", entries)
+		}
+		return cache, s.world.View().Step(s.header("w").ID, structs.EntrySeq).Note
 	}
 	entry, _ := run(t)
 	limittest.Lower(t, &limits.ConfigMapBytes, entry.Bytes())

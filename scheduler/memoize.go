@@ -18,6 +18,7 @@ func (tx *txn) finishFromCache(s *structs.Step) bool {
 	if !s.Cache.Hit {
 		return false
 	}
+	tx.caches.NoteHit(tx.header.Namespace, s.Cache)
 	// There will be no attempts, so a retry step is shown as its template.
 	if s.Kind == structs.KindRetry {
 		s.Kind = kindOf(template)
@@ -32,9 +33,11 @@ func (tx *txn) saveToCache(s *structs.Step) {
 	if s.Cache == nil || s.Cache.Hit || s.Ready || tx.ignoresSpec() {
 		return
 	}
-	if cache, err := tx.eval().CacheWithOutputs(s); err != nil {
+	configMap, text, err := tx.eval().CacheEntry(s)
+	if err == nil {
+		err = tx.caches.Save(configMap, s.Cache.Key, text)
+	}
+	if err != nil {
 		addNote(s, "its outputs were not memoized: "+err.Error())
-	} else {
-		tx.Draft.Put(cache)
 	}
 }

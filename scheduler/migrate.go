@@ -15,6 +15,7 @@ var migrations = map[structs.Table]func(*pass, structs.Row){
 	structs.TableWorkflows: (*pass).migrateWorkflow,
 	structs.TableTimers:    (*pass).migrateTimer,
 	structs.TableWaiters:   (*pass).migrateWaiter,
+	structs.TableConfigMaps: (*pass).migrateConfigMap,
 }
 
 // migrate carries on with the migration that began when the format was raised, table by table and in key order.
@@ -41,6 +42,9 @@ func (p *pass) migrateWaiter(row structs.Row) {
 		}
 	})
 }
+
+// migrateConfigMap has the entries of a cache, which format 1 kept in the ConfigMap, imported into rows.
+func (p *pass) migrateConfigMap(row structs.Row) { p.caches.Update(row.(*structs.ConfigMap)) }
 
 // migrateWorkflow runs an empty transaction, since every transaction begins with migrateHeader.
 func (p *pass) migrateWorkflow(row structs.Row) {

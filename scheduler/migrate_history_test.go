@@ -52,8 +52,10 @@ func finishedInFormat1(t *testing.T) *story {
 			if row.Request != "" {
 				puts = append(puts, &structs.Timer{At: row.At, Request: row.Request})
 			}
-		case *structs.Posting, *structs.Rank, *structs.Zone, *structs.Tally:
+		case *structs.Posting, *structs.Rank, *structs.Zone, *structs.Tally, *structs.Footprint:
 			deletes = append(deletes, row)
+		case *structs.Request:
+			puts, deletes = append(puts, &structs.Request{ID: row.ID}), append(deletes, row)
 		}
 	}
 	if err := s.world.Edit(puts, deletes); err != nil {
@@ -85,11 +87,11 @@ func TestFormat1sTimersBecomeExpiriesAndItsArchiveGets90Days(t *testing.T) {
 	s := finishedInFormat1(t)
 	start := s.world.Now.Add(-10 * day)
 	s.do()
-	if timer := state.First(state.All[*structs.Timer](s.world.View().Reader)); timer != nil || s.world.View().Request("once") == nil {
+	if timer := state.First(state.All[*structs.Timer](s.world.View().Reader)); timer != nil || s.world.View().Request(sim.Namespace, "once") == nil {
 		t.Fatalf("the timer %+v is left, or the request is forgotten", timer)
 	}
 	s.sleep(limits.RequestIDAge.String())
-	if s.world.View().Request("once") != nil {
+	if s.world.View().Request(sim.Namespace, "once") != nil {
 		t.Error("the request has not expired")
 	}
 	listed, archived := []string{"plain", "kept"}, []string{"late", "early"}

@@ -93,7 +93,7 @@ func (p *pass) fireExpiries() {
 
 func (p *pass) fireExpiry(expiry *structs.Expiry) {
 	if expiry.Request != "" {
-		p.Draft.Delete(&structs.Request{ID: expiry.Request})
+		p.Draft.Forget(expiry)
 	} else if expiry.Slot != "" {
 		p.forgetEviction(expiry.Namespace, expiry.Slot)
 	} else if w := p.Draft.Workflow(expiry.Workflow); w.Archived {

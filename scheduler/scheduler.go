@@ -2,13 +2,14 @@
 // It reads no clock, does no I/O and starts no goroutine, so any history replays exactly.
 //
 // Start with Scheduler.Pass, and then read txn.go and visit.go. They are the core of the step machine, the code that runs workflows.
-// The packages placement, locking, nodes, cron and catalog do the work that is not about one workflow's steps.
+// The packages placement, locking, nodes, cron, caching and catalog do the work that is not about one workflow's steps.
 package scheduler
 
 import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/weirflow/weir/scheduler/caching"
 	"github.com/weirflow/weir/scheduler/catalog"
 	"github.com/weirflow/weir/scheduler/cron"
 	"github.com/weirflow/weir/scheduler/eval"
@@ -30,6 +31,8 @@ type Scheduler struct {
 	PlanRows int
 	// Retention bounds the finished workflows and the archive.
 	Retention structs.Retention
+	// CacheBytes bounds the memoization caches of each namespace.
+	CacheBytes int
 	// Local is nil on a real server.
 	Local *Local
 
@@ -43,7 +46,7 @@ type Scheduler struct {
 // New returns a scheduler with the default bounds.
 func New() *Scheduler {
 	return &Scheduler{
-		PlanRows: limits.PlanRows, Retention: structs.DefaultRetention(),
+		PlanRows: limits.PlanRows, Retention: structs.DefaultRetention(), CacheBytes: limits.CacheBytes.Max,
 		lang: lang.NewEvaluator(), memos: map[structs.WorkflowID]*eval.Memo{},
 	}
 }
@@ -76,6 +79,7 @@ type pass struct {
 	*Scheduler
 	*planning.Context
 	crons   cron.Runner
+	caches  caching.Caches
 	catalog catalog.Catalog
 	nodes   nodes.Registry
 	result  Result
@@ -126,6 +130,7 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	// Retention runs again for the workflows that this pass has finished.
 	p.Allow(s.PlanRows / 4)
 	p.stage("retention", p.enforceRetention)
+	p.stage("caches", func() { p.caches.Tend(s.PlanRows / 2) })
 
 	return p.end(view, len(writes))
 }
@@ -139,7 +144,8 @@ func (s *Scheduler) newPass(view *state.View, now structs.Time, seed uint64) *pa
 		Draft: state.NewDraft(view), Cluster: *view.Cluster(), Now: now, Random: rand.New(rand.NewPCG(seed, uint64(now))), Lang: s.lang,
 	}}
 	p.crons = cron.Runner{Context: p.Context, Workflows: p}
-	p.catalog = catalog.Catalog{Context: p.Context, Crons: p.crons, Workflows: p}
+	p.caches = caching.Caches{Context: p.Context, MaxBytes: s.CacheBytes}
+	p.catalog = catalog.Catalog{Context: p.Context, Crons: p.crons, Caches: p.caches, Workflows: p}
 	p.nodes = nodes.Registry{Context: p.Context, Workflows: p}
 	return p
 }

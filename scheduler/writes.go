@@ -80,8 +80,11 @@ func (p *pass) applyWrites(writes []msg.Write) {
 
 // applyOnce applies a write, unless its request ID shows that it has been applied before.
 func (p *pass) applyOnce(write msg.Write) msg.Outcome {
-	if earlier := p.Draft.Repeated(write.RequestID, write.Digest); earlier != nil {
+	if earlier := p.Draft.Repeated(write.Namespace(), write.RequestID, write.Digest); earlier != nil {
 		return *earlier
+	}
+	if err := p.Draft.CheckRoomToRemember(write); err != nil {
+		return msg.Outcome{Err: err}
 	}
 	i := slices.IndexFunc(handlers, func(h handler) bool { return h.event == reflect.TypeOf(write.Event) })
 	if i < 0 {
@@ -89,7 +92,7 @@ func (p *pass) applyOnce(write msg.Write) msg.Outcome {
 	}
 	outcome := handlers[i].apply(p, write.Event)
 	if outcome.Err == nil {
-		p.Draft.Remember(structs.Request{ID: write.RequestID, Digest: write.Digest, Receipt: outcome.Receipt}, p.Now)
+		p.Draft.Remember(write, outcome.Receipt, p.Now)
 	}
 	return outcome
 }

@@ -10,6 +10,7 @@ type ConfigMap struct {
 	Data       map[string]string `json:"data,omitempty"`
 	BinaryData map[string][]byte `json:"binaryData,omitempty"`
 	Immutable  *bool             `json:"immutable,omitempty"`
+	Status     Raw               `json:"status,omitempty"` // Weir shows a cache with one
 }
 
 // BinaryValues returns the entries of binaryData as strings, or nil if there are none.

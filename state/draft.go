@@ -61,10 +61,11 @@ func (d *Draft) Index() structs.Index { return d.index }
 // Size is the number of rows changed so far, and roughly the bytes that they take.
 func (d *Draft) Size() (rows, bytes int) { return d.rows, d.bytes }
 
-// isIndexTable marks the tables on disk whose rows follow from a header. They are written without a read, which would cost more
+// isIndexTable marks the tables on disk whose rows follow from another, or have just been looked for. They are written without a read, which would cost more
 // than the rest of a pass. So a draft must put only such a row that is absent, and delete only one that is present.
 var isIndexTable = setOf([]structs.Table{
 	structs.TableListings, structs.TableArchivedNames, structs.TablePostings, structs.TableRanks, structs.TableExpiries,
+	structs.TableRequests, structs.TableCacheRanks, structs.TableCachePins,
 })
 
 // Put adds or replaces rows. The caller may go on changing a row, except for its key, until the next Mark, and must then put it again.

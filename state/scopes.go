@@ -91,6 +91,11 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 		s.bumps[structs.ScopeTokens] = true
 	case *structs.ConfigMap:
 		s.addObject(structs.ScopeConfigMaps, structs.ConfigMapScope(r.Namespace, r.Name), deleted)
+	case *structs.Cache:
+		// It is written with every change to its entries' texts. When it is dropped, its ConfigMap changes too.
+		if !deleted && !r.Dropped {
+			s.addObject(structs.ScopeConfigMaps, structs.ConfigMapScope(r.Namespace, r.Name), false)
+		}
 	}
 }
 

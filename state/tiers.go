@@ -62,6 +62,7 @@ var diskTables = [...]structs.Table{
 	structs.TableNames, structs.TableListings, structs.TableArchivedNames, structs.TablePostings, structs.TableZones,
 	structs.TableRanks, structs.TableExpiries, structs.TableEvictions, structs.TableRequests, structs.TableBackupParts,
 	structs.TableKeyedArtifacts,
+	structs.TableCacheEntries, structs.TableCacheRanks, structs.TableCachePins,
 }
 
 var isWorkflowTable, isDiskTable = setOf(workflowTables[:]), setOf(diskTables[:])

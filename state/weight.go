@@ -35,6 +35,8 @@ func Weight(row structs.Row) int {
 		return fixed + r.Task.Bytes() + r.Task.SecretBytes() + failedStartsWeight(r.FailedStarts)
 	case *structs.ConfigMap:
 		return fixed + r.Bytes()
+	case *structs.CacheEntry:
+		return fixed + len(r.Name) + len(r.Text)
 	case *structs.Object:
 		return fixed + len(r.JSON)
 	case *structs.Secret:

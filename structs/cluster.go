@@ -72,6 +72,12 @@ type Cluster struct {
 	// Now is the leader's time at the last plan. After that has gone back, Rewinding is the last row that was brought in line.
 	Now       Time
 	Rewinding RowKey
+
+	LastCache CacheID
+	// CacheChores is set while a cache may be importing or dropped, and CachesOverfull while a namespace's may exceed limits.CacheBytes.
+	CacheChores, CachesOverfull bool
+	// CacheEvictions counts the entries that all caches have ever evicted.
+	CacheEvictions int
 }
 
 func (c *Cluster) DataFormat() int { return max(c.Format, 1) }

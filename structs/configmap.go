@@ -1,7 +1,6 @@
 package structs
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -29,19 +28,18 @@ const LabelConfigMapType, ConfigMapTypeCache = "workflows.argoproj.io/configmap-
 // IsCache reports whether its entries are memoized outputs.
 func (c *ConfigMap) IsCache() bool { return c.Labels[LabelConfigMapType] == ConfigMapTypeCache }
 
-// CachedArtifacts returns the artifacts that a cache's entries refer to, in no order, or nothing for another ConfigMap.
-// scheduler/eval writes the entries, and knows their other fields.
+// HasEntries reports whether it is a cache with entries in its Data, which are yet to be imported.
+func (c *ConfigMap) HasEntries() bool {
+	return c.IsCache() && slices.ContainsFunc(slices.Collect(maps.Values(c.Data)), IsCacheEntry)
+}
+
+// CachedArtifacts returns the artifacts that those entries refer to, in no order.
 func (c *ConfigMap) CachedArtifacts() (artifacts []Artifact) {
 	if !c.IsCache() {
 		return nil
 	}
 	for _, text := range c.Data {
-		var entry struct {
-			Artifacts []Artifact `json:"artifacts"`
-		}
-		if err := json.Unmarshal([]byte(text), &entry); err == nil {
-			artifacts = append(artifacts, entry.Artifacts...)
-		}
+		artifacts = append(artifacts, cachedArtifacts(text)...)
 	}
 	return artifacts
 }

@@ -78,10 +78,19 @@ const (
 
 // Request remembers a write by its ID, so that a repeat gets the same answer.
 type Request struct {
-	ID      string
-	Digest  string
-	Receipt Receipt
+	// Namespace is that of the write, or AllNamespaces for a write to the cluster as a whole. Format 1 left it empty.
+	Namespace string `codec:",omitempty"`
+	ID        string
+	Digest    string
+	Receipt   Receipt
+	// Bytes is what it counts for in its namespace's Footprint. That is zero for format 1, and for a restore.
+	Bytes int `codec:",omitempty"`
 }
 
-func (*Request) Table() Table  { return TableRequests }
-func (r *Request) Key() string { return string(newKey().text(r.ID)) }
+func (*Request) Table() Table { return TableRequests }
+func (r *Request) Key() string {
+	if r.Namespace == "" {
+		return string(newKey().text(r.ID))
+	}
+	return string(newKey().text(r.ID).text(r.Namespace))
+}

@@ -109,7 +109,7 @@ type Expiry struct {
 	At       Time
 	Workflow WorkflowID
 	Request  string
-	// Namespace and Slot name an eviction.
+	// Namespace is that of the request, or of the eviction in Slot.
 	Namespace, Slot string
 }
 

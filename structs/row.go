@@ -54,6 +54,11 @@ const (
 	TableEvictions
 	TablePostings
 	TableZones
+	TableCaches
+	TableCacheEntries
+	TableCacheRanks
+	TableCachePins
+	TableFootprints
 )
 
 // Row is one stored record. Rows of a table sort by key, which is their only index.
@@ -106,6 +111,11 @@ var Tables = [...]struct {
 	TableEvictions:      {"evictions", func() Row { return new(Eviction) }},
 	TablePostings:       {"postings", func() Row { return new(Posting) }},
 	TableZones:          {"zones", func() Row { return new(Zone) }},
+	TableCaches:         {"caches", func() Row { return new(Cache) }},
+	TableCacheEntries:   {"cacheentries", func() Row { return new(CacheEntry) }},
+	TableCacheRanks:     {"cacheranks", func() Row { return new(CacheRank) }},
+	TableCachePins:      {"cachepins", func() Row { return new(CachePin) }},
+	TableFootprints:     {"footprints", func() Row { return new(Footprint) }},
 }
 
 // Valid reports whether this version of Weir has the table.

@@ -83,7 +83,7 @@ func getLimit(c *call) error {
 	}
 	// A ConfigMap's semaphore is a lock only while it is in use.
 	if kind == structs.LockConfigMap {
-		found, err := ask(c, transport.ConfigMapGet, &msg.NameRequest{Namespace: l.Namespace, Name: l.CmName})
+		found, err := ask(c, transport.ConfigMapGet, &msg.ConfigMapRequest{NameRequest: msg.NameRequest{Namespace: l.Namespace, Name: l.CmName}})
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,8 @@ var objectRoutes = []Route{
 		param("apply", offByDefault, "With `submit`, checks for a submission that has `apply`.")).stateless(),
 
 	route("GET /v1/configmaps", "listConfigMaps", NeedsRead, listOf(transport.ConfigMapList, apiConfigMap), "List ConfigMaps"),
-	route("GET /v1/configmap/{name}", "getConfigMap", NeedsRead, replies(getConfigMap), "Read a ConfigMap"),
+	route("GET /v1/configmap/{name}", "getConfigMap", NeedsRead, replies(getConfigMap), "Read a ConfigMap",
+		param("after", anyText, "Of a memoization cache, shows the keys above this one. `status.next` has the value for the next page.")),
 	route("DELETE /v1/configmap/{name}", "deleteConfigMap", NeedsAdmin, writeNamed(transport.ConfigMapDelete, repliedConfigMap), "Delete a ConfigMap"),
 	route("GET /v1/secrets", "listSecrets", NeedsRead, listOf(transport.SecretList, apiSecret), "List Secrets, without their values"),
 	route("GET /v1/secret/{name}", "getSecret", NeedsRead, replies(getSecret), "Describe a Secret, without its values"),
@@ -66,7 +67,7 @@ func lint(c *call) (api.LintResult, error) {
 }
 
 func getConfigMap(c *call) (api.ConfigMap, error) {
-	reply, err := ask(c, transport.ConfigMapGet, c.nameRequest())
+	reply, err := ask(c, transport.ConfigMapGet, &msg.ConfigMapRequest{NameRequest: *c.nameRequest(), After: c.Query.Get("after")})
 	if err != nil || reply.ConfigMap == nil {
 		return api.ConfigMap{}, cmp.Or(err, c.notFound(spec.KindConfigMap))
 	}
@@ -75,10 +76,14 @@ func getConfigMap(c *call) (api.ConfigMap, error) {
 
 func repliedConfigMap(r *msg.ConfigMapReply) api.ConfigMap { return apiConfigMap(r.ConfigMap) }
 
-func apiConfigMap(m *structs.ConfigMap) api.ConfigMap {
+func apiConfigMap(m *msg.ConfigMapDetail) api.ConfigMap {
 	binary := make(map[string][]byte, len(m.BinaryData))
 	for key, value := range m.BinaryData {
 		binary[key] = []byte(value)
+	}
+	var status *api.CacheStatus
+	if c := m.Cache; c != nil {
+		status = &api.CacheStatus{Entries: c.Entries, Bytes: c.Bytes, Evictions: c.Evictions, Next: m.Next}
 	}
 	return api.ConfigMap{
 		APIVersion: spec.CoreVersion,
@@ -86,6 +91,7 @@ func apiConfigMap(m *structs.ConfigMap) api.ConfigMap {
 		Metadata:   api.Metadata{Name: m.Name, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations},
 		Data:       m.Data,
 		BinaryData: binary,
+		Status:     status,
 	}
 }
 

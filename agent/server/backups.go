@@ -66,7 +66,7 @@ func (s *Server) Restore(ctx context.Context, requestID string, backup io.Reader
 	if err != nil {
 		return 0, err
 	}
-	r := &restoreRequest{request: structs.Request{ID: requestID}, cluster: &structs.Cluster{Index: structs.FirstIndex}, done: make(chan struct{})}
+	r := &restoreRequest{request: structs.Request{Namespace: structs.AllNamespaces, ID: requestID}, cluster: &structs.Cluster{Index: structs.FirstIndex}, done: make(chan struct{})}
 	if r.spool, err = newSpool(s.config.DataDir); err != nil {
 		return 0, spoolRefusal(err)
 	}
@@ -91,7 +91,7 @@ func (s *Server) Restore(ctx context.Context, requestID string, backup io.Reader
 
 // checkRoom refuses a restore that is not likely to fit. Once the order to load it is committed, a server without room can only stop.
 func (s *Server) checkRoom(r *restoreRequest) error {
-	if s.config.DataDir == "" || s.store.View().Request(r.request.ID) != nil {
+	if s.config.DataDir == "" || s.store.View().Request(r.request.Namespace, r.request.ID) != nil {
 		return nil // A repeat takes no room.
 	}
 	needed := restoreRoom * r.spool.size
@@ -178,7 +178,7 @@ func (u *uploadReader) Read(p []byte) (int, error) {
 // applyRestore runs in the leader's loop. It returns an error only if the leadership cannot go on.
 // The next leadership then deletes the parts that were committed.
 func (s *Server) applyRestore(l *leadership, r *restoreRequest) error {
-	if earlier := s.store.View().Repeated(r.request.ID, r.request.Digest); earlier != nil {
+	if earlier := s.store.View().Repeated(r.request.Namespace, r.request.ID, r.request.Digest); earlier != nil {
 		if earlier.Err != nil {
 			r.finish(earlier.Err)
 		} else {

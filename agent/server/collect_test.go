@@ -79,7 +79,7 @@ func TestIndexesOutliveEveryTraceOfAWorkflow(t *testing.T) {
 				last[name] = now
 			}
 		}
-		if c.View().Workflow(id) != nil || c.View().Request("once") != nil {
+		if c.View().Workflow(id) != nil || c.View().Request("default", "once") != nil {
 			t.Error("the workflow has left a trace")
 		}
 	})

@@ -78,7 +78,7 @@ var (
 		"changes":          reader(transport.WorkflowChanges, msg.ChangesRequest{WorkflowRef: target}),
 		"list":             reader(transport.WorkflowList, msg.WorkflowsRequest{ListRequest: inDefault}),
 		"list of all":      reader(transport.WorkflowList, msg.WorkflowsRequest{ListRequest: msg.ListRequest{Namespace: "*"}}),
-		"configmap":        reader(transport.ConfigMapGet, msg.NameRequest{Namespace: "default", Name: "settings"}),
+		"configmap":        reader(transport.ConfigMapGet, msg.ConfigMapRequest{NameRequest: msg.NameRequest{Namespace: "default", Name: "settings"}}),
 		"configmaps":       reader(transport.ConfigMapList, inDefault),
 		"nodes":            reader(transport.NodeList, inDefault),
 		"live allocations": reader(transport.AllocationList, inDefault),

@@ -73,7 +73,11 @@ func cronTimes(o *api.Object, now time.Time) (schedule, last, next string) {
 func (s Style) ConfigMaps(list []api.ConfigMap, withNamespace bool) []string {
 	rows := [][]Text{heading("NAMESPACE", "NAME", "KEYS")}
 	for _, m := range list {
-		rows = append(rows, []Text{plain(m.Metadata.Namespace), plain(m.Metadata.Name), plain(strconv.Itoa(len(m.Data) + len(m.BinaryData)))})
+		keys := len(m.Data) + len(m.BinaryData)
+		if m.Status != nil {
+			keys = max(keys, m.Status.Entries)
+		}
+		rows = append(rows, []Text{plain(m.Metadata.Namespace), plain(m.Metadata.Name), plain(strconv.Itoa(keys))})
 	}
 	return s.columns(namespaced(rows, withNamespace))
 }
@@ -94,6 +98,12 @@ func (s Style) ConfigMap(m *api.ConfigMap) []string {
 		sizes[key] = Count(len(value), "byte")
 	}
 	f.addAll("Binary data", pairs(sizes))
+	if c := m.Status; c != nil {
+		f.Add("Entries", fmt.Sprintf("%d (%s), and %d evicted", c.Entries, Count(c.Bytes, "byte"), c.Evictions))
+		if c.Next != "" {
+			f.Add("More", fmt.Sprintf("weir configmap get %s -n %s --after %s", m.Metadata.Name, m.Metadata.Namespace, c.Next))
+		}
+	}
 	return s.Fields(f)
 }
 

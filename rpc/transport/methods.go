@@ -48,8 +48,8 @@ const (
 
 // Stored objects, locks and tokens. The Object methods are for templates, CronWorkflows and claims.
 const (
-	ConfigMapGet    Method[msg.NameRequest, msg.ConfigMapReply]               = "ConfigMap.Get"
-	ConfigMapList   Method[msg.ListRequest, msg.Page[*structs.ConfigMap]]     = "ConfigMap.List"
+	ConfigMapGet    Method[msg.ConfigMapRequest, msg.ConfigMapReply]          = "ConfigMap.Get"
+	ConfigMapList   Method[msg.ListRequest, msg.Page[*msg.ConfigMapDetail]]   = "ConfigMap.List"
 	ConfigMapDelete Method[msg.ObjectRequest, msg.ConfigMapReply]             = "ConfigMap.Delete"
 	SecretGet       Method[msg.NameRequest, msg.SecretReply]                  = "Secret.Get"
 	SecretList      Method[msg.ListRequest, msg.Page[*structs.SecretOutline]] = "Secret.List"

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/caching"
 	"github.com/weirflow/weir/scheduler/cron"
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
@@ -29,6 +30,7 @@ type Workflows interface {
 type Catalog struct {
 	*planning.Context
 	Crons     cron.Runner
+	Caches    caching.Caches
 	Workflows Workflows
 }
 
@@ -72,7 +74,7 @@ func (c Catalog) Store(e msg.ApplyEvent) (changes []structs.ObjectChange) {
 
 func (c Catalog) storeConfigMap(given *structs.ConfigMap, createOnly bool) structs.ObjectChange {
 	old := c.Draft.ConfigMap(given.Namespace, given.Name)
-	next, note := apply.ConfigMap(old, given)
+	next, note := apply.ConfigMap(c.Draft.Reader, old, given)
 	same := old != nil && maps.Equal(old.Data, next.Data) && maps.Equal(old.BinaryData, next.BinaryData) &&
 		maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations)
 	change := changeOf(old != nil, same, createOnly)
@@ -80,6 +82,7 @@ func (c Catalog) storeConfigMap(given *structs.ConfigMap, createOnly bool) struc
 	case change == structs.ChangeCreated || change == structs.ChangeUpdated:
 		c.Draft.Put(next)
 		c.updateLimits(next)
+		c.Caches.Update(next)
 		if next.IsSettings() {
 			c.Workflows.RecheckQueuedWorkflows()
 		}
@@ -168,6 +171,7 @@ func (c Catalog) DeleteConfigMap(e msg.DeleteConfigMapEvent) msg.Outcome {
 		return planning.Refuse(msg.CodeNotFound, "ConfigMap %s not found in namespace %s", e.Name, e.Namespace)
 	}
 	c.Draft.Delete(configMap)
+	c.Caches.Drop(configMap)
 	if configMap.IsSettings() {
 		c.Workflows.RecheckQueuedWorkflows()
 	}

@@ -334,6 +334,7 @@ func (h *fingerprintHash) addObject(sc *scope, kind, name string, keys ...string
 			lists[0], versions = secret.Data, secret.Versions
 		}
 	} else if configMap := sc.Draft.ConfigMap(sc.Header.Namespace, name); configMap != nil {
+		configMap, _ = sc.wholeConfigMap(configMap) // If it is too large, the task has failed.
 		lists = [...]map[string]string{configMap.Data, configMap.BinaryData}
 	}
 	// Entries are added up, so that their order does not matter.

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
@@ -16,11 +14,11 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// A memoized step saves its outputs in a ConfigMap (CacheWithOutputs), and a later step with the same key takes them and does not run (ReadCache).
+// A memoized step saves its outputs in a cache (CacheEntry), and a later step with the same key takes them and does not run (ReadCache).
 
 var cacheKey = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]*$`)
 
-// cacheEntry is the outputs of a memoized step, as its ConfigMap stores them. Values are bytes, since JSON's strings hold only UTF-8.
+// cacheEntry is the outputs of a memoized step, as its cache stores them. Values are bytes, since JSON's strings hold only UTF-8.
 type cacheEntry struct {
 	SavedAt    structs.Time       `json:"savedAt"`
 	Parameters []cachedParameter  `json:"parameters,omitempty"`
@@ -63,7 +61,7 @@ func (c *Context) ReadCache(s *structs.Step) error {
 		return f.err
 	}
 	s.Cache = &use
-	entry, found := c.decodeCacheEntry(cache.Data[use.Key])
+	entry, found := c.decodeCacheEntry(c.Draft.CachedText(cache, use.Key))
 	expired := source.MaxAge != "" && c.Now.Sub(entry.SavedAt) > maxAge
 	if !found || expired || (entry.lacksResult() && c.Call(s).WantsResult) {
 		return nil
@@ -151,10 +149,10 @@ func (c *Context) cacheConfigMap(name string) (*structs.ConfigMap, error) {
 	return row, nil
 }
 
-// CacheWithOutputs returns a copy of a memoized step's cache with the step's outputs added. If it is full, the oldest entries are evicted.
-func (c *Context) CacheWithOutputs(s *structs.Step) (*structs.ConfigMap, error) {
+// CacheEntry returns the text that saves a memoized step's outputs, and the ConfigMap of its cache, which may be new.
+func (c *Context) CacheEntry(s *structs.Step) (*structs.ConfigMap, string, error) {
 	if name := c.firstToBeDeleted(s.OutputArtifacts); name != "" {
-		return nil, fmt.Errorf("artifactGC will delete %s, and a hit could not tell", name)
+		return nil, "", fmt.Errorf("artifactGC will delete %s, and a hit could not tell", name)
 	}
 	entry := cacheEntry{SavedAt: c.Now, Artifacts: s.OutputArtifacts, ExitCode: s.ExitCode}
 	for _, p := range s.Outputs {
@@ -164,23 +162,11 @@ func (c *Context) CacheWithOutputs(s *structs.Step) (*structs.ConfigMap, error) 
 		c.addResult(&entry, s)
 	}
 	text := lang.Marshal(entry)
-	old, err := c.cacheConfigMap(s.Cache.Name)
-	if err = cmp.Or(err, limits.ConfigMapBytes.Check("the entry", len(s.Cache.Key)+len(text))); err != nil {
-		return nil, err
-	}
-	cache := *old
-	cache.Data = make(map[string]string, len(old.Data)+1)
-	maps.Copy(cache.Data, old.Data)
-	delete(cache.Data, s.Cache.Key)
-	c.charge(16 * len(cache.Data))
-	if room := limits.ConfigMapBytes.Max - len(s.Cache.Key) - len(text); cache.Bytes() > room {
-		c.evict(&cache, room*3/4) // Evicting more than is needed spares the next saves from reading all entries.
-	}
-	cache.Data[s.Cache.Key] = text
-	return &cache, nil
+	cache, err := c.cacheConfigMap(s.Cache.Name)
+	return cache, text, cmp.Or(err, limits.ConfigMapBytes.Check("the entry", len(s.Cache.Key)+len(text)))
 }
 
-// addResult leaves out an incomplete result, and a long one that nothing reads, which would evict all other entries.
+// addResult leaves out an incomplete result, and a long one that nothing reads, which would only evict other entries.
 func (c *Context) addResult(entry *cacheEntry, s *structs.Step) {
 	result, err := c.result(s)
 	tooLong := len(result) > limits.ConfigMapBytes.Max/4 && !c.Call(s).WantsResult
@@ -191,17 +177,14 @@ func (c *Context) addResult(entry *cacheEntry, s *structs.Step) {
 	entry.Result, entry.Uncut = new([]byte(result)), true
 }
 
-// evict deletes the oldest entries until the cache takes at most room bytes.
-func (c *Context) evict(cache *structs.ConfigMap, room int) {
-	keys := slices.Sorted(maps.Keys(cache.Data))
-	savedAt := map[string]structs.Time{}
-	for _, key := range keys {
-		entry, _ := c.decodeCacheEntry(cache.Data[key])
-		savedAt[key] = entry.SavedAt
+// wholeConfigMap returns a ConfigMap as a task reads it, which for a cache is with its entries. It fails if those are too many.
+func (c *Context) wholeConfigMap(row *structs.ConfigMap) (*structs.ConfigMap, error) {
+	whole, next := c.Draft.WithEntries(row, "")
+	if whole != row {
+		c.charge(whole.Bytes())
 	}
-	slices.SortStableFunc(keys, func(a, b string) int { return cmp.Compare(savedAt[a], savedAt[b]) })
-	for size := cache.Bytes(); size > room && len(keys) > 0; keys = keys[1:] {
-		size -= len(keys[0]) + len(cache.Data[keys[0]])
-		delete(cache.Data, keys[0])
+	if next != "" {
+		return whole, &limits.ExceededError{Limit: limits.ConfigMapBytes, What: "the cache " + row.Name + ", which only memoize can then read,"}
 	}
+	return whole, nil
 }

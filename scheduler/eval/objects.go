@@ -33,7 +33,8 @@ func (s *scope) object(kind, name string) (object, error) {
 			return object{kind, name, row.Labels, row.Data, nil}, nil
 		}
 	} else if row := s.Draft.ConfigMap(s.Header.Namespace, name); row != nil {
-		return object{kind, name, row.Labels, row.Data, row.BinaryData}, nil
+		row, err := s.wholeConfigMap(row)
+		return object{kind, name, row.Labels, row.Data, row.BinaryData}, err
 	}
 	return object{}, fmt.Errorf("%s %q %w in namespace %s", kind, name, errNoEntry, s.Header.Namespace)
 }

@@ -35,6 +35,8 @@ type World struct {
 	PlanRows int
 	// Retention bounds the finished workflows and the archive.
 	Retention structs.Retention
+	// CacheBytes bounds the memoization caches of each namespace.
+	CacheBytes int
 	// Unchecked skips the invariants, which are slow because they read the whole state.
 	Unchecked bool
 	// AfterPlan, if set, is called with each committed plan.
@@ -51,7 +53,7 @@ type World struct {
 func NewWorld() *World {
 	w := &World{
 		Now: structs.TimeOf(time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)), PlanRows: limits.PlanRows, Retention: structs.DefaultRetention(),
-		store: state.NewStore(),
+		CacheBytes: limits.CacheBytes.Max, store: state.NewStore(),
 	}
 	// A real cluster gets its format from its first leader.
 	_ = w.store.Restore(func(put func(structs.Row)) error {
@@ -131,7 +133,7 @@ func (w *World) checkUnchanged(problem string, action func() error) error {
 
 func (w *World) decide(writes []msg.Write) scheduler.Result {
 	w.passes++
-	w.scheduler.PlanRows, w.scheduler.Retention = w.PlanRows, w.Retention
+	w.scheduler.PlanRows, w.scheduler.Retention, w.scheduler.CacheBytes = w.PlanRows, w.Retention, w.CacheBytes
 	return w.scheduler.Pass(w.View(), writes, w.Now, w.passes)
 }
 

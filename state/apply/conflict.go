@@ -46,7 +46,7 @@ func Conflict(r state.Reader, e *msg.SubmitEvent) *msg.Error {
 // conflictingKeys lists the keys in which a stored ConfigMap and a file's differ. It leaves out entries that are meant
 // to change while the file does not, which are semaphores' limits and a cache's entries, unless the workflow reads them as values.
 func conflictingKeys(r state.Reader, old, given *structs.ConfigMap, uses structs.EntryUses) []string {
-	next, _ := ConfigMap(old, given)
+	next, _ := ConfigMap(r, old, given)
 	isRead, isNamedAsLimit := keyMatcher(uses.Values, old), keyMatcher(uses.Limits, old)
 	isOnlyLimit := func(key string) bool {
 		lock := r.Lock(structs.LockName(old.Namespace, structs.LockConfigMap, old.Name+"/"+key))

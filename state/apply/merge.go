@@ -11,21 +11,28 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
 // ConfigMap returns the row to store when given is applied over old, which may be nil. A cache keeps its entries.
 // A limit from `weir lock set` stays until the file's value for it changes, and the note tells the user so.
-func ConfigMap(old, given *structs.ConfigMap) (next *structs.ConfigMap, note string) {
+func ConfigMap(r state.Reader, old, given *structs.ConfigMap) (next *structs.ConfigMap, note string) {
 	if old == nil {
 		return given, ""
 	}
 	next = new(*given)
 	next.Data, next.Overridden = map[string]string{}, map[string]string{}
-	if old.IsCache() && given.IsCache() {
-		maps.Copy(next.Data, old.Data)
-	}
 	maps.Copy(next.Data, given.Data)
+	if old.IsCache() && given.IsCache() {
+		// What the cache has already is no change, and needs no import.
+		maps.DeleteFunc(next.Data, func(key, text string) bool { return r.CachedText(old, key) == text })
+		for key, text := range old.Data {
+			if _, changed := next.Data[key]; !changed {
+				next.Data[key] = text
+			}
+		}
+	}
 	var kept []string
 	for _, key := range slices.Sorted(maps.Keys(old.Overridden)) {
 		if _, binary := given.BinaryData[key]; binary || given.Data[key] != old.Overridden[key] {

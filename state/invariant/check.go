@@ -35,6 +35,8 @@ func Check(view *state.View) Report {
 		c.checkValues(header)
 	}
 	c.checkHistory()
+	c.checkCaches()
+	c.checkFootprints()
 	c.checkAdmissions()
 	c.checkAllocations()
 	for node := range state.All[*structs.Node](c.Reader) {

@@ -80,7 +80,7 @@ func (c *checker) checkExpiries(ofWorkflows int) {
 		first = structs.Earliest(first, expiry.At)
 		if expiry.Workflow != 0 {
 			ofWorkflows--
-		} else if c.Request(expiry.Request) == nil && c.Eviction(expiry.Namespace, expiry.Slot) == nil {
+		} else if c.Request(expiry.Namespace, expiry.Request) == nil && c.Eviction(expiry.Namespace, expiry.Slot) == nil {
 			c.breach("what %+v is to forget is gone already", expiry)
 		}
 	}

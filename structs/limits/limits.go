@@ -185,6 +185,23 @@ var (
 	Evictions = Limit{"evictions", 100_000}
 )
 
+// What each namespace keeps on the servers' disks beside its workflows.
+var (
+	// CacheBytes bounds the entries of its memoization caches. Beyond it, the least recently used are evicted.
+	CacheBytes = Limit{"cache-bytes", gib}
+	// IdempotencyBytes bounds the records of its request IDs. Beyond it, submissions that have one are refused.
+	IdempotencyBytes = Limit{"idempotency-bytes", 4 * gib}
+)
+
+const (
+	// CacheSlackBytes is how far eviction may lag behind before no further entry is saved.
+	CacheSlackBytes = 64 * mib
+	// CacheUseInterval is the least time between two hits that both write to their entry.
+	CacheUseInterval = time.Hour
+	// ConfigMapPageBytes is the data at which a page of ConfigMaps ends.
+	ConfigMapPageBytes = 4 * mib
+)
+
 // RecentBytes is about how much memory a server gives to finished workflows. The older ones are on its disk.
 const RecentBytes = 8 * mib
 

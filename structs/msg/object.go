@@ -5,10 +5,23 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// ConfigMapRequest asks for a ConfigMap. Of a cache it asks for the keys above After.
+type ConfigMapRequest struct {
+	NameRequest
+	After string
+}
+
 // ConfigMapReply has no ConfigMap if there is none of that name.
 type ConfigMapReply struct {
-	ConfigMap *structs.ConfigMap
+	ConfigMap *ConfigMapDetail
 	QueryMeta
+}
+
+// ConfigMapDetail is a ConfigMap. If it has a Cache, its Data is one page of the entries, and Next is the After of the next, if any.
+type ConfigMapDetail struct {
+	structs.ConfigMap
+	Cache *structs.Cache
+	Next  string
 }
 
 type DeleteConfigMapEvent struct{ Namespace, Name string }

@@ -127,6 +127,9 @@ func (b *builder) number(low, high int) spec.IntOrString {
 
 func (b *builder) seconds(low, high int) string { return string(b.number(low, high)) + "s" }
 
+// Cache is the ConfigMap in which templates are memoized.
+const Cache = "cache"
+
 // varyKind may give a complete template artifacts or a cache, and may turn a container into a daemon, an HTTP request or a container set.
 func (b *builder) varyKind(t *spec.Template) {
 	if b.Artifacts > 0 {
@@ -134,7 +137,7 @@ func (b *builder) varyKind(t *spec.Template) {
 	}
 	if t.Suspend == nil && b.Chance(b.Kinds/4) {
 		// All templates share a few cache keys, so a hit may lack an output.
-		t.Memoize = &spec.Memoize{Key: "k" + string(b.number(0, 5)), MaxAge: b.seconds(1, 30), Cache: &spec.Cache{ConfigMap: &spec.KeyRef{Name: "cache"}}}
+		t.Memoize = &spec.Memoize{Key: "k" + string(b.number(0, 5)), MaxAge: b.seconds(1, 30), Cache: &spec.Cache{ConfigMap: &spec.KeyRef{Name: Cache}}}
 	}
 	if t.Container == nil || !b.Chance(b.Kinds) {
 		return

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/sim/generate"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -71,7 +72,17 @@ func (o *Oracle) parkAll(namespaces, names []string, nodes []structs.NodeID) {
 	o.park("the claims", structs.ScopeNodes, func(v *state.View) answer {
 		return slices.Concat(table[*structs.Claim](v), table[*structs.Relocation](v), appendRows(nil, v.Objects(spec.KindPersistentVolumeClaim)))
 	})
-	o.park("the ConfigMaps", structs.ScopeConfigMaps, table[*structs.ConfigMap])
+	o.park("the ConfigMaps", structs.ScopeConfigMaps, func(v *state.View) (a answer) {
+		for m := range state.All[*structs.ConfigMap](v.Reader) {
+			a = append(a, configMap(v, m)...)
+		}
+		return a
+	})
+	for _, namespace := range namespaces {
+		o.park("the cache of "+namespace, structs.ConfigMapScope(namespace, generate.Cache), func(v *state.View) answer {
+			return configMap(v, v.ConfigMap(namespace, generate.Cache))
+		})
+	}
 	for _, kind := range []string{spec.KindWorkflowTemplate, spec.KindClusterWorkflowTemplate, spec.KindPersistentVolumeClaim} {
 		o.park("each "+kind, structs.ObjectScope(kind), func(v *state.View) answer { return appendRows(nil, v.Objects(kind)) })
 	}
@@ -93,6 +104,15 @@ func (o *Oracle) parkAll(namespaces, names []string, nodes []structs.NodeID) {
 }
 
 func table[R structs.Row](v *state.View) answer { return appendRows(nil, state.All[R](v.Reader)) }
+
+// configMap returns a ConfigMap, which may be nil, with the entries and the counts of its cache.
+func configMap(v *state.View, m *structs.ConfigMap) answer {
+	if m == nil {
+		return nil
+	}
+	page, _ := v.WithEntries(m, "")
+	return answer{page, v.Cache(m.Namespace, m.Name)}
+}
 
 // parkWorkflow parks a query on a workflow and its steps, which also hold the records of its allocations.
 func (o *Oracle) parkWorkflow(ref structs.WorkflowRef) {

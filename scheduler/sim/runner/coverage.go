@@ -50,6 +50,8 @@ func (s *simulation) countPass(pass oracle.Pass) {
 			s.countIf("attempt interrupted", r.Interrupted && strings.HasSuffix(r.Path, ")"))
 			s.countIf("daemon serving", r.Serving)
 			s.countIf("daemon started by a retry", r.Reset != nil && len(r.Daemons) > 0)
+		case *structs.Cache:
+			s.countIf("cache entry evicted", r.Evictions > 0)
 		case *structs.Global:
 			s.countIf("global output replaced", r.Replaced)
 		case *structs.Waiter:

@@ -55,6 +55,7 @@ func (s *simulation) finishWorkflows() {
 			s.fail("%s waits for no person, zero limit, node or named cycle: %+v", stuck[0].Name, why.Explain(view, stuck[0]))
 		}
 		s.checkRetention(view)
+		s.checkCacheBytes(view)
 		return
 	}
 	s.fail("workflows are still stuck after their causes were removed %d times", maxRounds)
@@ -235,6 +236,7 @@ func (s *simulation) checkNoRowsLeak() {
 			s.send(msg.DeleteEvent{WorkflowRef: header.Ref()})
 		}
 	}
+	s.deleteCaches()
 	// Each jump of the clock is long enough for request IDs to expire too.
 	s.runUntilIdle()
 	for s.world.WakeAt() != 0 {

@@ -109,7 +109,8 @@ func (s *simulation) setUp() {
 			ArchiveAge: random.Pick(s.Source, 0, 5*time.Second, time.Minute), ArchiveCount: s.Between(0, 2), ArchiveBytes: random.Pick(s.Source, 0, 4000),
 		}
 	}
-	s.log("plan rows %d, retention %+v\nfaults %+v\nmix %+v", s.world.PlanRows, s.world.Retention, s.faults, s.users.mix)
+	s.world.CacheBytes = random.Pick(s.Source, 300, 1000, s.world.CacheBytes, s.world.CacheBytes)
+	s.log("plan rows %d, cache bytes %d, retention %+v\nfaults %+v\nmix %+v", s.world.PlanRows, s.world.CacheBytes, s.world.Retention, s.faults, s.users.mix)
 
 	var ids []structs.NodeID
 	for i := range s.Between(1, 3) {

@@ -75,7 +75,7 @@ func TestFixedSeeds(t *testing.T) {
 	for _, what := range []string{
 		"Submit", "Submit memoized", "Shutdown", "Suspend", "Resume", "Set", "Retry", "Retry from the archive", "Delete", "Apply", "Limit",
 		"Collect", "Silence", "Cleaned", "refused", "late", "dropped", "new leader", "plan lost with its leader", "snapshot restored",
-		"rows moved to the disk",
+		"rows moved to the disk", "cache entry evicted", "DeleteConfigMap",
 		"stuck on a person", "stuck on a zero limit", "stuck in a cycle", "stuck without a node",
 		"move done", "move failed", "move impossible", "clean-up held back",
 		"Leave", "Health", "Drain", "Purge", "Pause", "settling", "lease ran out", "node kept", "node kept after a lapse", "left paused or draining",

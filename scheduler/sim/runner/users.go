@@ -93,6 +93,9 @@ func (s *simulation) actAsUsers() {
 	if len(s.users.objects) > 0 && s.Chance(s.users.edits) {
 		s.editObject()
 	}
+	if s.Chance(s.users.edits) {
+		s.editCache()
+	}
 	if s.Chance(s.users.settings) {
 		s.request(s.randomSettings())
 	}

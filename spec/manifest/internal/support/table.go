@@ -89,6 +89,7 @@ var table = []section{
 	{"ConfigMap", "ConfigMap", []row{
 		{honoured, objectFields + "data binaryData", ""},
 		{ignored, "immutable", "any ConfigMap can be replaced"},
+		{ignored, "status", "it describes the object where it came from"},
 	}},
 	{"Secret", "Secret", []row{
 		{honoured, objectFields + "type data stringData", ""},
