@@ -108,6 +108,7 @@ func input(name string) string {
 // fill gives each table a row.
 func (s server) fill(t *testing.T) {
 	s.Run(0, "apply", input("objects"))
+	s.Run(0, "apply", input("cache"))
 	s.Run(0, "submit", input("wide"), "--wait")
 	s.Run(1, "submit", input("broken"), "--wait")
 	s.Run(1, "retry", "broken", "-p", "word=again", "--wait")

@@ -124,17 +124,35 @@ func (c *Context) soonDeleted(held *structs.Held) bool {
 // firstToBeDeleted returns the name of the first artifact that artifactGC will delete from a repository, or nothing.
 func (c *Context) firstToBeDeleted(artifacts []structs.Artifact) string {
 	for _, a := range artifacts {
-		if !a.Address().Repository {
-			continue
-		}
-		for d := range state.Owned[*structs.Disposal](c.Draft.Reader, c.Header.ID) {
-			c.charge(rowBytes)
-			if d.Artifact.Address().Repository && d.Artifact.Address().Key == a.Address().Key {
-				return a.Name
-			}
+		if a.Address().Repository && c.willBeDeleted(a) {
+			return a.Name
 		}
 	}
 	return ""
+}
+
+// willBeDeleted looks for the disposal of the step that saved an artifact, and then for that of another step under the same key.
+// That search is cut short, or each task of a large loop would read the disposals of all the others.
+func (c *Context) willBeDeleted(a structs.Artifact) bool {
+	if origin := c.step(a.Origin); origin != nil {
+		for _, when := range [...]structs.Collection{structs.CollectOnCompletion, structs.CollectOnDeletion} {
+			if c.Draft.Has(&structs.Disposal{Workflow: c.Header.ID, When: when, Allocation: origin.Allocation, Artifact: structs.Artifact{Name: a.OriginName}}) {
+				return true
+			}
+		}
+	}
+	left := 1000
+	for d := range state.Owned[*structs.Disposal](c.Draft.Reader, c.Header.ID) {
+		c.charge(rowBytes)
+		if d.Artifact.Address().Repository && d.Artifact.Address().Key == a.Address().Key {
+			return true
+		}
+		left--
+		if left == 0 {
+			break
+		}
+	}
+	return false
 }
 
 // cacheConfigMap returns the ConfigMap of a cache, or a new one if there is none yet.
