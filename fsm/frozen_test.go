@@ -34,6 +34,7 @@ func TestFrozenSchema(t *testing.T) {
 		fillByName(reflect.ValueOf(row).Elem(), "")
 		s.add("key %s %q", table.Name, row.Key())
 	}
+	s.add("key requests %q", (&structs.Request{ID: "ID"}).Key()) // Those of format 1 have no namespace.
 	s.describe(reflect.TypeFor[planHead]())
 	s.describe(reflect.TypeFor[archive.Contents]())
 	s.describe(reflect.TypeFor[structs.Demand]()) // As JSON it names a queue.

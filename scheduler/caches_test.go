@@ -98,7 +98,7 @@ func TestASaveCostsTheSameInALargeCacheAndAHitWritesNoEntry(t *testing.T) {
 func TestTheLeastRecentlyUsedEntryOfTheSameNamespaceGivesWay(t *testing.T) {
 	s := newStory(t, onDisk)
 	s.memoize("other", "c", 0, 0)
-	s.world.CacheBytes = 3 * s.world.View().Footprint("other").CacheBytes
+	s.world.CacheBytes = 3 * s.world.View().Quota("other").CacheBytes
 	for i, cache := range []string{"c", "c", "d"} {
 		s.sleep("1s")
 		s.memoize(sim.Namespace, cache, i, i)
@@ -128,7 +128,7 @@ func TestTheLeastRecentlyUsedEntryOfTheSameNamespaceGivesWay(t *testing.T) {
 func TestNothingIsSavedWhileEvictionIsFarBehind(t *testing.T) {
 	s := newStory(t, onDisk)
 	s.memoize(sim.Namespace, "c", 0, 0)
-	s.world.CacheBytes = s.world.View().Footprint(sim.Namespace).CacheBytes - limits.CacheSlackBytes - 1
+	s.world.CacheBytes = s.world.View().Quota(sim.Namespace).CacheBytes - limits.CacheSlackBytes - 1
 	s.memoize(sim.Namespace, "c", 1, 1)
 	s.wantKeys("c", "k000")
 	noted := func(step *structs.Step) bool {
@@ -243,4 +243,14 @@ func TestATaskReadsACacheThatFitsInAConfigMap(t *testing.T) {
 	if problem := read("v"); !strings.Contains(problem, "the cache c, which only memoize can then read, exceeds the limit configmap-bytes") {
 		t.Errorf("one above the limit: %s", problem)
 	}
+}
+
+func TestANewCacheNeedsRoomAmongItsNamespacesObjects(t *testing.T) {
+	s := newStory(t, onDisk)
+	limittest.Lower(t, &limits.NamespaceObjects, 1)
+	for i, cache := range []string{"c", "d", "c"} {
+		s.memoize(sim.Namespace, cache, i, i)
+	}
+	s.wantKeys("c", "k000 k002")
+	s.wantKeys("d", "")
 }

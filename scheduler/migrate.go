@@ -11,10 +11,10 @@ import (
 // migrations bring the rows of a table from format 1 to the current one. The cluster works meanwhile, so a migration
 // also meets rows that are already current, and all other code must cope with rows that are not.
 var migrations = map[structs.Table]func(*pass, structs.Row){
-	structs.TableCluster:   (*pass).migrateCluster,
-	structs.TableWorkflows: (*pass).migrateWorkflow,
-	structs.TableTimers:    (*pass).migrateTimer,
-	structs.TableWaiters:   (*pass).migrateWaiter,
+	structs.TableCluster:    (*pass).migrateCluster,
+	structs.TableWorkflows:  (*pass).migrateWorkflow,
+	structs.TableTimers:     (*pass).migrateTimer,
+	structs.TableWaiters:    (*pass).migrateWaiter,
 	structs.TableConfigMaps: (*pass).migrateConfigMap,
 }
 

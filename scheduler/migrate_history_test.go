@@ -52,7 +52,7 @@ func finishedInFormat1(t *testing.T) *story {
 			if row.Request != "" {
 				puts = append(puts, &structs.Timer{At: row.At, Request: row.Request})
 			}
-		case *structs.Posting, *structs.Rank, *structs.Zone, *structs.Tally, *structs.Footprint:
+		case *structs.Posting, *structs.Rank, *structs.Zone, *structs.Tally, *structs.Quota:
 			deletes = append(deletes, row)
 		case *structs.Request:
 			puts, deletes = append(puts, &structs.Request{ID: row.ID}), append(deletes, row)

@@ -42,8 +42,8 @@ func TestARequestIDBelongsToOneNamespace(t *testing.T) {
 		t.Errorf("another request in the same namespace got %v", got.Err)
 	}
 	s.sleep(limits.RequestIDAge.String())
-	if requests, footprints := count[*structs.Request](s.world), count[*structs.Footprint](s.world); requests+footprints > 0 {
-		t.Errorf("after a day there are %d requests and %d footprints", requests, footprints)
+	if requests, quotas := count[*structs.Request](s.world), count[*structs.Quota](s.world); requests+quotas > 0 {
+		t.Errorf("after a day there are %d requests and %d quotas", requests, quotas)
 	}
 }
 
@@ -72,7 +72,7 @@ func TestARequestIDOfFormat1LastsItsDay(t *testing.T) {
 func TestTooManyRequestIDsRefuseOnlyTheirNamespacesNewSubmissions(t *testing.T) {
 	s := newStory(t, onDisk)
 	first := s.send("0", "", s.submission("a")).Workflow
-	each := s.world.View().Footprint("a").RequestBytes
+	each := s.world.View().Quota("a").RequestBytes
 	limittest.Lower(t, &limits.IdempotencyBytes, 4*each)
 	for _, id := range []string{"1", "2", "3", "4"} {
 		if got := s.send(id, "", s.submission("a")); got.Err != nil {

@@ -72,7 +72,7 @@ func (r Reader) WithEntries(m *structs.ConfigMap, after string) (page *structs.C
 }
 
 // LeastRecentlyUsed returns the rank of the namespace's entry that is next to be evicted, or nil.
-func (r Reader) LeastRecentlyUsed(f structs.Footprint) *structs.CacheRank {
+func (r Reader) LeastRecentlyUsed(f structs.Quota) *structs.CacheRank {
 	from := structs.CacheRank{Namespace: f.Namespace, UsedAt: f.CacheFrom}
 	return First(scan[*structs.CacheRank](r, structs.NamespaceKey(f.Namespace), from.Key()))
 }

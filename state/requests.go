@@ -38,7 +38,7 @@ func (r Reader) CheckRoomToRemember(write msg.Write) *msg.Error {
 	if write.RequestID == "" {
 		return nil
 	}
-	used := r.Footprint(write.Namespace()).RequestBytes
+	used := r.Quota(write.Namespace()).RequestBytes
 	if _, submits := write.Event.(msg.SubmitEvent); !submits {
 		used -= limits.IdempotencyBytes.Max / 4
 	}
@@ -68,9 +68,9 @@ func (d *Draft) Forget(expiry *structs.Expiry) {
 }
 
 func (d *Draft) countRequest(request *structs.Request, n int) {
-	f := d.Footprint(request.Namespace)
+	f := d.Quota(request.Namespace)
 	f.RequestBytes += n * request.Bytes
-	d.PutFootprint(f)
+	d.PutQuota(f)
 }
 
 // requestBytes estimates what a record and its expiry take on a server's disk.

@@ -83,7 +83,7 @@ type Request struct {
 	ID        string
 	Digest    string
 	Receipt   Receipt
-	// Bytes is what it counts for in its namespace's Footprint. That is zero for format 1, and for a restore.
+	// Bytes is what it counts for in its namespace's Quota. That is zero for format 1, and for a restore.
 	Bytes int `codec:",omitempty"`
 }
 

@@ -58,7 +58,7 @@ const (
 	TableCacheEntries
 	TableCacheRanks
 	TableCachePins
-	TableFootprints
+	TableQuotas
 )
 
 // Row is one stored record. Rows of a table sort by key, which is their only index.
@@ -115,7 +115,7 @@ var Tables = [...]struct {
 	TableCacheEntries:   {"cacheentries", func() Row { return new(CacheEntry) }},
 	TableCacheRanks:     {"cacheranks", func() Row { return new(CacheRank) }},
 	TableCachePins:      {"cachepins", func() Row { return new(CachePin) }},
-	TableFootprints:     {"footprints", func() Row { return new(Footprint) }},
+	TableQuotas:         {"quotas", func() Row { return new(Quota) }},
 }
 
 // Valid reports whether this version of Weir has the table.

@@ -21,8 +21,13 @@ type Caches struct {
 // Save stores an entry in the cache of a ConfigMap, which it creates if need be.
 func (c Caches) Save(m *structs.ConfigMap, key, text string) error {
 	// One large entry may displace more small ones than a plan can remove, so eviction lags. This bounds the lag.
-	if c.Draft.Footprint(m.Namespace).CacheBytes > c.MaxBytes+limits.CacheSlackBytes {
+	if c.Draft.Quota(m.Namespace).CacheBytes > c.MaxBytes+limits.CacheSlackBytes {
 		return fmt.Errorf("the namespace's caches exceed the limit %s (%d), and are still making room", limits.CacheBytes.Name, c.MaxBytes)
+	}
+	if !c.Draft.Has(m) {
+		if err := c.Draft.CheckRoom(m); err != nil {
+			return err
+		}
 	}
 	if _, hides := m.Data[key]; hides {
 		m = new(*m)
@@ -67,9 +72,9 @@ func (c Caches) Drop(m *structs.ConfigMap) {
 	if cache == nil {
 		return
 	}
-	f := c.Draft.Footprint(m.Namespace)
+	f := c.Draft.Quota(m.Namespace)
 	f.CacheBytes -= cache.Bytes
-	c.Draft.PutFootprint(f)
+	c.Draft.PutQuota(f)
 	c.Draft.Delete(cache)
 	c.Draft.Put(&structs.Cache{Namespace: m.Namespace, Name: m.Name, ID: cache.ID, Dropped: true})
 	c.Cluster.CacheChores = true
@@ -86,7 +91,7 @@ func (c Caches) open(m *structs.ConfigMap) *structs.Cache {
 
 // replace stores an entry under a key, or with nil removes the one there. It updates the counts in cache, which the caller stores.
 func (c Caches) replace(cache *structs.Cache, key string, entry *structs.CacheEntry) {
-	f, before := c.Draft.Footprint(cache.Namespace), cache.Bytes
+	f, before := c.Draft.Quota(cache.Namespace), cache.Bytes
 	if old := c.Draft.CacheEntry(cache.ID, key); old != nil {
 		c.remove(cache, old)
 		cache.Entries, cache.Bytes = cache.Entries-1, cache.Bytes-old.Bytes()
@@ -100,7 +105,7 @@ func (c Caches) replace(cache *structs.Cache, key string, entry *structs.CacheEn
 		}
 	}
 	f.CacheBytes += cache.Bytes - before
-	c.Draft.PutFootprint(f)
+	c.Draft.PutQuota(f)
 	c.Cluster.CachesOverfull = c.Cluster.CachesOverfull || f.CacheBytes > c.MaxBytes
 }
 

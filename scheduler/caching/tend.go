@@ -25,7 +25,7 @@ func (c Caches) Tend(rows int) {
 // evict takes one entry in turn from each namespace that is above the bound, and reports whether none is left.
 func (c Caches) evict() bool {
 	var overfull []string
-	for f := range state.All[*structs.Footprint](c.Draft.Reader) {
+	for f := range state.All[*structs.Quota](c.Draft.Reader) {
 		if f.CacheBytes > c.MaxBytes {
 			overfull = append(overfull, f.Namespace)
 		}
@@ -34,7 +34,7 @@ func (c Caches) evict() bool {
 		namespace := overfull[0]
 		overfull = overfull[1:]
 		c.evictOne(namespace)
-		if c.Draft.Footprint(namespace).CacheBytes > c.MaxBytes {
+		if c.Draft.Quota(namespace).CacheBytes > c.MaxBytes {
 			overfull = append(overfull, namespace)
 		}
 		if c.Spent() {
@@ -45,10 +45,10 @@ func (c Caches) evict() bool {
 }
 
 func (c Caches) evictOne(namespace string) {
-	f := c.Draft.Footprint(namespace)
+	f := c.Draft.Quota(namespace)
 	oldest := c.Draft.LeastRecentlyUsed(f)
 	f.CacheFrom = oldest.UsedAt
-	c.Draft.PutFootprint(f)
+	c.Draft.PutQuota(f)
 	live := c.Draft.Cache(namespace, oldest.CacheName)
 	if live == nil || live.ID != oldest.Cache {
 		c.remove(&structs.Cache{Namespace: namespace}, c.Draft.CacheEntry(oldest.Cache, oldest.Entry)) // Its cache has been dropped.

@@ -17,7 +17,7 @@ func (c Catalog) Check(e msg.ApplyEvent) *msg.Error {
 		}
 	}
 	for _, given := range e.ConfigMaps {
-		next, _ := apply.ConfigMap(c.Draft.ConfigMap(given.Namespace, given.Name), given)
+		next, _ := apply.ConfigMap(c.Draft.Reader, c.Draft.ConfigMap(given.Namespace, given.Name), given)
 		add(next)
 	}
 	for _, secret := range e.Secrets {

@@ -36,7 +36,7 @@ func Check(view *state.View) Report {
 	}
 	c.checkHistory()
 	c.checkCaches()
-	c.checkFootprints()
+	c.checkQuotas()
 	c.checkAdmissions()
 	c.checkAllocations()
 	for node := range state.All[*structs.Node](c.Reader) {

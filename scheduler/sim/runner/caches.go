@@ -34,7 +34,7 @@ func (s *simulation) editCache() {
 
 // checkCacheBytes requires that the caches of an idle cluster are within their bound.
 func (s *simulation) checkCacheBytes(view *state.View) {
-	for f := range state.All[*structs.Footprint](view.Reader) {
+	for f := range state.All[*structs.Quota](view.Reader) {
 		if f.CacheBytes > s.world.CacheBytes {
 			s.fail("the caches of namespace %s have %d bytes, and may have %d", f.Namespace, f.CacheBytes, s.world.CacheBytes)
 		}

@@ -10,17 +10,17 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// readFootprints gives series to the namespaces whose caches and idempotency keys take most room.
-func readFootprints(s scrape, view *state.View) {
+// readQuotas gives series to the namespaces whose caches and idempotency keys take most room.
+func readQuotas(s scrape, view *state.View) {
 	evictions := prometheus.NewDesc("weir_cache_evictions_total", "Entries of memoization caches that have given way to others.", nil, nil)
 	s <- prometheus.MustNewConstMetric(evictions, prometheus.CounterValue, float64(view.Cluster().CacheEvictions))
 
-	footprints := slices.SortedStableFunc(state.All[*structs.Footprint](view.Reader), func(a, b *structs.Footprint) int {
+	quotas := slices.SortedStableFunc(state.All[*structs.Quota](view.Reader), func(a, b *structs.Quota) int {
 		return cmp.Compare(b.CacheBytes+b.RequestBytes, a.CacheBytes+a.RequestBytes)
 	})
 	caches := s.gauge("weir_cache_bytes", "What memoization caches count against cache-bytes.", "namespace")
 	keys := s.gauge("weir_idempotency_bytes", "What idempotency keys count against idempotency-bytes.", "namespace")
-	for _, f := range footprints[:min(len(footprints), maxNamespaces)] {
+	for _, f := range quotas[:min(len(quotas), maxNamespaces)] {
 		caches.set(float64(f.CacheBytes), f.Namespace)
 		keys.set(float64(f.RequestBytes), f.Namespace)
 	}

@@ -7,13 +7,13 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// checkFootprints checks that each namespace's footprint counts exactly its caches and its request IDs.
-func (c *checker) checkFootprints() {
+// checkQuotas checks that each namespace's quota counts exactly its caches and its request IDs.
+func (c *checker) checkQuotas() {
 	cacheBytes, requestBytes := map[string]int{}, map[string]int{}
-	for f := range state.All[*structs.Footprint](c.Reader) {
+	for f := range state.All[*structs.Quota](c.Reader) {
 		cacheBytes[f.Namespace], requestBytes[f.Namespace] = f.CacheBytes, f.RequestBytes
 		if f.CacheBytes == 0 && f.RequestBytes == 0 {
-			c.breach("namespace %s has a footprint that counts nothing", f.Namespace)
+			c.breach("namespace %s has a quota that counts nothing", f.Namespace)
 		}
 	}
 	for cache := range state.All[*structs.Cache](c.Reader) {
@@ -26,7 +26,7 @@ func (c *checker) checkFootprints() {
 	maps.DeleteFunc(cacheBytes, agrees)
 	maps.DeleteFunc(requestBytes, agrees)
 	if len(cacheBytes)+len(requestBytes) > 0 {
-		c.breach("the footprints count too many bytes for caches by %v, and for request IDs by %v", cacheBytes, requestBytes)
+		c.breach("the quotas count too many bytes for caches by %v, and for request IDs by %v", cacheBytes, requestBytes)
 	}
 }
 
@@ -55,7 +55,7 @@ func (c *checker) checkCaches() {
 
 // checkCacheEntries checks one cache's entries, and adds the rows that they call for to wanted.
 func (c *checker) checkCacheEntries(cache *structs.Cache, wanted map[structs.Table]int) {
-	entries, bytes, from := 0, 0, c.Footprint(cache.Namespace).CacheFrom
+	entries, bytes, from := 0, 0, c.Quota(cache.Namespace).CacheFrom
 	for entry := range c.CacheEntries(cache.ID, "") {
 		entries, bytes = entries+1, bytes+entry.Bytes()
 		for _, row := range entry.IndexRows(cache) {

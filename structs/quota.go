@@ -1,8 +1,8 @@
 package structs
 
-// Footprint counts what a namespace's caches and request IDs take on the servers' disks. A namespace that has neither has no row.
+// Quota counts what a namespace's caches and request IDs take on the servers' disks. A namespace that has neither has no row.
 // The request IDs of writes to the cluster as a whole are counted under AllNamespaces.
-type Footprint struct {
+type Quota struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	Namespace string
@@ -14,5 +14,5 @@ type Footprint struct {
 	RequestBytes int
 }
 
-func (*Footprint) Table() Table  { return TableFootprints }
-func (f *Footprint) Key() string { return NamespaceKey(f.Namespace) }
+func (*Quota) Table() Table  { return TableQuotas }
+func (f *Quota) Key() string { return NamespaceKey(f.Namespace) }
