@@ -7,10 +7,11 @@ declare namespace Api {
   type Artifact = { archive?: Record<string, unknown>; bytes?: number; deleted?: boolean; git?: Record<string, unknown>; globalName?: string; http?: Record<string, unknown>; name: string; nodeID?: string; optional?: boolean; path?: string; raw?: Record<string, unknown>; s3?: Record<string, unknown>; sha256?: string; subPath?: string };
   type BootstrapOptions = { proof?: string; secret?: string };
   type Box = { attempt?: Step; frame?: boolean; height: number; key: string; step?: Step; title: string; wait?: Wait; width: number; x: number; y: number };
+  type CacheStatus = { bytes: number; entries: number; evictions: number; next?: string };
   type CheckResult = { breaches: string[]; digest: string; index: number; steps: number; workflows: number };
   type ClaimLocation = { createdAt?: string; draining?: boolean; name: string; namespace: string; node?: string; nodeId?: string; nodeStatus?: string; workflow?: string };
   type Condition = { message?: string; status: string; type: string };
-  type ConfigMap = { apiVersion: string; binaryData?: Record<string, string>; data?: Record<string, string>; kind: string; metadata: Metadata };
+  type ConfigMap = { apiVersion: string; binaryData?: Record<string, string>; data?: Record<string, string>; kind: string; metadata: Metadata; status?: CacheStatus };
   type Counts = { active: number; failed: number; folded?: boolean; queued: number; succeeded: number; total: number };
   type CronStatus = { active: ActiveWorkflow[]; failed: number; lastScheduledTime?: string; message?: string; nextScheduledTime?: string; phase: string; succeeded: number };
   type DiskUse = { bytes: number; evictedBytes: number; evictions: number };
