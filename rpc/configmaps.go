@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -21,32 +22,41 @@ func (e *endpoints) getConfigMap(ctx context.Context, r *msg.ConfigMapRequest) (
 	if err != nil {
 		return nil, err
 	}
-	reply := &msg.ConfigMapReply{QueryMeta: meta}
-	if m := view.ConfigMap(r.Namespace, r.Name); m != nil {
-		reply.ConfigMap = describeConfigMap(view, m, r.After)
+	m := view.ConfigMap(r.Namespace, r.Name)
+	if m == nil {
+		return &msg.ConfigMapReply{QueryMeta: meta}, nil
 	}
-	return reply, nil
+	if cache := view.Cache(r.Namespace, r.Name); cache != nil {
+		if err := needEntries(ctx, cache.Bytes); err != nil {
+			return nil, err
+		}
+	}
+	return &msg.ConfigMapReply{ConfigMap: describeConfigMap(view, m, r.After), QueryMeta: meta}, nil
 }
 
-// listConfigMaps gives each cache its first entries. Those are read from the disk, so a page ends once it has limits.ConfigMapPageBytes.
+// listConfigMaps gives each cache its first page of entries.
 func (e *endpoints) listConfigMaps(ctx context.Context, r *msg.ListRequest) (*msg.Page[*msg.ConfigMapDetail], error) {
 	view, meta, p, err := e.queryList(ctx, r, structs.ScopeConfigMaps)
 	if err != nil {
 		return nil, err
 	}
-	page, c, bytes := &msg.Page[*msg.ConfigMapDetail]{QueryMeta: meta}, callerOf(ctx), 0
-	for m := range configMapsOf(view, r.Namespace) {
-		if m.Key() <= p.after || !c.reads(m.Namespace) {
-			continue
+	if view.Cluster().LastCache != 0 {
+		if err := needEntries(ctx, limits.ConfigMapBytes.Max); err != nil {
+			return nil, err
 		}
-		if n := len(page.Items); n == p.limit || bytes >= limits.ConfigMapPageBytes {
-			page.Next = cursorAt(page.Items[n-1].Key())
-			break
-		}
-		detail := describeConfigMap(view, m, "")
-		page.Items, bytes = append(page.Items, detail), bytes+detail.Bytes()
 	}
-	return page, nil
+	c := callerOf(ctx)
+	return fillPage(ctx, p, meta, configMapsOf(view, r.Namespace), (*structs.ConfigMap).Key, func(m *structs.ConfigMap) (*msg.ConfigMapDetail, bool) {
+		if m.Key() <= p.after || !c.reads(m.Namespace) {
+			return nil, false
+		}
+		return describeConfigMap(view, m, ""), true
+	})
+}
+
+// needEntries waits for the memory of a page of a cache of some size. Each reader decodes its own copy from the disk, and one save may wake many.
+func needEntries(ctx context.Context, bytes int) error {
+	return memory.Of(ctx).Need(ctx, memory.Copies*min(bytes, limits.ConfigMapBytes.Max))
 }
 
 func describeConfigMap(view *state.View, m *structs.ConfigMap, after string) *msg.ConfigMapDetail {

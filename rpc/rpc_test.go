@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -108,7 +109,13 @@ func TestRequestIDsTakeEffectOnce(t *testing.T) {
 	if left, _ := names(c, msg.WorkflowsRequest{ListRequest: msg.ListRequest{Namespace: "*"}}); len(left) != 0 {
 		t.Errorf("left: %v", left)
 	}
+
+	// An ID belongs to the namespace that the write changes, whichever the request names.
 	submission.Namespace = "other"
+	if other := servertest.Call(c, transport.WorkflowSubmit, submission).Workflow.Header; other.Namespace != "other" {
+		t.Errorf("another namespace got %+v", other)
+	}
+	submission.Namespace, submission.Data = "third", []byte(servertest.FanOut("generateName: a-, namespace: default", 1))
 	refused(c, transport.WorkflowSubmit, submission, msg.CodeConflict, "different request")
 }
 
@@ -189,9 +196,9 @@ func TestPaging(t *testing.T) {
 		checkPaging(t, 2*share, func(o msg.PageOptions) ([]string, string) {
 			return names(c, msg.WorkflowsRequest{ListRequest: msg.ListRequest{Namespace: namespace, PageOptions: o}})
 		})
-		checkPaging(t, 2*share, func(o msg.PageOptions) ([]*msg.ConfigMapDetail, string) {
+		checkPaging(t, 2*share, func(o msg.PageOptions) ([]string, string) {
 			page := servertest.Call(c, transport.ConfigMapList, msg.ListRequest{Namespace: namespace, PageOptions: o})
-			return page.Items, page.Next
+			return lists.Map(page.Items, (*msg.ConfigMapDetail).Key), page.Next
 		})
 		checkPaging(t, 6*share, func(o msg.PageOptions) ([]msg.PlacedStep, string) {
 			page := servertest.Call(c, transport.AllocationList, msg.ListRequest{Namespace: namespace, PageOptions: o})

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/structs/limits"
 )
 
@@ -45,17 +46,17 @@ func TestALargeCacheIsReadInPagesThatCanBeAppliedAgain(t *testing.T) {
 	}
 }
 
-func TestAPageOfConfigMapsEndsOnceItIsLarge(t *testing.T) {
+func TestTheEntriesOfCachesCountTowardsAPageOfConfigMaps(t *testing.T) {
+	limittest.Lower(t, &limits.PageBytes, limits.ConfigMapBytes.Max*3/4)
 	s := newSite(t)
-	const fit = 13 // This many thirds of a MiB are just above the bound.
-	for i := range fit + 1 {
-		s.seedCache(t, fmt.Sprintf("x%02d", i), "k", 1)
+	for _, name := range []string{"x0", "x1", "x2"} {
+		s.seedCache(t, name, "k", 1)
 	}
 	reply := s.do("GET /v1/configmaps", "")
 	next := reply.Header().Get("X-Weir-Next")
 	first := decode[[]api.ConfigMap](t, reply, http.StatusOK)
 	rest := decode[[]api.ConfigMap](t, s.do("GET /v1/configmaps?after="+next, ""), http.StatusOK)
-	if last := first[len(first)-1]; last.Metadata.Name != "x12" || last.Data["k"] == "" || len(rest) != 1 {
+	if last := first[len(first)-1]; last.Metadata.Name != "x1" || last.Data["k"] == "" || len(rest) != 1 {
 		t.Errorf("the first page ends with %s, and the second has %d", last.Metadata.Name, len(rest))
 	}
 }

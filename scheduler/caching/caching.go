@@ -47,7 +47,7 @@ func (c Caches) NoteHit(namespace string, use *structs.CacheUse) {
 	if cache == nil {
 		return
 	}
-	if entry := c.Draft.CacheEntry(cache.ID, use.Key); entry != nil && c.Now.Sub(entry.UsedAt) >= limits.CacheUseInterval {
+	if entry := c.Draft.CacheEntry(cache.ID, use.Key); entry != nil && c.Now.Sub(entry.UsedAt).Abs() >= limits.CacheUseInterval {
 		used := *entry
 		used.UsedAt = c.Now
 		c.replace(new(*cache), use.Key, &used) // The counts stay the same, so no query wakes.

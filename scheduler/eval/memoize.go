@@ -62,7 +62,8 @@ func (c *Context) ReadCache(s *structs.Step) error {
 	}
 	s.Cache = &use
 	entry, found := c.decodeCacheEntry(c.Draft.CachedText(cache, use.Key))
-	expired := source.MaxAge != "" && c.Now.Sub(entry.SavedAt) > maxAge
+	// An entry from the future was saved before the clock was set back, and must not last until the clock has caught up.
+	expired := source.MaxAge != "" && c.Now.Sub(entry.SavedAt).Abs() > maxAge
 	if !found || expired || (entry.lacksResult() && c.Call(s).WantsResult) {
 		return nil
 	}

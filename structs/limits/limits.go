@@ -198,8 +198,6 @@ const (
 	CacheSlackBytes = 64 * mib
 	// CacheUseInterval is the least time between two hits that both write to their entry.
 	CacheUseInterval = time.Hour
-	// ConfigMapPageBytes is the data at which a page of ConfigMaps ends.
-	ConfigMapPageBytes = 4 * mib
 )
 
 // RecentBytes is about how much memory a server gives to finished workflows. The older ones are on its disk.
