@@ -6,7 +6,7 @@ BIOME         ?= biome
 TSC           ?= tsc
 # Without git this is empty, and the program falls back on Go's build information.
 VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-# ONLY chooses workloads by name, and BENCH Go benchmarks.
+# ONLY chooses workloads or faults by name, and BENCH Go benchmarks.
 ONLY          ?= .*
 BENCH         ?= .
 # The simulator runs SEEDS seeds, or as many as fit in the time FOR, starting at FROM. SEED prints the history of one.
@@ -44,8 +44,8 @@ docker: ## Run the tests that need a container engine, on a private one; needs r
 	.ci/with-engine $(GO) test -count=1 ./client/driver/docker/...
 	.ci/with-engine $(GO) test -count=1 -run Docker ./e2e
 
-chaos: ## Inject random faults into a real cluster, and audit it: FAULTS=200 or FOR=10m, SEED=7, SECURED=true
-	$(GO) test ./e2e/cluster -v -count=1 -timeout 0 -run TestRequestedChaos -faults $(FAULTS) -for $(FOR) -seed $(SEED) -secured=$(SECURED)
+chaos: ## Inject random faults into a real cluster, and audit it: FAULTS=200 or FOR=10m, SEED=7, SECURED=true, ONLY=disk
+	$(GO) test ./e2e/cluster -v -count=1 -timeout 0 -run TestRequestedChaos -faults $(FAULTS) -for $(FOR) -seed $(SEED) -secured=$(SECURED) -only '$(ONLY)'
 
 sim: ## Run the simulator on all cores: SEEDS=100000 or FOR=10m, FROM=1; SEED=7 replays one
 	$(GO) test ./scheduler/sim/runner -v -count=1 -timeout 0 -run TestRequestedSeeds -from $(FROM) -seeds $(SEEDS) -for $(FOR) -seed $(SEED)

@@ -9,12 +9,16 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/e2e/cluster/ledger"
+	"github.com/weirflow/weir/e2e/cluster/machine"
 	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/cluster/workload"
 	"github.com/weirflow/weir/e2e/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
+func TestMain(m *testing.M) {
+	machine.OwnMounts()
+	os.Exit(harness.Main(m))
+}
 
 // startWithWorkload starts a cluster and a workload, and marks the test as parallel.
 func startWithWorkload(t *testing.T, options testcluster.Options) (*testcluster.Cluster, *workload.Workload) {

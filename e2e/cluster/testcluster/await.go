@@ -42,9 +42,7 @@ func (c *Cluster) Await(what string, try func(context.Context) error) {
 func (c *Cluster) mustNotHaveCrashed() {
 	c.t.Helper()
 	for _, m := range c.Members() {
-		if m.process != nil && m.process.Exited() {
-			c.t.Fatalf("%s has exited by itself", m.Name)
-		}
+		harness.Must(c.t, m.crash())
 	}
 }
 

@@ -5,7 +5,11 @@ package testcluster
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,6 +44,8 @@ type Options struct {
 	MaxTasks int
 	// FirstRelease starts the agents with the first release's binary, until Member.Upgrade.
 	FirstRelease bool
+	// Features are what the test's faults need of the agents' machines. The test skips if one cannot be had.
+	Features []Feature
 }
 
 // Cluster is a running cluster, and a shell whose commands talk to any of its servers.
@@ -67,6 +73,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	c.LogDir = filepath.Join(c.agentShell.Dir, "logs")
 	harness.Must(c.t, os.Mkdir(c.LogDir, 0o700))
 	t.Cleanup(c.close)
+	c.requireFeatures()
 	if c.Secured {
 		c.agentShell.Run(0, "tls", "init", "tls")
 		c.access.CAFile = filepath.Join(c.agentShell.Dir, "tls", "ca.pem")
@@ -99,6 +106,7 @@ func (c *Cluster) configureMembers() {
 			m.args = append(m.args, "-retention-count", strconv.Itoa(RetentionCount))
 		}
 		c.Servers = append(c.Servers, m)
+		m.equip(ServerMemory)
 		gossipAddresses = append(gossipAddresses, gossipProxy)
 	}
 	for _, m := range c.Servers {
@@ -109,6 +117,7 @@ func (c *Cluster) configureMembers() {
 		// Each client is given one server, and must learn of the others.
 		m.args = append(m.args, "-servers", c.Servers[i].rpcProxy, "-driver", "raw_exec", "-max-tasks", strconv.Itoa(c.MaxTasks), "-resource", Device+"=1")
 		c.Clients = append(c.Clients, m)
+		m.equip(ClientMemory)
 	}
 }
 
@@ -119,7 +128,7 @@ func (c *Cluster) proxy(m *Member, port string) string {
 }
 
 func (c *Cluster) newMember(role string, i int) *Member {
-	m := &Member{Name: fmt.Sprintf("%s-%d", role, i+1), Address: harness.ClosedAddress(c.t), cluster: c}
+	m := &Member{Name: fmt.Sprintf("%s-%d", role, i+1), Address: harness.ClosedAddress(c.t), cluster: c, harms: map[Harm][]Period{}}
 	if c.FirstRelease {
 		m.binary = harness.FirstRelease(c.t)
 	}
@@ -159,6 +168,23 @@ func (c *Cluster) ClientFor(retryFor time.Duration, members ...*Member) *api.Cli
 	return client
 }
 
+// Get sends a plain GET request to an agent, for a reply that is too large to decode.
+func (m *Member) Get(ctx context.Context, path string) (*http.Response, error) {
+	access, scheme, transport := m.cluster.access, "http://", &http.Transport{DisableKeepAlives: true, DisableCompression: true}
+	if ca, err := os.ReadFile(access.CAFile); err == nil {
+		scheme, transport.TLSClientConfig = "https://", &tls.Config{RootCAs: x509.NewCertPool()}
+		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(ca)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+m.Address+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	if access.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+access.Token)
+	}
+	return transport.RoundTrip(request)
+}
+
 // Members returns the servers, and then the clients.
 func (c *Cluster) Members() []*Member { return slices.Concat(c.Servers, c.Clients) }
 
@@ -191,8 +217,8 @@ func (c *Cluster) Mute(m *Member, others ...*Member) {
 
 // hosts returns the agents' names in the network. It skips the test if the proxies cannot tell them apart.
 func (c *Cluster) hosts(members []*Member) (names []string) {
-	if err := network.CanPartition(); err != nil {
-		testenv.Lacks(c.t, "a way to partition the network", err)
+	if err := Links.Probe(c.t); err != nil {
+		testenv.Lacks(c.t, string(Links), err)
 	}
 	for _, m := range members {
 		names = append(names, m.Name)
@@ -206,14 +232,18 @@ func (c *Cluster) Isolate(mode network.Mode, m *Member) { c.Partition(mode, m, c
 // Heal makes every link perfect again.
 func (c *Cluster) Heal() { c.network.Heal() }
 
-// UndoFaults heals the network, thaws the agents that are frozen, and starts those that are down.
+// UndoFaults heals the network, makes room on the disks, thaws what is frozen, and starts the agents that are down.
 func (c *Cluster) UndoFaults() {
 	c.t.Helper()
 	c.Heal()
 	for _, m := range c.Members() {
-		if m.process == nil {
+		m.makeRoom()
+		m.Thaw()
+		if m.outdated {
+			m.Kill()
+			m.Upgrade()
+		} else if m.process == nil {
 			m.Start()
 		}
-		m.Thaw()
 	}
 }

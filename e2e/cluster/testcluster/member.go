@@ -6,10 +6,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/cluster/machine"
 	"github.com/weirflow/weir/e2e/harness"
 )
 
@@ -20,17 +22,25 @@ type Member struct {
 	// Address is the address of its HTTP port, without a scheme. API calls it there, and tries each request once.
 	Address string
 	API     *api.Client
-	// PoweredOffAt is the time of the latest PowerOff.
-	PoweredOffAt time.Time
+	// Memory is nil without MemoryCaps.
+	Memory *machine.Memory
 
 	cluster  *Cluster
 	rpcProxy string
 	args     []string
-	// binary, if set, is run in place of the one that the tests have built.
-	binary string
+	// binary, if set, is run in place of the one that the tests have built. outdated is set while that may stop at a newer format.
+	binary   string
+	outdated bool
 	// process is nil while the agent is meant to be down.
-	process *harness.Process
-	frozen  bool
+	process           *harness.Process
+	frozen            bool
+	frozenSupervisors []int
+
+	// disk and clock are nil unless the cluster has those features. syncedAt is when all of the disk was last synced.
+	disk                *machine.Disk
+	clock               *machine.Clock
+	syncedAt, fullSince time.Time
+	harms               map[Harm][]Period
 }
 
 func (m *Member) String() string { return m.Name }
@@ -46,7 +56,17 @@ func (m *Member) Start() {
 	harness.Must(c.t, err)
 	defer log.Close()
 	fmt.Fprintln(log, time.Now().Format(time.StampMilli), "the test starts the agent")
-	m.process = c.agentShell.Launch(func(cmd *exec.Cmd) { cmd.Path, cmd.Stdout, cmd.Stderr = cmp.Or(m.binary, cmd.Path), log, log }, m.args...)
+	m.process = c.agentShell.Launch(func(cmd *exec.Cmd) {
+		cmd.Stdout, cmd.Stderr = log, log
+		if m.clock != nil {
+			cmd.Path, _ = machine.SkewableBinary() // The cluster's start has checked the error.
+			cmd.Env = append(slices.Clone(cmd.Env), m.clock.Variable())
+		}
+		cmd.Path = cmp.Or(m.binary, cmd.Path)
+		if m.Memory != nil {
+			m.Memory.Confine(cmd)
+		}
+	}, m.args...)
 	c.network.Attach(m.Name, m.process.ID())
 }
 
@@ -63,8 +83,31 @@ func (m *Member) Stop() {
 
 // Upgrade starts the agent, which must be down, with the binary that the tests have built.
 func (m *Member) Upgrade() {
-	m.binary = ""
+	m.binary, m.outdated = "", false
 	m.Start()
+}
+
+// RollBack starts the agent, which must be down, with the first release's binary.
+func (m *Member) RollBack() {
+	m.binary = harness.FirstRelease(m.cluster.t)
+	m.Start()
+}
+
+// IsOld reports whether the member runs the first release.
+func (m *Member) IsOld() bool { return m.binary != "" }
+
+// Outdate allows an old server to stop because it has met a newer format. UndoFaults upgrades it.
+func (m *Member) Outdate() { m.outdated = true }
+
+// crash returns an error if the agent has exited although it should run.
+func (m *Member) crash() error {
+	switch {
+	case m.process == nil || !m.process.Exited() || m.outdated && m.Logged("written by a newer version of Weir") > 0:
+		return nil
+	case m.Memory != nil && m.Memory.Kills() > 0:
+		return fmt.Errorf("%s has exited, and the kernel has killed %d of its processes for want of memory", m.Name, m.Memory.Kills())
+	}
+	return fmt.Errorf("%s has exited by itself", m.Name)
 }
 
 // AwaitFailure waits for the agent to exit by itself, and returns the last line that it wrote.
@@ -81,35 +124,11 @@ func (m *Member) Kill() {
 	if m.process == nil {
 		return
 	}
-	if m.process.Exited() {
-		m.cluster.t.Errorf("%s had exited by itself", m.Name)
+	if err := m.crash(); err != nil {
+		m.cluster.t.Error(err)
 	}
 	m.process.Kill()
 	m.process, m.frozen = nil, false
-}
-
-// PowerOff kills the agent, its supervisor and its tasks.
-func (m *Member) PowerOff() {
-	m.cluster.t.Helper()
-	m.Kill()
-	harness.Until(m.cluster.t, "nothing runs on "+m.Name, func() bool {
-		left := harness.ProcessesUsing(m.DataDir)
-		// All are stopped before any is killed. Otherwise the supervisor could see a task die, and record that as the task's own failure.
-		for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
-			for _, pid := range left {
-				_ = syscall.Kill(pid, signal) // It may have ended by itself.
-			}
-		}
-		return len(left) == 0
-	})
-	m.PoweredOffAt = time.Now()
-}
-
-// Wipe powers the machine off and empties its disk.
-func (m *Member) Wipe() {
-	m.cluster.t.Helper()
-	m.PowerOff()
-	harness.Must(m.cluster.t, os.RemoveAll(m.DataDir))
 }
 
 // Freeze suspends the agent with SIGSTOP, which leaves its connections open.
@@ -120,8 +139,10 @@ func (m *Member) Freeze() {
 	}
 }
 
-// Thaw lets a frozen agent go on.
+// Thaw lets a frozen agent go on, and its supervisors.
 func (m *Member) Thaw() {
+	signal(m.frozenSupervisors, syscall.SIGCONT)
+	m.frozenSupervisors = nil
 	if m.frozen {
 		m.process.Signal(syscall.SIGCONT)
 		m.frozen = false

@@ -18,11 +18,16 @@ const shownLines = 15
 func (c *Cluster) close() {
 	defer func() {
 		for _, m := range c.Members() {
-			m.PowerOff()
+			m.killAll()
 		}
 		c.network.Close()
 		if c.t.Failed() {
 			c.keepLogs()
+		}
+		for _, m := range c.Members() {
+			if err := m.dismantle(); err != nil {
+				c.t.Error(err)
+			}
 		}
 	}()
 	if c.t.Failed() || c.t.Skipped() {
@@ -36,12 +41,25 @@ func (c *Cluster) close() {
 	for _, m := range c.Clients {
 		harness.Until(c.t, "no process is left on "+m.Name, func() bool { return len(harness.ProcessesUsing(m.DataDir)) == 0 })
 	}
+	c.checkLogs()
+}
+
+func (c *Cluster) checkLogs() {
 	for _, m := range c.Members() {
 		for _, line := range m.logLines() {
 			if panicOrRace.MatchString(line) {
 				c.t.Errorf("%s has logged: %s", m.Name, line)
 			}
 		}
+	}
+}
+
+// RotateLogs checks the agents' logs and starts them afresh. It keeps only the previous ones, so that a long run's logs do not grow.
+func (c *Cluster) RotateLogs() {
+	c.checkLogs()
+	for _, m := range c.Members() {
+		harness.Must(c.t, os.WriteFile(m.logFile()+".previous", []byte(strings.Join(m.logLines(), "")), 0o600))
+		harness.Must(c.t, os.Truncate(m.logFile(), 0))
 	}
 }
 

@@ -14,14 +14,14 @@ import (
 // smallPage makes most filtered lists take several pages.
 const smallPage = 7
 
-var allKinds = append(slices.Clone(kinds), bulky)
+var allKinds = append(slices.Clone(kinds), bulky, handing)
 
 func kindOf(workflow api.WorkflowSummary) workflowKind {
 	return allKinds[slices.IndexFunc(allKinds, func(k workflowKind) bool { return k.name == workflow.Labels["kind"] })]
 }
 
 // AuditHistory follows Audit or AuditLedger under short retention. It checks where each workflow is kept, that filters find it,
-// and its values and logs. It kills and restarts the clients, and ends the test if a promise was broken or went untested.
+// and its values, artifacts and logs. It kills and restarts the clients, and ends the test if a promise was broken or went untested.
 func (w *Workload) AuditHistory() {
 	w.t.Helper()
 	workflows := w.workflows()
@@ -31,8 +31,11 @@ func (w *Workload) AuditHistory() {
 		w.auditFilters(m, true)
 	}
 	for _, workflow := range workflows {
-		if workflow.Labels["kind"] == bulky.name {
+		switch workflow.Labels["kind"] {
+		case bulky.name:
 			w.auditBallast(workflow)
+		case handing.name:
+			w.auditArtifacts(workflow)
 		}
 	}
 	logs := w.auditLogs(workflows)

@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/history"
 	"github.com/weirflow/weir/e2e/cluster/ledger"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/harness"
 )
 
@@ -34,6 +35,7 @@ func (s Summary) String() string {
 func (w *Workload) Audit() Summary {
 	w.t.Helper()
 	w.cluster.UndoFaults()
+	w.cluster.CorrectClocks()
 	w.Release(w.cluster.Clients...)
 	w.cluster.AwaitHealthy()
 	w.Stop()
@@ -77,6 +79,7 @@ func (w *Workload) AuditLedger(restoredAfter uint64) Summary {
 		for _, attempt := range attempts {
 			if attempt.Phase == api.Errored {
 				summary.Errors = append(summary.Errors, attempt)
+				w.auditError(attempt, w.lives[id])
 			}
 		}
 	}
@@ -93,6 +96,19 @@ func (w *Workload) AuditLedger(restoredAfter uint64) Summary {
 	summary.Runs, summary.Comparisons = len(facts.Runs), w.replicas.compared
 	w.t.Logf("%s passes its audit: %s", w.name, summary)
 	return summary
+}
+
+// causes has the harm that a node must have suffered if an Error's message has the text.
+var causes = map[string]testcluster.Harm{"supervisor died": testcluster.LostSupervisor, "no space left": testcluster.FullDisk}
+
+// auditError requires that an Error which blames its node's supervisor or disk came of a fault to that node, in its workflow's life.
+func (w *Workload) auditError(attempt ledger.Attempt, life testcluster.Period) {
+	w.t.Helper()
+	for text, harm := range causes {
+		if strings.Contains(attempt.Message, text) && !w.cluster.Member(attempt.Node).Suffered(harm, life) {
+			w.t.Errorf("no fault explains the Error %+v", attempt)
+		}
+	}
 }
 
 // stored is a workflow that the servers have.
@@ -183,7 +199,8 @@ func (w *Workload) Discard() {
 			return err
 		})
 	}
-	w.submissions, w.calls = nil, nil
+	harness.Must(w.t, os.Remove(w.ledgerFile()))
+	w.submissions, w.calls, w.lives, w.replicas = nil, nil, nil, replicas{}
 }
 
 func (w *Workload) report(breaches []string) {

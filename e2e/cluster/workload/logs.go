@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/ledger"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 )
 
 // logLines is how many lines a task prints, which is more than the servers keep of a failure. It prints the last just before its end.
@@ -27,16 +29,18 @@ type attemptLog struct {
 	api.Step
 	lines   []string
 	notices []api.LogLine
-	// run is nil if the task never started. poweredOff is set if its node has lost power since the attempt began.
-	run        *ledger.Run
-	poweredOff bool
+	// run is nil if the task never started.
+	run *ledger.Run
+	// interrupted is set if its node may have lost its supervisor or had a full disk meanwhile.
+	// unsynced is set if its node may have lost power before the log was on disk.
+	interrupted, unsynced bool
 }
 
 // flawFromNode says what is wrong with a log that was read while its node was up, or returns "".
 func (l attemptLog) flawFromNode() string {
 	whole, least := wholeLog(l.Allocation), 0
-	// Lines that were still in a pipe go with the power, but a task's end is reported only after them.
-	if l.Phase != api.Errored || l.run != nil && l.run.Ended && !l.poweredOff {
+	// Lines that were still in a pipe go with the supervisor, but a task's end is reported only after them.
+	if !l.unsynced && (l.Phase != api.Errored || l.run != nil && l.run.Ended && !l.interrupted) {
 		least = logLines
 	}
 	switch {
@@ -53,7 +57,12 @@ func (l attemptLog) flawFromNode() string {
 // flawWithoutNode says what is wrong with a log that was read while its node was down, or returns "". fromNode is what the node gave before.
 func (l attemptLog) flawWithoutNode(fromNode []string) string {
 	// An end is bounded in bytes, so it may begin within a line, after three dots.
-	switch whole, end := strings.Join(fromNode, "\n"), strings.TrimPrefix(strings.Join(l.lines, "\n"), "..."); {
+	whole, end := strings.Join(fromNode, "\n"), strings.TrimPrefix(strings.Join(l.lines, "\n"), "...")
+	// The servers may have an end that the node has since lost.
+	if written := strings.Join(wholeLog(l.Allocation), "\n"); l.unsynced && end != "" && strings.Contains(written, end) {
+		whole = written[:strings.LastIndex(written, end)+len(end)]
+	}
+	switch {
 	case !strings.HasSuffix(whole, end):
 		return "is not the end of what its node has"
 	case l.Phase == api.Failed && len(l.lines) < 2:
@@ -104,7 +113,15 @@ func (w *Workload) readLogs(workflows []stored) (logs []attemptLog) {
 	for _, workflow := range workflows {
 		byStep := w.linesOf(workflow)
 		for _, step := range w.tasksOf(workflow) {
-			l := attemptLog{Step: step, run: runs[step.Allocation], poweredOff: w.cluster.Member(step.Node).PoweredOffAt.After(workflow.CreatedAt)}
+			node, life := w.cluster.Member(step.Node), w.lives[workflow.submission()]
+			// A task that the servers gave up may outlive its workflow.
+			if step.Phase == api.Errored {
+				life.End = time.Time{}
+			}
+			l := attemptLog{
+				Step: step, run: runs[step.Allocation], unsynced: node.Suffered(testcluster.LostWrites, life),
+				interrupted: node.Suffered(testcluster.LostSupervisor, life) || node.Suffered(testcluster.FullDisk, life),
+			}
 			for _, line := range byStep[step.Name] {
 				switch line.Stream {
 				case api.StreamNotice:

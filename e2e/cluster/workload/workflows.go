@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,24 +24,24 @@ const submitPause = 100 * time.Millisecond
 // runWorkflow submits a workflow as a user would, through whichever server answers, and follows it to its end.
 func (w *Workload) runWorkflow(k workflowKind) {
 	submission := ledger.Submission{ID: fmt.Sprintf("%s-%s-%d-", w.name, k.name, w.serial.Add(1)), Stages: k.stages, Fails: k.fails}
-	var name string
-	name, submission.Answer = w.submit(k, submission.ID)
-	w.mu.Lock()
-	w.submissions = append(w.submissions, submission)
-	w.mu.Unlock()
-	if submission.Answer == ledger.Acknowledged {
-		w.follow(name)
-		if k.ballast == 0 {
+	life, name := testcluster.Period{Start: time.Now()}, ""
+	name, submission.Answer = w.submit(w.cluster.API, w.file(k, submission.ID), submission.ID)
+	if submission.Answer == ledger.Acknowledged && w.follow(name) {
+		life.End = time.Now()
+		if slices.ContainsFunc(kinds, func(other workflowKind) bool { return other.name == k.name }) {
 			w.finished.Add(1)
 		}
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.submissions, w.lives[submission.ID] = append(w.submissions, submission), life
 }
 
 // submit repeats a submission under one idempotency key for as long as its outcome is unknown.
-func (w *Workload) submit(k workflowKind, id string) (name string, answer ledger.Answer) {
+func (w *Workload) submit(client *api.Client, file []byte, id string) (name string, answer ledger.Answer) {
 	options := api.SubmitOptions{WriteOptions: api.WriteOptions{IdempotencyKey: id}}
 	for unknown := false; w.t.Context().Err() == nil; time.Sleep(submitPause) {
-		workflow, err := w.cluster.API.Submit(w.t.Context(), w.file(k, id), options)
+		workflow, err := client.Submit(w.t.Context(), file, options)
 		if err == nil {
 			return workflow.Metadata.Name, ledger.Acknowledged
 		}
@@ -53,33 +54,34 @@ func (w *Workload) submit(k workflowKind, id string) (name string, answer ledger
 	return "", ledger.Unknown
 }
 
-// follow watches a workflow to its end, and records each answer's index for the history checker.
-func (w *Workload) follow(name string) {
+// follow watches a workflow to its end, and records each answer's index for the history checker. It reports whether it saw the end.
+func (w *Workload) follow(name string) bool {
 	for options := (api.WorkflowOptions{OmitNodes: true, OmitSpec: true}); w.ctx.Err() == nil; time.Sleep(submitPause) {
 		call := history.Call{Kind: history.Watch, Agent: "any server", Object: name, Began: w.now()}
 		workflow, meta, err := w.cluster.API.Workflow(w.ctx, name, options)
 		if api.CodeOf(err) == api.CodeNotFound && w.cluster.ShortRetention {
 			// It has finished and moved to the archive since the last answer, or else the audit will miss it.
-			return
+			return true
 		}
 		if err != nil {
 			if !w.expectOutage("following "+name, err) {
-				return
+				return false
 			}
 			continue
 		}
 		call.Index, call.Value, options.Index = meta.Index, string(workflow.Status.Phase), meta.Index
 		w.record(call)
 		if workflow.Status.Phase.Finished() {
-			return
+			return true
 		}
 	}
+	return false
 }
 
 const (
 	permits, parallelism = 3, 2
 	// retryOnError reruns a task that a fault ended, but never one that failed by itself.
-	retryOnError = "retryStrategy: {limit: 100, retryPolicy: OnError}"
+	retryOnError = "limit: 100, retryPolicy: OnError"
 )
 
 // workflowKind is one shape of workflow, with the limits that its tasks must keep to.
@@ -91,6 +93,8 @@ type workflowKind struct {
 	// fields and container are extra YAML for the task's template and its container. claims are the limits that those set.
 	fields, container string
 	claims            []ledger.Claim
+	// inputs and retry are extra YAML for the task's inputs and its retryStrategy, and work is extra lines for its script.
+	inputs, retry, work string
 	// ttl, if set, is its ttlStrategy. It applies only under short retention, so that other tests find every workflow in the list.
 	ttl time.Duration
 	// fails makes the task exit with 1 after its work. ballast is the size of a parameter that only takes up room.
@@ -160,8 +164,8 @@ spec:
   arguments: {parameters: [{name: ballast, value: %q}]}
   templates:
   - {name: main, inputs: {parameters: [{name: ballast}]}, %s}
-  - {name: task, inputs: {parameters: [{name: step}]}, container: {%s}, %s, %s}
-`, permits, id, k.name, ttl, ballastOf(id, k.ballast), k.main, container, retryOnError, k.fields)
+  - {name: task, inputs: {parameters: [{name: step}], %s}, container: {%s}, retryStrategy: {%s, %s}, %s}
+`, permits, id, k.name, ttl, ballastOf(id, k.ballast), k.main, k.inputs, container, retryOnError, k.retry, k.fields)
 }
 
 // script returns a task's shell script. The task works out its node's name from its own folder, so that nothing in the
@@ -176,9 +180,10 @@ node=${HOME%%%%/client/tasks*}; node=${node##*/}
 say start "$node {{workflow.name}} {{inputs.parameters.step}} %s"
 trap 'say term' TERM
 i=1; while [ $i -lt %d ]; do echo "$WEIR_FENCING_TOKEN $i"; i=$((i+1)); done
+%s
 sleep 0.2
 while [ -e '%s'"$node" ] && kill -0 %d; do say tick; sleep 0.1; done
 echo "$WEIR_FENCING_TOKEN $i"
 say end
-! %t`, w.ledgerFile(), strings.Join(words, " "), logLines, w.holdFile(""), os.Getpid(), k.fails)
+! %t`, w.ledgerFile(), strings.Join(words, " "), logLines, k.work, w.holdFile(""), os.Getpid(), k.fails)
 }

@@ -3,6 +3,7 @@
 // Three kinds of goroutine run at once. Some submit workflows whose tasks write a ledger (workflows.go), some write and read
 // ConfigMaps through every agent (registers.go), and one compares the servers' replicas (replicas.go).
 // On a cluster with short retention, the workflows also fill the servers' disks and the archive, which archive.go and logs.go audit.
+// They then hand on artifacts too (artifacts.go). What needs much memory is in heavy.go.
 package workload
 
 import (
@@ -35,19 +36,21 @@ type Workload struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	// serial numbers the submissions and the written values. finished counts the workflows that have ended, except bulky ones.
+	// serial numbers the submissions and the written values. finished counts the workflows that have ended, of those in kinds.
 	serial, finished atomic.Int64
 
 	mu          sync.Mutex
 	submissions []ledger.Submission
-	calls       []history.Call
-	replicas    replicas
+	// lives has, for each submission, the period from before it was made until its workflow was seen to have ended.
+	lives    map[string]testcluster.Period
+	calls    []history.Call
+	replicas replicas
 }
 
 // Start begins a workload, and returns once some of its workflows have finished.
 func Start(t testing.TB, c *testcluster.Cluster, name string) *Workload {
 	t.Helper()
-	w := &Workload{t: t, cluster: c, name: name, startedAt: time.Now(), replicas: replicas{digests: map[uint64]digest{}}}
+	w := &Workload{t: t, cluster: c, name: name, startedAt: time.Now(), replicas: replicas{digests: map[uint64]digest{}}, lives: map[string]testcluster.Period{}}
 	w.ctx, w.stop = context.WithCancel(t.Context())
 	t.Cleanup(w.Stop)
 	// Two submitters of each kind compete for its limits.
@@ -59,6 +62,7 @@ func Start(t testing.TB, c *testcluster.Cluster, name string) *Workload {
 			w.workers.Go(func() { w.runWorkflow(bulky) })
 		}
 		w.repeat(bulkyPause, func() { w.runWorkflow(bulky) })
+		w.repeat(submitPause, func() { w.runWorkflow(handing) })
 	}
 	for _, m := range c.Members() {
 		w.repeat(callPause, w.caller(m))
