@@ -172,7 +172,7 @@ func (c *chaos) run(t *testing.T) {
 }
 
 // chaosErrors are the reasons for which a task may end as Error. The audit requires a matching fault for the last two.
-var chaosErrors = []string{"its node", "which holds the artifact", "supervisor died", "no space left"}
+var chaosErrors = []string{"its node", "which holds it, was lost", "supervisor died", "no space left"}
 
 // mixedRound starts a cluster of the first release. Every spacing faults it takes a step of the upgrade.
 func (c *chaos) mixedRound(t *testing.T, spacing int) {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/ledger"
@@ -33,10 +34,10 @@ type Heavy struct {
 	*Workload
 	client  *api.Client
 	readers sync.WaitGroup
-	// submitted has the workflows that were acknowledged. large is the one that is read, and whole the checksum of its JSON.
+	// submitted has the workflows that were acknowledged. large is the one that is read, and whole the checksum of its first reply.
 	submitted []string
 	large     string
-	whole     uint32
+	whole     atomic.Uint32
 }
 
 // StartHeavy runs a workflow whose steps share a large value, for Read to fetch.
@@ -46,10 +47,6 @@ func (w *Workload) StartHeavy() *Heavy {
 	w.t.Cleanup(h.readers.Wait)
 	h.large = h.run("large", loop(sharers, `inputs: {parameters: [{name: shared, value: "{{workflow.parameters.shared}}"}]}, suspend: {duration: "0"}`))
 	h.await(h.large)
-	w.cluster.Await("the large workflow is read", func(ctx context.Context) (err error) {
-		h.whole, err = h.read(ctx, w.cluster.Leader())
-		return err
-	})
 	return h
 }
 
@@ -124,7 +121,11 @@ func (h *Heavy) Read() (wait func() int) {
 		h.readers.Go(func() {
 			var sum uint32
 			sum, errs[i] = h.read(h.t.Context(), m)
-			if errs[i] == nil && sum != h.whole {
+			if errs[i] != nil {
+				return
+			}
+			h.whole.CompareAndSwap(0, sum)
+			if sum != h.whole.Load() {
 				h.t.Errorf("the large workflow reads differently through %s", m)
 			}
 		})
