@@ -15,10 +15,10 @@ var handing = workflowKind{
 	name: "handing", stages: [][]string{{"a"}, {"b"}},
 	main: fmt.Sprintf(`steps: [[{name: a, %s}], [{name: wait, inline: {suspend: {duration: "1"}}}], [{name: b, template: task,
     arguments: {parameters: [{name: step, value: b}], artifacts: [{name: in, from: "{{steps.a.outputs.artifacts.out}}"}]}}]]`, callTask("a")),
-	inputs: "artifacts: [{name: in, path: in, optional: true}]",
+	inputs: "artifacts: [{name: in, path: '$DIR/in-{{pod.name}}', optional: true}]",
 	fields: "outputs: {artifacts: [{name: out, path: out, archive: {none: {}}}]}",
 	retry:  `backoff: {duration: "1"}`,
-	work: `[ {{inputs.parameters.step}} = a ] || [ "$(cat in)" = {{workflow.name}} ] || exit 2
+	work: `[ {{inputs.parameters.step}} = a ] || [ "$(cat '$DIR/in-{{pod.name}}')" = {{workflow.name}} ] || exit 2
 until printf %s {{workflow.name}} >out; do sleep 0.1; done`,
 }
 

@@ -44,6 +44,8 @@ func (l attemptLog) flawFromNode() string {
 		least = logLines
 	}
 	switch {
+	case l.unsynced && len(l.notices) == 1 && strings.Contains(l.notices[0].Text, "no longer has this log"):
+		return l.flawInEnd()
 	case len(l.lines) > logLines || !slices.Equal(l.lines, whole[:len(l.lines)]):
 		return "has lines that are doubled, out of order or another's"
 	case len(l.lines) < least:
@@ -54,15 +56,25 @@ func (l attemptLog) flawFromNode() string {
 	return ""
 }
 
+// end returns the lines as one text. An end that the servers keep is bounded in bytes, so it may begin within a line, after three dots.
+func (l attemptLog) end() string { return strings.TrimPrefix(strings.Join(l.lines, "\n"), "...") }
+
+// flawInEnd says what is wrong with the end that the servers have kept of a log which its node has lost, or returns "".
+func (l attemptLog) flawInEnd() string {
+	switch whole := strings.Join(wholeLog(l.Allocation), "\n"); {
+	case l.Phase == api.Failed && (len(l.lines) < 2 || !strings.HasSuffix(whole, l.end())):
+		return "has lost its end with its node"
+	case !strings.Contains(whole, l.end()):
+		return "has lines that are doubled, out of order or another's"
+	}
+	return ""
+}
+
 // flawWithoutNode says what is wrong with a log that was read while its node was down, or returns "". fromNode is what the node gave before.
 func (l attemptLog) flawWithoutNode(fromNode []string) string {
-	// An end is bounded in bytes, so it may begin within a line, after three dots.
-	whole, end := strings.Join(fromNode, "\n"), strings.TrimPrefix(strings.Join(l.lines, "\n"), "...")
-	// The servers may have an end that the node has since lost.
-	if written := strings.Join(wholeLog(l.Allocation), "\n"); l.unsynced && end != "" && strings.Contains(written, end) {
-		whole = written[:strings.LastIndex(written, end)+len(end)]
-	}
-	switch {
+	switch whole, end := strings.Join(fromNode, "\n"), l.end(); {
+	case l.unsynced:
+		return l.flawInEnd()
 	case !strings.HasSuffix(whole, end):
 		return "is not the end of what its node has"
 	case l.Phase == api.Failed && len(l.lines) < 2:

@@ -94,6 +94,7 @@ type workflowKind struct {
 	fields, container string
 	claims            []ledger.Claim
 	// inputs and retry are extra YAML for the task's inputs and its retryStrategy, and work is extra lines for its script.
+	// In these, $DIR stands for the cluster's folder.
 	inputs, retry, work string
 	// ttl, if set, is its ttlStrategy. It applies only under short retention, so that other tests find every workflow in the list.
 	ttl time.Duration
@@ -150,7 +151,7 @@ func (w *Workload) file(k workflowKind, id string) []byte {
 	if k.ttl != 0 && w.cluster.ShortRetention {
 		ttl = fmt.Sprintf("secondsAfterCompletion: %.0f", k.ttl.Seconds())
 	}
-	return fmt.Appendf(nil, `apiVersion: v1
+	file := fmt.Sprintf(`apiVersion: v1
 kind: ConfigMap
 metadata: {name: limits}
 data: {pool: "%d"}
@@ -166,6 +167,7 @@ spec:
   - {name: main, inputs: {parameters: [{name: ballast}]}, %s}
   - {name: task, inputs: {parameters: [{name: step}], %s}, container: {%s}, retryStrategy: {%s, %s}, %s}
 `, permits, id, k.name, ttl, ballastOf(id, k.ballast), k.main, k.inputs, container, retryOnError, k.retry, k.fields)
+	return []byte(strings.ReplaceAll(file, "$DIR", w.cluster.Dir))
 }
 
 // script returns a task's shell script. The task works out its node's name from its own folder, so that nothing in the
