@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
@@ -20,6 +21,7 @@ const flushBytes = 64 << 10
 
 // Writer writes one log. It creates nothing until there is a line to keep.
 // Lines that the disk refuses are dropped, so that a full disk never blocks a task; Close reports the first such error.
+// Once the disk has been full, all later lines are dropped too. The log is then cut short, and has no hole that nobody would notice.
 type Writer struct {
 	dir     string
 	changed func(error)
@@ -129,7 +131,10 @@ func (w *Writer) flush() {
 	if len(w.pending) == 0 {
 		return
 	}
-	err := w.write(w.pending)
+	err := w.firstErr
+	if !disk.IsFull(err) {
+		err = w.write(w.pending)
+	}
 	w.recordError(err)
 	w.pending = w.pending[:0]
 	w.changed(err)
