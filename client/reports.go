@@ -80,7 +80,8 @@ func (s *session) addHealth(ctx context.Context, request *msg.ReportRequest) {
 	if _, changed := chans.Take(s.monitor.Changed()); changed {
 		s.outbox.addHealth()
 	}
-	if request.Health = s.outbox.takeHealth(); request.Health != nil {
+	request.Health = s.outbox.takeHealth()
+	if request.Health != nil {
 		request.Health.Problems = s.Problems()
 	}
 }

@@ -87,7 +87,7 @@ func spawn(command Command) (pid int, err error) {
 	}
 
 	// The pipe is for emulators, which give the child a copy of the memory.
-	for err = unix.EINTR; err == unix.EINTR; { //nolint:errorlint // a bare errno
+	for err = unix.EINTR; err == unix.EINTR; {
 		_, err = unix.Read(pipe[0], unsafe.Slice((*byte)(unsafe.Pointer(failure)), unsafe.Sizeof(*failure)))
 	}
 	if *failure == 0 {
