@@ -48,12 +48,12 @@ func TestATaskWaitsForANodeThatSuitsIt(t *testing.T) {
 	f.Run(0, "why", strict).Prints("big, has the taint spot:NoSchedule")
 }
 
-func TestADrainMovesATaskThatRetriesErrors(t *testing.T) {
+func TestADrainMovesATaskThatHasARetryStrategy(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	gate := f.Gate("gate")
 	f.join("old", "-driver", "raw_exec")
-	name := f.Submit(workflow("", script("main", "echo ran >> $DIR/ledger; read -r _ < $DIR/gate", "retryStrategy: {limit: 1, retryPolicy: OnError}")))
+	name := f.Submit(workflow("", script("main", "echo ran >> $DIR/ledger; read -r _ < $DIR/gate", "retryStrategy: {limit: 1}")))
 	f.AwaitLines("ledger", 1)
 	f.Run(0, "node", "drain", "old", "--deadline", "0s", "--wait")
 	f.Run(0, "why", name).Prints("old, is draining")
