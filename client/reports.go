@@ -165,6 +165,9 @@ func (o *outbox) batch() *msg.ReportRequest {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	request := &msg.ReportRequest{Cleaned: slices.Clone(o.cleaned[:min(len(o.cleaned), batchReports)]), Undeleted: map[uint64]string{}}
+	if o.health != nil {
+		request.Registered = o.health.Registered
+	}
 	size := 0
 	for _, id := range request.Cleaned {
 		if cause, failed := o.undeleted[id]; failed {

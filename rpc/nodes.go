@@ -3,6 +3,7 @@ package rpc
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
@@ -116,13 +117,22 @@ func (e *endpoints) report(ctx context.Context, r *msg.ReportRequest) (*msg.Empt
 			writes = append(writes, msg.Write{Event: msg.ReportEvent{Node: r.Node, Report: structs.AllocationReport{ID: id, End: end}, Registered: health.Registered}})
 		}
 	}
+	var fenced []structs.AllocationID
 	for _, report := range r.Reports {
-		writes = append(writes, msg.Write{Event: msg.ReportEvent{Node: r.Node, Report: report}})
+		event := msg.ReportEvent{Node: r.Node, Report: report}
+		if report.End != nil && report.End.NeverStarted {
+			event.Registered, fenced = r.Registered, append(fenced, report.ID)
+		}
+		writes = append(writes, msg.Write{Event: event})
 	}
 	for _, cleanup := range r.Cleaned {
 		writes = append(writes, msg.Write{Event: msg.CleanedEvent{Node: r.Node, Cleanup: cleanup, Undeleted: r.Undeleted[cleanup]}})
 	}
 	outcomes, err := e.Leader.Write(ctx, writes...)
+	// The node must not forget an end that was void. If it still stands by that, it says so again under its new registration.
+	if slices.ContainsFunc(fenced, func(id structs.AllocationID) bool { return e.Store.View().Allocation(r.Node, id) != nil }) {
+		err = cmp.Or[error](err, msg.Errorf(msg.CodeUnavailable, "the node has registered again since it made this report"))
+	}
 	return &msg.Empty{}, cmp.Or(err, firstRefusal(outcomes))
 }
 

@@ -22,7 +22,8 @@ func (tx *txn) steer(s *structs.Step, demand *structs.Demand, starts *structs.Fa
 		attempt = tx.read(s.Boundary)
 		failedOn = attempt.FailedOn()
 	}
-	if failedOn = tx.sparingOne(demand, failedOn); len(failedOn) > 0 && tx.hasAntiAffinity(attempt) {
+	failedOn = tx.sparingOne(demand, failedOn)
+	if len(failedOn) > 0 && tx.hasAntiAffinity(attempt) {
 		demand.Barred = failedOn
 	} else {
 		demand.Avoided = failedOn

@@ -27,7 +27,7 @@ func (*panickingStore) Delete(context.Context, string) error                 { p
 func TestAPanicInAStoreOrAReaderIsAnError(t *testing.T) {
 	const want = "panicked: bad byte"
 	original := backends["raw"]
-	backends["raw"] = func(base backend.Base) (backend.Backend, error) { return &panickingStore{base}, nil }
+	backends["raw"] = func(base backend.Base) (backend.Backend, error) { return &panickingStore{base}, nil } //nolint:unparam // the type of backends
 	defer func() { backends["raw"] = original }()
 	s, dir := Open(t.TempDir()), t.TempDir()
 	for _, packing := range []structs.Packing{structs.PackingNone, structs.PackingTar, structs.PackingZip} {

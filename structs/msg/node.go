@@ -131,6 +131,9 @@ type ReportRequest struct {
 	Undeleted map[uint64]string
 	// Health, if set, is committed before the rest, so that a task which the node hands back is not placed on it again.
 	Health *NodeHealth `codec:",omitempty"`
+	// Registered is the node's registration. A report that a task never started counts only under the latest one:
+	// a supervisor that could not record that may since have been replaced by one that runs the task.
+	Registered structs.Index `codec:",omitempty"`
 }
 
 // NodeHealth is what keeps a node from working.
