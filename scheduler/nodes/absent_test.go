@@ -1,6 +1,7 @@
 package nodes_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/internal/limittest"
+	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -104,5 +106,33 @@ func TestTheKeysOfAPurgedNodeAreForgottenUnlessItReturns(t *testing.T) {
 	expect(limits.OrphanAge, "laptop stays")
 	if f.WakeAt() != 0 {
 		t.Error("the sweeps go on, though every key has its node")
+	}
+}
+
+// BenchmarkAShortTask shows what the absent nodes cost the rest of the cluster.
+func BenchmarkAShortTask(b *testing.B) {
+	for _, absent := range []int{0, limits.AbsentNodes.Max} {
+		b.Run(fmt.Sprint(absent, " absent nodes"), func(b *testing.B) {
+			world := sim.NewWorld()
+			world.Unchecked = true
+			var rows []structs.Row
+			for i := range absent + 1 {
+				rows = append(rows, &structs.Node{ID: structs.NodeID(fmt.Sprint(i)), Status: structs.NodeLost, Abilities: sim.Able, MaxTasks: 1})
+			}
+			submit, err := world.Load([]byte("metadata: {generateName: w-}\nspec: {entrypoint: main, templates: [{name: main, container: {command: [x]}}]}"))
+			_, registerErr := world.Do(msg.RegisterEvent{Node: *rows[0].(*structs.Node)})
+			if err := errors.Join(err, registerErr, world.Edit(rows[1:], nil)); err != nil {
+				b.Fatal(err)
+			}
+			for b.Loop() {
+				_, err := world.Do(submit...)
+				a := world.Allocations()[0]
+				end := &structs.TaskEnd{At: world.Now, ExitCode: new(0)}
+				_, endErr := world.Do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: world.Now, End: end}})
+				if err := errors.Join(err, endErr); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }
