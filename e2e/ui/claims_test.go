@@ -13,3 +13,11 @@ func TestTheClusterPageShowsClaimsAndWhatADrainLeaves(t *testing.T) {
 	b.sees(".node", "stay on it", "no other node")
 	b.sees("tr", "cache", "Ready, draining")
 }
+
+func TestTheClusterPageFollowsKeyedArtifacts(t *testing.T) {
+	a, b := dev(t, "/ui/cluster", "-name", "only")
+	b.sees(".node", "Disk budget", "Keep budget")
+	a.Submit("metadata: {name: w}\nspec: {entrypoint: m, templates: [{name: m, container: {command: [touch, " + a.Dir + "/out]}, " +
+		"outputs: {artifacts: [{name: out, path: " + a.Dir + "/out, s3: {key: reports/march}}]}}]}\n")
+	b.sees("tr", "reports/march", "default", "only")
+}
