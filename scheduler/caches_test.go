@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/limittest"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -21,7 +23,7 @@ func onDisk(w *sim.World) { w.UseDisk() }
 // memoize runs a loop whose items are memoized in a cache, from first to last, and returns how many of them ran.
 func (s *story) memoize(namespace, cache string, first, last int) (ran int) {
 	s.t.Helper()
-	before := s.world.View().Cluster().LastAllocation
+	before := s.tasksRun()
 	s.do(s.load(fmt.Sprintf(`
 metadata: {generateName: w-, namespace: %s}
 spec:
@@ -35,7 +37,16 @@ spec:
     container: {command: [echo, "{{inputs.parameters.x}}%s"]}
 `, namespace, first, last, cache, filler(1000)))...)
 	s.runTasks()
-	return int(s.world.View().Cluster().LastAllocation - before)
+	return s.tasksRun() - before
+}
+
+func (s *story) tasksRun() (n int) {
+	for step := range state.All[*structs.Step](s.world.View().Reader) {
+		if step.Allocation != 0 {
+			n++
+		}
+	}
+	return n
 }
 
 // entries returns all that users see in a cache of the default namespace.
@@ -79,7 +90,9 @@ func (s *story) measure() *traffic {
 }
 
 func TestASaveCostsTheSameInALargeCacheAndAHitWritesNoEntry(t *testing.T) {
-	s := newStory(t, func(w *sim.World) { w.UseDisk(); w.Unchecked = true })
+	testenv.Slow(t)
+	s := newStory(t, onDisk)
+	s.world.Unchecked = true
 	empty := s.measure()
 	s.memoize(sim.Namespace, "c", 0, 0)
 	small := empty.bytes
@@ -253,4 +266,31 @@ func TestANewCacheNeedsRoomAmongItsNamespacesObjects(t *testing.T) {
 	}
 	s.wantKeys("c", "k000 k002")
 	s.wantKeys("d", "")
+}
+
+func TestAnEntryPinsItsArtifactsOnlyInItsNamespaceAndWhileItLasts(t *testing.T) {
+	s := newStory(t, onDisk)
+	seed := func(text string) {
+		s.do(msg.ApplyEvent{ConfigMaps: []*structs.ConfigMap{cacheOf("c", map[string]string{"k": text})}})
+	}
+	seed(`{"savedAt": 1, "artifacts": [{"Held": {"Allocation": 7}}, {"Held": {"Allocation": 7}}, {"Held": {"Allocation": 8, "Kept": true}}]}`)
+	if v := s.world.View(); !v.IsPinned(7, sim.Namespace) || !v.IsPinned(7, structs.AllNamespaces) || v.IsPinned(7, "other") || v.IsPinned(8, sim.Namespace) {
+		t.Errorf("the pins are %+v", slices.Collect(state.All[*structs.CachePin](v.Reader)))
+	}
+	seed(`{"savedAt": 2}`)
+	if s.world.View().IsPinned(7, sim.Namespace) {
+		t.Error("the pin has outlived its entry")
+	}
+}
+
+func TestAnEntryDoesNotOutlastItsMaxAgeWhenTheClockIsSetBack(t *testing.T) {
+	s := newStory(t, plain)
+	for i, wantRuns := range []int{1, 1, 2} {
+		s.do(s.load(bigWorkflow(fmt.Sprint("w", i), echoes+`, memoize: {key: k, maxAge: 90m, cache: {configMap: {name: c}}}`))...)
+		s.runTasks()
+		if runs := s.tasksRun(); runs != wantRuns {
+			t.Errorf("%d hours back, the task has run %d times", i, runs)
+		}
+		s.world.Now = s.world.Now.Add(-time.Hour)
+	}
 }
