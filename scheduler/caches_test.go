@@ -222,7 +222,8 @@ func TestACacheOfFormat1GivesHitsBeforeDuringAndAfterItsMigration(t *testing.T) 
 				entries++
 			}
 		}
-		if mostEntries = max(mostEntries, entries); !maps.Equal(s.entries("c"), old) {
+		mostEntries = max(mostEntries, entries)
+		if !maps.Equal(s.entries("c"), old) {
 			t.Errorf("after plan %d the cache shows something else", plan.Index())
 		}
 		s.world.NewLeader()

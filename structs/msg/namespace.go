@@ -21,6 +21,7 @@ func (e SubmitEvent) InNamespace() string          { return e.Namespace }
 func (e DeleteConfigMapEvent) InNamespace() string { return e.Namespace }
 func (e DeleteSecretEvent) InNamespace() string    { return e.Namespace }
 func (e DeleteObjectEvent) InNamespace() string    { return e.Namespace }
+func (e DeleteKeyEvent) InNamespace() string       { return e.Namespace }
 func (e SuspendCronEvent) InNamespace() string     { return e.Namespace }
 func (e LimitEvent) InNamespace() string           { return lockNamespace(e.Namespace, e.Lock) }
 func (e DeleteLockEvent) InNamespace() string      { return lockNamespace(e.Namespace, e.Lock) }
