@@ -295,3 +295,17 @@ func TestAnEntryDoesNotOutlastItsMaxAgeWhenTheClockIsSetBack(t *testing.T) {
 		s.world.Now = s.world.Now.Add(-time.Hour)
 	}
 }
+
+func TestFilesDoNotPileUpInACacheThatIsImporting(t *testing.T) {
+	s := newStory(t, onDisk)
+	file := func(key string) msg.Event {
+		return msg.ApplyEvent{ConfigMaps: []*structs.ConfigMap{cacheOf("c", map[string]string{key: "{}"})}}
+	}
+	limittest.Lower(t, &limits.ConfigMapBytes, len("a{}b{}"))
+	if refusals := s.do(file("a"), file("b"), file("c")); strings.Count(refusals, "refused (overloaded): the cache c is still taking in") != 1 {
+		t.Errorf("got %q", refusals)
+	}
+	s.wantKeys("c", "a b")
+	s.do(file("c"))
+	s.wantKeys("c", "a b c")
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -17,7 +18,12 @@ func (c Catalog) Check(e msg.ApplyEvent) *msg.Error {
 		}
 	}
 	for _, given := range e.ConfigMaps {
-		next, _ := apply.ConfigMap(c.Draft.Reader, c.Draft.ConfigMap(given.Namespace, given.Name), given)
+		old := c.Draft.ConfigMap(given.Namespace, given.Name)
+		next, _ := apply.ConfigMap(c.Draft.Reader, old, given)
+		// Files that come faster than their entries are imported would pile up in one row, which each of them writes again.
+		if !e.CreateOnly && old != nil && next.Bytes() > limits.ConfigMapBytes.Max && old.HasEntries() {
+			return msg.Errorf(msg.CodeOverloaded, "the cache %s is still taking in the entries of an earlier file; try again in a moment", old.Name)
+		}
 		add(next)
 	}
 	for _, secret := range e.Secrets {
