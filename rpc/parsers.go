@@ -31,11 +31,8 @@ func (p parserSlots) acquire(ctx context.Context, fileBytes int) (release func()
 	return func() { slots.Release(1) }, slots.Acquire(ctx, 1)
 }
 
-// parseBytes estimates the memory for parsing, validating and compiling a file.
-func parseBytes(size manifest.Size) int {
-	const perValue, perByte = 512, 16
-	return perValue*size.Values + perByte*size.Bytes
-}
+// These estimate the memory for parsing, validating and compiling a file. A value that an alias repeats is parsed only once, and so takes less.
+const bytesPerByte, bytesPerValue, bytesPerExpandedValue = 16, 512, 128
 
 // parseRoom is the memory and the slot with which one file is parsed.
 type parseRoom struct {
@@ -49,7 +46,8 @@ type parseRoom struct {
 // enter waits for the room to parse a file. Unless it fails, the caller must leave that. The memory stays with the request.
 func (p parserSlots) enter(ctx context.Context, data []byte) (*parseRoom, error) {
 	room := &parseRoom{ctx: ctx}
-	if err := room.need(manifest.Estimate(data)); err != nil {
+	size := manifest.Estimate(data)
+	if err := room.need(bytesPerByte*size.Bytes + bytesPerValue*size.Values); err != nil {
 		return nil, err
 	}
 	release, err := p.acquire(ctx, len(data))
@@ -57,8 +55,8 @@ func (p parserSlots) enter(ctx context.Context, data []byte) (*parseRoom, error)
 	return room, err
 }
 
-func (r *parseRoom) need(size manifest.Size) error {
-	r.bytes = parseBytes(size)
+func (r *parseRoom) need(bytes int) error {
+	r.bytes = bytes
 	account := memory.Of(r.ctx)
 	if err := account.CheckPossible("parsing the file", r.bytes); err != nil {
 		return err
@@ -68,9 +66,9 @@ func (r *parseRoom) need(size manifest.Size) error {
 
 // expand is manifest.Options.Expand. A file that its aliases make much larger gives up its slot, and waits for more memory.
 func (r *parseRoom) expand(size manifest.Size) error {
-	if parseBytes(size) > max(2*r.bytes, memory.FreeBytes) {
+	if bytes := bytesPerByte*size.Bytes + bytesPerExpandedValue*size.Values; bytes > max(2*r.bytes, memory.FreeBytes) {
 		r.leave()
-		r.refusal = r.need(size)
+		r.refusal = r.need(bytes)
 	}
 	return r.refusal
 }

@@ -59,12 +59,19 @@ type accountingCaller struct{ servers transport.Caller }
 
 func (c accountingCaller) Call(ctx context.Context, method string, request, reply any) error {
 	account := memory.Of(ctx)
-	query, reads := request.(msg.Query)
-	if _, logs := request.(*msg.StepLogsRequest); logs || reads && query.Options().Index != 0 {
+	if mayBlock(request) {
 		account.Release()
 	}
 	account.About(request)
 	return c.servers.Call(ctx, method, request, reply)
+}
+
+func mayBlock(request any) bool {
+	if logs, ok := request.(*msg.StepLogsRequest); ok {
+		return logs.Part.Wait > 0
+	}
+	query, reads := request.(msg.Query)
+	return reads && query.Options().Index != 0
 }
 
 // Middleware turns a route into a handler, with the checks that every request goes through.
