@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/api"
@@ -190,4 +191,27 @@ func TestAWaitingRequestHoldsNoMemory(t *testing.T) {
 			}
 		}
 	})
+}
+
+func BenchmarkReads(b *testing.B) {
+	c := servertest.New(b)
+	for name, tasks := range map[string]int{"small": 3, "medium": 600, "large": 20_000} {
+		c.Submit(servertest.Sharing(name, tasks, 10))
+		c.AwaitSteps(name, tasks+6)
+	}
+	handler := newHandler(Config{Servers: c.Methods(), Memory: memory.NewBudget(math.MaxInt), Logger: hclog.NewNullLogger()})
+	for name, target := range map[string]string{
+		"header": "small?nodes=false&spec=false", "small": "small", "medium": "medium", "large": "large", "steps": "medium/steps",
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				reply := &httptest.ResponseRecorder{}
+				handler.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "http://localhost/v1/workflow/"+target, nil))
+				if reply.Code != http.StatusOK {
+					b.Fatal(reply.Code)
+				}
+			}
+		})
+	}
 }
