@@ -114,6 +114,13 @@ func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.Sear
 			skip--
 			continue
 		}
+		var d *msg.WorkflowDetail
+		if !p.isFull(len(reply.Items), pageBytes) {
+			if d, err = searchItem(ctx, r, workflowView{view: view, header: w}, pageBytes); err != nil {
+				return nil, err
+			}
+			pageBytes += memory.SizeOf(d)
+		}
 		if p.isFull(len(reply.Items), pageBytes) {
 			reply.Next = cursorAt(numberPosition(after))
 			if !r.Count {
@@ -122,12 +129,7 @@ func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.Sear
 			reply.Remaining++
 			continue
 		}
-		d, err := searchItem(ctx, r, workflowView{view: view, header: w}, pageBytes)
-		if err != nil {
-			return nil, err
-		}
 		reply.Items, after = append(reply.Items, d), position
-		pageBytes += memory.SizeOf(d)
 		if err := memory.Of(ctx).Need(ctx, memory.Copies*pageBytes); err != nil {
 			return nil, err
 		}

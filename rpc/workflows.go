@@ -30,11 +30,14 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*m
 		reply.Workflow.Spec = &metadata
 		return reply, nil
 	}
+	reply.Large = r.Steps && (r.InParts || r.UnlessLarge) && isLarge(f.header)
+	if reply.Large && r.UnlessLarge {
+		return reply, nil
+	}
 	if err := f.unpack(ctx); err != nil {
 		return nil, err
 	}
-	if r.Steps && r.InParts && isLarge(f.header) {
-		reply.InParts = true
+	if reply.Large {
 		return reply, e.sendInParts(ctx, f, r)
 	}
 	if r.Steps {

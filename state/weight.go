@@ -9,8 +9,7 @@ func Weight(row structs.Row) int {
 	case nil:
 		return 0
 	case *structs.Step:
-		return 2*fixed + len(r.Path) + len(r.DisplayName) + len(r.Message) + parametersWeight(r.Inputs) + parametersWeight(r.Outputs) +
-			structs.ArtifactsWeight(r.InputArtifacts) + structs.ArtifactsWeight(r.OutputArtifacts) + fixed*len(r.Members) + len(r.Note) + len(r.Problem) + r.LogTail.Bytes()
+		return 2*fixed + r.TextBytes()
 	case *structs.Global:
 		if r.Artifact != nil {
 			return fixed + r.Artifact.Weight()
@@ -30,7 +29,7 @@ func Weight(row structs.Row) int {
 	case *structs.Chunk:
 		return fixed + len(r.Data)
 	case *structs.Spec:
-		return fixed + len(r.JSON) + len(r.Linked) + structs.ObjectBytes(r.Templates) + parametersWeight(r.Parameters) + r.RetryBytes()
+		return fixed + len(r.JSON) + len(r.Linked) + structs.ObjectBytes(r.Templates) + structs.ParametersWeight(r.Parameters) + r.RetryBytes()
 	case *structs.Allocation:
 		return fixed + r.Task.Bytes() + r.Task.SecretBytes() + failedStartsWeight(r.FailedStarts)
 	case *structs.ConfigMap:
@@ -44,13 +43,6 @@ func Weight(row structs.Row) int {
 	default:
 		return fixed
 	}
-}
-
-func parametersWeight(parameters []structs.Parameter) (n int) {
-	for _, p := range parameters {
-		n += 16 + len(p.Name) + len(p.Text) + len(p.Hash)
-	}
-	return n
 }
 
 func failedStartsWeight(f *structs.FailedStarts) int {

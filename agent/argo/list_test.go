@@ -104,7 +104,7 @@ func TestAListWithoutALimitIsWholeHoweverHeavy(t *testing.T) {
 	testenv.Slow(t)
 	s := newSite(t)
 	for i := range 5 {
-		s.Submit(fmt.Sprintf("metadata: {name: w%d}\nspec: {entrypoint: t, templates: [{name: t, script: {command: [sh], source: %s}}]}", i, strings.Repeat("x", 3<<20)))
+		s.Submit(fmt.Sprintf("metadata: {name: w%d}\nspec: {entrypoint: t, templates: [{name: t, script: {command: [sh], source: %s}}]}", i, strings.Repeat("x", 5<<20)))
 	}
 	page := servertest.Call(s.Cluster, transport.WorkflowSearch, msg.SearchRequest{ListRequest: msg.ListRequest{Namespace: "default"}, Depth: msg.DepthSpec})
 	if got := get[list](s, "/api/v1/workflows/default"); len(page.Items) != 3 || got.names() != "w4 w3 w2 w1 w0" || got.Metadata.Continue != "" {

@@ -39,10 +39,11 @@ func TestAWorkflowIsTheSameInPartsAndWhole(t *testing.T) {
 	var parts int
 	var inParts bool
 	s.config.Servers = interceptor(func(ctx context.Context, method string, request, reply any) error {
-		// A server of the first release ignores InParts.
+		// A server of the first release knows neither option.
 		r := request.(*msg.WorkflowRequest)
 		exchange := r.Exchange
-		r.InParts, r.Exchange = inParts, func(part msg.Part) (msg.Part, error) {
+		r.InParts, r.UnlessLarge = r.InParts && inParts, r.UnlessLarge && inParts
+		r.Exchange = func(part msg.Part) (msg.Part, error) {
 			parts++
 			return exchange(part)
 		}
@@ -74,6 +75,9 @@ func TestAWorkflowThatBreaksOffIsAnError(t *testing.T) {
 	} {
 		s.config.Servers = interceptor(func(ctx context.Context, method string, request, reply any) error {
 			r := request.(*msg.WorkflowRequest)
+			if !r.InParts {
+				return s.Methods().Call(ctx, method, r, reply)
+			}
 			first := *r
 			first.Exchange = func(part msg.Part) (msg.Part, error) {
 				if part.Offset == 2 {

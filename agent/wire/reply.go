@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"mime"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/weirflow/weir/rpc/transport"
@@ -48,7 +50,10 @@ func (x *Exchange) Reply(body any, err error) error {
 
 // Send sends a body as JSON, while it encodes it. It returns an error only if it has sent nothing, and otherwise aborts the reply.
 func (x *Exchange) Send(status int, body any) error {
-	out := &replyWriter{x: x, status: status}
+	part := replyParts.Get().(*bytes.Buffer)
+	defer replyParts.Put(part)
+	part.Reset()
+	out := &replyWriter{x: x, status: status, part: part}
 	err := WriteJSON(out, body)
 	switch {
 	case err == nil:
@@ -64,20 +69,23 @@ func (x *Exchange) Send(status int, body any) error {
 // replyPartBytes is how much of a reply is written at a time. A reply that is no longer is sent with its length.
 const replyPartBytes = 256 << 10
 
+var replyParts = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // replyWriter gathers a reply in parts. It sends the header only with the first, so an early failure can still be refused properly.
 type replyWriter struct {
 	x       *Exchange
 	status  int
-	part    []byte
+	part    *bytes.Buffer
 	begun   bool
 	failure error
 }
 
 func (w *replyWriter) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0 && w.failure == nil; {
-		n := min(len(rest), replyPartBytes-len(w.part))
-		w.part, rest = append(w.part, rest[:n]...), rest[n:]
-		if len(w.part) == replyPartBytes {
+		n := min(len(rest), replyPartBytes-w.part.Len())
+		w.part.Write(rest[:n])
+		rest = rest[n:]
+		if w.part.Len() == replyPartBytes {
 			w.flush(limits.StreamTimeout)
 		}
 	}
@@ -85,12 +93,12 @@ func (w *replyWriter) Write(p []byte) (int, error) {
 }
 
 func (w *replyWriter) end() {
-	w.part = append(w.part, '\n')
+	w.part.WriteByte('\n')
 	if w.begun {
 		w.flush(limits.StreamTimeout)
 		return
 	}
-	w.x.Writer.Header().Set("Content-Length", strconv.Itoa(len(w.part)))
+	w.x.Writer.Header().Set("Content-Length", strconv.Itoa(w.part.Len()))
 	w.flush(limits.ReplyTimeout)
 }
 
@@ -107,8 +115,8 @@ func (w *replyWriter) flush(timeout time.Duration) {
 		w.begun, w.x.Status = true, w.status
 		w.x.Writer.WriteHeader(w.status)
 	}
-	_, w.failure = w.x.write(w.part, timeout)
-	w.part = w.part[:0]
+	_, w.failure = w.x.write(w.part.Bytes(), timeout)
+	w.part.Reset()
 }
 
 // write writes bytes that the caller must take within a timeout, or sooner if another request waits for this one's memory.

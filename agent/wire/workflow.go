@@ -21,20 +21,36 @@ type Workflow struct {
 	stop func()
 }
 
+var errSenderStopped = msg.Errorf(msg.CodeUnavailable, "the server that was sending the workflow has stopped")
+
 // OpenWorkflow begins to read a workflow. Close must be called unless there is an error.
 func (x *Exchange) OpenWorkflow(request msg.WorkflowRequest) (*Workflow, error) {
+	first := request
+	first.UnlessLarge = true
+	reply, err := Ask(x, transport.WorkflowGet, &first)
+	if err != nil {
+		return nil, err
+	}
+	if !reply.Large {
+		return &Workflow{Detail: reply.Workflow, QueryMeta: reply.QueryMeta}, nil
+	}
+	request.Index, request.InParts = 0, true // The wait is over.
+	return x.openInParts(request)
+}
+
+// openInParts makes the call in a coroutine, which goes on whenever the next part is wanted.
+func (x *Exchange) openInParts(request msg.WorkflowRequest) (*Workflow, error) {
 	var (
 		reply *msg.WorkflowReply
 		err   error
 		w     Workflow
 	)
-	request.InParts = request.Steps
 	next, stop := iter.Pull(func(yield func(msg.Part) bool) {
 		var taken int64
 		request.Exchange = func(part msg.Part) (msg.Part, error) {
 			if part.Offset != taken {
 				// The call has been tried again, on another state.
-				return msg.Part{}, msg.Errorf(msg.CodeUnavailable, "the server that was sending the workflow has stopped")
+				return msg.Part{}, errSenderStopped
 			}
 			taken++
 			if wanted := yield(part); !wanted {
@@ -59,8 +75,8 @@ func (x *Exchange) OpenWorkflow(request msg.WorkflowRequest) (*Workflow, error) 
 			}
 		}
 		// A later try that finds the workflow small or gone answers without any part.
-		if err == nil && !reply.InParts {
-			err = msg.Errorf(msg.CodeUnavailable, "the server that was sending the workflow has stopped")
+		if err == nil && !reply.Large {
+			err = errSenderStopped
 		}
 		if err != nil {
 			yield(nil, err)

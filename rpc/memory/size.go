@@ -3,6 +3,8 @@ package memory
 import (
 	"reflect"
 	"sync"
+
+	"github.com/weirflow/weir/structs"
 )
 
 const (
@@ -23,9 +25,14 @@ func behind(v reflect.Value) (n int) {
 	case reflect.String:
 		return v.Len()
 	case reflect.Pointer, reflect.Interface:
-		if !v.IsNil() {
-			return int(v.Elem().Type().Size()) + behind(v.Elem())
+		if v.IsNil() {
+			return 0
 		}
+		// Steps are by far the most common rows, and walking one's fields would take as long as encoding it.
+		if step, ok := reflect.TypeAssert[*structs.Step](v); ok {
+			return StepBytes + step.TextBytes()
+		}
+		return int(v.Elem().Type().Size()) + behind(v.Elem())
 	case reflect.Slice:
 		if v.Len() == 0 {
 			return 0

@@ -16,14 +16,16 @@ type WorkflowRequest struct {
 	Brief bool
 	// InParts lets a large workflow come through the Stream: first all but its steps, and then its Nodes, a few at a time.
 	InParts bool `codec:",omitempty"`
+	// UnlessLarge asks only to be told of a large workflow, for a caller that would rather not open a Stream for a small one.
+	UnlessLarge bool `codec:",omitempty"`
 	Stream
 	QueryOptions
 }
 
-// WorkflowReply has no Workflow if there is none of that name, or if it has come InParts.
+// WorkflowReply has no Workflow if there is none of that name, or if it is Large and the request has InParts or UnlessLarge.
 type WorkflowReply struct {
 	Workflow *WorkflowDetail
-	InParts  bool `codec:",omitempty"`
+	Large    bool `codec:",omitempty"`
 	QueryMeta
 }
 
