@@ -57,13 +57,6 @@ func (tx *txn) placeAgain(s *structs.Step, allocation *structs.Allocation, end *
 	return nil, true
 }
 
-// liftBar lets a waiting task go to the nodes of its failed starts again, as its last resort.
-func (tx *txn) liftBar(s *structs.Step) {
-	place := *s.Waiter
-	tx.dequeue(s)
-	tx.requeue(s, place, place.Queue.Demand().Needs)
-}
-
 // countMounts adds an allocation to the Mounts of its fresh claims, or with -1 takes it away.
 // A claim that is left with none has no data, and comes free so that it ties no task to a node that cannot run it.
 func (tx *txn) countMounts(s *structs.Step, allocation *structs.Allocation, n int) {

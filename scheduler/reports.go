@@ -105,7 +105,9 @@ func (tx *txn) taskEnded(s *structs.Step, allocation *structs.Allocation, end *s
 	}
 	artifactErr := tx.recordArtifacts(s, allocation.Task, end.Artifacts)
 	halt := tx.haltOf(s)
-	s.Interrupted = (end.Interrupted || allocation.Stop) && !s.Dismissed && (halt == nil || halt.Mode < structs.HaltStop)
+	// A task that was given up with its node may never have heard of the order to stop.
+	obeyed := allocation.Stop && tx.Draft.Node(allocation.Node).Forfeits(allocation) == ""
+	s.Interrupted = (end.Interrupted || obeyed) && !s.Dismissed && (halt == nil || halt.Mode < structs.HaltStop)
 	switch {
 	case s.Serving && s.Halt != nil:
 		tx.daemonEnded(s, structs.PhaseFailed, s.Halt.Message)

@@ -1,7 +1,9 @@
 package scheduler
 
 import (
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
@@ -53,10 +55,7 @@ func (tx *txn) sparingOne(demand *structs.Demand, nodes []structs.NodeID) []stru
 		return nil
 	}
 	keep := 0
-	for node := range state.All[*structs.Node](tx.Draft.Reader) {
-		if node.Status == structs.NodeLost || node.Purging || !fit.Suits(demand, node) {
-			continue
-		}
+	for node := range tx.candidates(demand) {
 		at := slices.Index(nodes, node.ID)
 		if at < 0 {
 			return nodes
@@ -64,6 +63,44 @@ func (tx *txn) sparingOne(demand *structs.Demand, nodes []structs.NodeID) []stru
 		keep = max(keep, at)
 	}
 	return nodes[:keep]
+}
+
+// candidates yields the nodes that suit a demand, and that the servers have not given up.
+func (p *pass) candidates(demand *structs.Demand) iter.Seq[*structs.Node] {
+	return func(yield func(*structs.Node) bool) {
+		for node := range state.All[*structs.Node](p.Draft.Reader) {
+			if node.Status != structs.NodeLost && !node.Purging && fit.Suits(demand, node) && !yield(node) {
+				return
+			}
+		}
+	}
+}
+
+// Unbar steers the tasks afresh whose nodeAntiAffinity has left them no node, and reports whether the plan had room for that.
+func (p *pass) Unbar() bool {
+	for _, head := range slices.Collect(p.Draft.NodeQueueHeads()) {
+		if !strings.Contains(head.Queue.Name, `"barred"`) || state.First(p.candidates(head.Queue.Demand())) != nil {
+			continue
+		}
+		for _, w := range slices.Collect(p.Draft.Waiters(head.Queue)) {
+			// One that has had a failed start is steered afresh when that bar ends.
+			if !p.Draft.Has(w) || p.Draft.Step(w.Workflow, w.Step).NotBefore != 0 {
+				continue
+			}
+			p.serveWaiter(w, (*txn).steerAgain)
+			if p.Spent() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// steerAgain works out anew which nodes a waiting task is kept off. The task keeps its rank.
+func (tx *txn) steerAgain(s *structs.Step) {
+	place := *s.Waiter
+	tx.dequeue(s)
+	tx.requeue(s, place, place.Queue.Demand().Needs)
 }
 
 // inheritFailures gives an attempt the nodes on which the one before it failed, followed by those that that one avoided.

@@ -131,7 +131,7 @@ func (tx *txn) expireDeadlines(s *structs.Step) {
 		tx.endBackoff(s)
 		s.Message = ""
 		if s.Waiter != nil {
-			tx.liftBar(s)
+			tx.steerAgain(s) // The nodes of its failed starts are now only its last resort.
 		}
 	}
 	if !tx.Due(s.Deadline) && !tx.Due(s.PendingDeadline) {

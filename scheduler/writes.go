@@ -37,7 +37,7 @@ var handlers = []handler{
 	onCatalog(catalog.Catalog.CreateToken),
 	onCatalog(catalog.Catalog.RevokeToken),
 
-	onNodes(nodes.Registry.Register),
+	on((*pass).register),
 	onNodes(nodes.Registry.Leave),
 	onNodes(nodes.Registry.Silence),
 	onNodes(nodes.Registry.Health),
@@ -62,6 +62,11 @@ func onCatalog[E msg.Event](apply func(catalog.Catalog, E) msg.Outcome) handler 
 
 func onNodes[E msg.Event](apply func(nodes.Registry, E) msg.Outcome) handler {
 	return on(func(p *pass, e E) msg.Outcome { return apply(p.nodes, e) })
+}
+
+func (p *pass) register(e msg.RegisterEvent) msg.Outcome {
+	p.nodeQueues.NodeRegistered()
+	return p.nodes.Register(e)
 }
 
 // applyWrites applies as many writes as the allowance has room for, and at least one.

@@ -109,6 +109,17 @@ func TestTheKeysOfAPurgedNodeAreForgottenUnlessItReturns(t *testing.T) {
 	}
 }
 
+func TestANodeThatJoinsAFleetOfAbsentOnesGetsWork(t *testing.T) {
+	gone := []string{"a", "b", "c", "d", "e"}
+	f := newFleet(t, gone...)
+	f.leave(gone...)
+	f.submit("claims", twoStepsWithAClaim)
+	f.join("new", inPool)
+	if placed := f.Allocations(); len(placed) != 1 || placed[0].Node != "new" {
+		t.Errorf("the allocations are %v", placed)
+	}
+}
+
 // BenchmarkAShortTask shows what the absent nodes cost the rest of the cluster.
 func BenchmarkAShortTask(b *testing.B) {
 	for _, absent := range []int{0, limits.AbsentNodes.Max} {

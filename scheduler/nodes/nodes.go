@@ -25,6 +25,8 @@ type Workflows interface {
 	// Unpin deals with the waiting tasks that are pinned to a node which is purged or has handed over its claims,
 	// and reports whether the plan had room for all.
 	Unpin(structs.NodeID) bool
+	// Unbar deals with the waiting tasks that are barred from all the nodes that are left, and reports whether the plan had room for all.
+	Unbar() bool
 }
 
 // Registry changes the nodes' rows during one pass.
@@ -201,7 +203,7 @@ func (r Registry) Sweep() {
 		}
 	}
 	// Only now is it known which nodes have no tasks left. The next pass removes those that are marked.
-	if marked := r.purgeExcess(); marked {
+	if unfinished := r.purgeExcess() || !r.Workflows.Unbar(); unfinished {
 		r.More = true
 	} else {
 		r.Cluster.LostNodes = false

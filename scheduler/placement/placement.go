@@ -56,10 +56,7 @@ func (qs *Queues) Place(ctx *planning.Context, allocate Allocator) {
 		return
 	}
 	p := placer{Context: ctx, Queues: qs, allocate: allocate}
-	for node := range state.All[*structs.Node](p.Draft.Reader) {
-		p.hosts = append(p.hosts, host{})
-		p.hosts[len(p.hosts)-1].update(node)
-	}
+	p.loadHosts()
 	p.pools.dropIfStale(p.hosts, len(p.order))
 	finished := p.walk()
 	qs.inHand = nil
@@ -68,6 +65,35 @@ func (qs *Queues) Place(ctx *planning.Context, allocate Allocator) {
 		p.More = true
 	} else {
 		p.reviewReservations()
+	}
+}
+
+// loadHosts reads the nodes that are ready, or whose reservation must be dropped.
+func (p *placer) loadHosts() {
+	add := func(node *structs.Node) {
+		if node != nil && (node.Status == structs.NodeReady || node.Reservation != nil) {
+			p.hosts = append(p.hosts, host{})
+			p.hosts[len(p.hosts)-1].update(node)
+		}
+	}
+	if p.shortlist != nil {
+		for _, id := range p.shortlist {
+			add(p.Draft.Node(id))
+		}
+		return
+	}
+	all := 0
+	for node := range state.All[*structs.Node](p.Draft.Reader) {
+		add(node)
+		all++
+	}
+	// Looking a node up costs about as much as scanning past this many.
+	const lookupCost = 4
+	if len(p.hosts)*lookupCost < all {
+		p.shortlist = make([]structs.NodeID, len(p.hosts))
+		for i := range p.hosts {
+			p.shortlist[i] = p.hosts[i].ID
+		}
 	}
 }
 

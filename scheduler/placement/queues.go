@@ -28,7 +28,12 @@ type Queues struct {
 	touched map[structs.Queue]bool
 	pools   pools
 	inHand  *structs.Waiter
+	// shortlist, unless nil, has all the nodes that may be ready. It is kept while most are not, as in an autoscaled fleet.
+	shortlist []structs.NodeID
 }
+
+// NodeRegistered must be called whenever a node registers, which is the only way to become ready.
+func (qs *Queues) NodeRegistered() { qs.shortlist = nil }
 
 // InHand returns the task that Place was looking at when it panicked, or nil.
 func (qs *Queues) InHand() *structs.Waiter { return qs.inHand }
@@ -83,7 +88,7 @@ func (qs *Queues) position(head *structs.Waiter) int {
 	return at
 }
 
-// pool is the nodes that suit a queue's demand, whether or not they take work now. Thousands of queues share
+// pool is the hosts that suit a queue's demand, whether or not they take work now. Thousands of queues share
 // a few pools, so a walk turns most queues down without looking at any node.
 type pool struct {
 	// hosts are indexes into placer.hosts. They are valid while epoch is that of the pools.

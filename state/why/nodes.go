@@ -172,6 +172,9 @@ func (e *explainer) forTask(s *structs.Step) string {
 	}
 	switch {
 	case isFrozen(node):
+		if s.RanAt == 0 && !allocation.Stop {
+			text += ", and cannot go elsewhere since it may have started"
+		}
 		problem := node.ProblemOf(structs.PartSupervisor)
 		return text + "; on that node, " + problem.Cause + "; " + problem.Remedy
 	case node.Connected() && node.DrainBy != 0 && !allocation.Stop:
