@@ -51,10 +51,11 @@ func (s *session) enforceLeases() {
 
 // handBack gives the servers back those of the withheld allocations that no supervisor can have heard of.
 // One from before this registration may have been passed on under an earlier one.
+// The tasks of `weir run` have nowhere else to go and would end as Error, so they wait.
 func (r *registration) handBack(withheld []*structs.Allocation) {
 	var unsent []structs.AllocationID
 	for _, a := range withheld {
-		if a.Index > r.index && !a.Stop && !a.Restored {
+		if a.Index > r.index && !a.Stop && !a.Restored && !r.options.Hello.Local {
 			unsent = append(unsent, a.ID)
 		}
 	}

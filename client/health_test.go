@@ -162,6 +162,19 @@ func TestServersOfTheFirstReleaseAreSentNoHealth(t *testing.T) {
 	equal(t, "a task that was placed meanwhile", outcome(n.end(id)), "exit 0")
 }
 
+func TestTheOnlyNodeKeepsItsTasksThroughAStall(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	w := watch(newNode(t, "raw_exec"))
+	w.config.Local = true
+	thaw := freeze(t, pids(t, w.start().succeed(shell(`echo $PPID`)).Result)[0])
+	w.awaitProblem("does not answer")
+	id := w.place(shell(`true`))
+	w.awaitBeats(2)
+	thaw()
+	equal(t, "a task that was placed meanwhile", outcome(w.end(id)), "exit 0")
+}
+
 func TestAnEngineThatHasGoneDisablesOnlyImages(t *testing.T) {
 	testenv.Slow(t)
 	dir, err := os.MkdirTemp("/tmp", "weir-") // A socket's path must be short.
