@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"maps"
@@ -167,12 +168,16 @@ func (c *chaos) run(t *testing.T) {
 		for _, m := range s.Servers {
 			t.Logf("%s has had %d MiB of memory at most since its start, and has %d MiB of history", m, machine.PeakBytes(m.PID())>>20, m.CheckpointBytes()>>20)
 		}
+		s.CorrectClocks()
 		s.RotateLogs()
 	}
 }
 
-// chaosErrors are the reasons for which a task may end as Error. The audit requires a matching fault for the last two.
-var chaosErrors = []string{"its node", "which holds it, was lost", "supervisor died", "no space left"}
+// chaosErrors are the reasons for which a task may end as Error. The audit requires a matching fault for a dead supervisor and a full disk.
+var chaosErrors = append([]string{"its node", "which holds it, was lost", "supervisor died"}, fullDiskErrors...)
+
+// fullDiskErrors are what a full disk may do to a task that has started. One that has not must be placed again.
+var fullDiskErrors = []string{"while writing the task's log", "while recording the task's end", "while saving the artifact"}
 
 // mixedRound starts a cluster of the first release. Every spacing faults it takes a step of the upgrade.
 func (c *chaos) mixedRound(t *testing.T, spacing int) {
@@ -222,7 +227,14 @@ func (c *chaos) inject(t *testing.T, s targets, together []fault) {
 	}
 	s.Write("pulse", fmt.Sprint(c.done))
 	for _, m := range s.Members() {
-		s.Await(m.Name+" is healthy", m.API.Health)
+		s.Await(m.Name+" is back", func(ctx context.Context) error {
+			err := m.API.Health(ctx)
+			// A node's disk or memory must be well for up to half a minute before it takes work again. Only the audit waits for that.
+			if err != nil && strings.HasPrefix(err.Error(), "the node is unhealthy") {
+				return nil
+			}
+			return err
+		})
 	}
 }
 

@@ -142,6 +142,7 @@ var faults = []fault{
 
 	// Sick nodes.
 	{"freeze the supervisor", instant | basic, "", func(s targets) { s.client.FreezeSupervisors() }},
+	{"freeze the supervisor until its node is unhealthy", 0, "", func(s targets) { freezeSupervisor(s.Cluster, s.client) }},
 	{"kill the supervisor", instant | basic, "", func(s targets) { s.client.KillSupervisors() }},
 	{"exhaust the client's memory", 0, caps, func(s targets) { s.heavy.Squeeze(s.client) }},
 
@@ -200,6 +201,15 @@ func (s targets) restart(m *testcluster.Member, start func()) {
 	s.AwaitServers()
 	m.Stop()
 	start()
+}
+
+// freezeSupervisor returns once the servers know that the client's supervisor does not answer.
+func freezeSupervisor(c *testcluster.Cluster, client *testcluster.Member) {
+	c.AwaitNode(client, api.NodeReady)
+	client.FreezeSupervisors()
+	awaitNodeThat(c, client, "reports its supervisor, or cannot register", func(n api.Node) bool {
+		return n.Status != api.NodeReady || slices.ContainsFunc(n.Problems, func(p api.NodeProblem) bool { return p.Part == "supervisor" })
+	})
 }
 
 // deafen drops what the others send to an agent, while they still hear it.

@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"context"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -51,7 +49,7 @@ func TestWorkGoesOnAroundFullDisks(t *testing.T) {
 	c.UndoFaults()
 	ran := highestToken(w)
 	w.AwaitRun("the client takes work again", func(r *ledger.Run) bool { return r.Node == c.Clients[0].Name && r.Token > ran })
-	assertErrorsOnly(t, w.Audit(), "no space left")
+	assertErrorsOnly(t, w.Audit(), fullDiskErrors...)
 }
 
 func TestTimersAndLeasesBearClocksThatJump(t *testing.T) {
@@ -88,13 +86,7 @@ func TestWorkGoesOnAroundAFrozenOrKilledSupervisor(t *testing.T) {
 	rerun := awaitRerun(w, held)
 	w.AwaitRun("the node takes work again", func(r *ledger.Run) bool { return r.Node == client.Name && r.Token >= rerun.Token })
 
-	client.FreezeSupervisors()
-	c.Await(client.Name+" is unhealthy", func(ctx context.Context) error {
-		if err := client.API.Health(ctx); err == nil || !strings.Contains(err.Error(), "supervisor") {
-			return fmt.Errorf("it answers %w", err)
-		}
-		return nil
-	})
+	freezeSupervisor(c, client)
 	c.Run(0, "submit", c.File("new.yaml", workflow("new", "true")), "--wait")
 	summary := w.Audit()
 	assertError(t, summary, held, "supervisor died")

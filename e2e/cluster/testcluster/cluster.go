@@ -63,6 +63,8 @@ type Cluster struct {
 	// agentShell starts the agents, and has no token. access has the CA and the token with which the test calls them.
 	agentShell *harness.Shell
 	access     api.Config
+	// furthestAhead is the most that any clock has been set ahead.
+	furthestAhead time.Duration
 }
 
 // Start returns a healthy cluster. At the test's end every agent that still runs must shut down cleanly.

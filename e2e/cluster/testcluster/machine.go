@@ -213,13 +213,28 @@ func (m *Member) makeRoom() {
 
 // SetClock steps the time of day of the agent and its supervisors, so that it is ahead of the machine's, or behind if ahead is negative.
 // UndoFaults leaves it so.
-func (m *Member) SetClock(ahead time.Duration) { harness.Must(m.cluster.t, m.clock.Set(ahead)) }
+func (m *Member) SetClock(ahead time.Duration) {
+	m.cluster.furthestAhead = max(m.cluster.furthestAhead, ahead)
+	harness.Must(m.cluster.t, m.clock.Set(ahead))
+}
 
 // CorrectClocks undoes SetClock.
-func (c *Cluster) CorrectClocks() {
+func (c *Cluster) CorrectClocks() { c.setClocks(0) }
+
+// AdvanceClocks sets all clocks past every time that has been recorded, so that what counts from a wrong timestamp comes due.
+func (c *Cluster) AdvanceClocks() {
+	c.t.Helper()
+	if c.furthestAhead > 0 {
+		c.setClocks(c.furthestAhead)
+		// An idle leader would take up to a minute to notice.
+		c.writePadding(c.API, 0)
+	}
+}
+
+func (c *Cluster) setClocks(ahead time.Duration) {
 	for _, m := range c.Members() {
 		if m.clock != nil {
-			m.SetClock(0)
+			m.SetClock(ahead)
 		}
 	}
 }

@@ -48,6 +48,7 @@ func (w *Workload) AuditHistory() {
 // awaitRetention waits until the short TTLs are over, and the list is within the servers' -retention-count.
 func (w *Workload) awaitRetention() {
 	w.t.Helper()
+	w.cluster.AdvanceClocks()
 	w.cluster.Await("retention has archived what it should", func(ctx context.Context) error {
 		listed, err := list(ctx, w.cluster.API, api.WorkflowListOptions{})
 		byTTL := map[time.Duration]int{}
