@@ -163,6 +163,7 @@ func (c *chaos) run(t *testing.T) {
 		if previous != nil {
 			previous.AuditLedger(0)
 			previous.AuditHistory()
+			previous.AuditLeftovers()
 			previous.Discard()
 		}
 		for _, m := range s.Servers {
@@ -174,7 +175,7 @@ func (c *chaos) run(t *testing.T) {
 }
 
 // chaosErrors are the reasons for which a task may end as Error. The audit requires a matching fault for a dead supervisor and a full disk.
-var chaosErrors = append([]string{"its node", "which holds it, was lost", "supervisor died"}, fullDiskErrors...)
+var chaosErrors = append([]string{"its node", "which holds it, was lost", "which held it, is lost", "supervisor died"}, fullDiskErrors...)
 
 // fullDiskErrors are what a full disk may do to a task that has started. One that has not must be placed again.
 var fullDiskErrors = []string{"while writing the task's log", "while recording the task's end", "while saving the artifact"}

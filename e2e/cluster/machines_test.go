@@ -36,6 +36,27 @@ func TestNothingThatWasPromisedIsLostWithThePower(t *testing.T) {
 	c.Run(0, "configmap", "get", "last", "-o", "json").Prints("acknowledged")
 }
 
+func TestALossOfPowerBringsNoDeletedFilesBack(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, having(disks))
+	node := c.Clients[0]
+	c.Run(0, "submit", c.File("deleted.yaml", pinned("deleted", node, "echo text")), "--wait")
+	// The inventory syncs when it lists the log, and on ext4 that would also commit the removal.
+	harness.Until(t, "the log is in the inventory", func() bool {
+		use, err := c.API.NodeDisk(t.Context(), node.Name)
+		return err == nil && use.Logs.Bytes > 0
+	})
+	c.SyncDisks()
+	c.Run(0, "delete", "deleted")
+	harness.Until(t, "the log is removed", func() bool { return len(node.Allocations()) == 0 })
+	// By the end of another task, the node has had time to confirm the clean-up.
+	c.Run(0, "submit", c.File("later.yaml", pinned("later", c.Clients[1], "true")), "--wait")
+	node.PowerOff()
+	c.UndoFaults()
+	c.AwaitHealthy()
+	harness.Until(t, "the log stays removed", func() bool { return len(node.Allocations()) == 0 })
+}
+
 func TestWorkGoesOnAroundFullDisks(t *testing.T) {
 	c, w := startWithWorkload(t, having(disks))
 	leader := c.Leader()

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -137,6 +137,7 @@ func (m *Member) record(harm Harm, since time.Time) {
 func (m *Member) PowerOff() { m.cluster.PowerOff(m) }
 
 // PowerOff kills agents, their supervisors and their tasks, all at one moment. With Disks, what they have not synced is lost.
+// Every second time, a machine keeps the names that it has changed, and loses only data.
 func (c *Cluster) PowerOff(members ...*Member) {
 	c.t.Helper()
 	for _, m := range members {
@@ -147,7 +148,7 @@ func (c *Cluster) PowerOff(members ...*Member) {
 	}
 	for _, m := range members {
 		if m.disk != nil {
-			harness.Must(c.t, m.disk.Cut(rand.N(2) == 0))
+			harness.Must(c.t, m.disk.Cut(len(m.harms[LostWrites])%2 == 1))
 			m.record(LostWrites, m.syncedAt)
 			m.syncedAt = time.Now()
 		}
@@ -237,6 +238,19 @@ func (c *Cluster) setClocks(ahead time.Duration) {
 			m.SetClock(ahead)
 		}
 	}
+}
+
+// Allocations returns the IDs of the allocations that have a log or artifacts on a client's disk.
+func (m *Member) Allocations() (ids []uint64) {
+	for _, area := range []string{"logs", "artifacts/held"} {
+		folders, _ := os.ReadDir(filepath.Join(m.DataDir, "client", area)) // A node may have no such folder.
+		for _, folder := range folders {
+			if id, err := strconv.ParseUint(folder.Name(), 10, 64); err == nil {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
 }
 
 // Supervisors returns the processes of a client's supervisors. A child that one has only just forked may be among them.

@@ -47,7 +47,7 @@ func (c *Cluster) close() {
 func (c *Cluster) checkLogs() {
 	for _, m := range c.Members() {
 		for _, line := range m.logLines() {
-			if panicOrRace.MatchString(line) {
+			if alarming.MatchString(line) {
 				c.t.Errorf("%s has logged: %s", m.Name, line)
 			}
 		}
@@ -63,8 +63,9 @@ func (c *Cluster) RotateLogs() {
 	}
 }
 
-// panicOrRace matches the log line of a panic, recovered or not, and the report of a binary that was built with -race.
-var panicOrRace = regexp.MustCompile(`^panic:|\[ERROR\].*(panicked|scheduler failed)|DATA RACE`)
+// alarming matches the log line of a panic, recovered or not, the report of a binary that was built with -race,
+// and damage that a node would repair by itself. No fault here may cause any.
+var alarming = regexp.MustCompile(`^panic:|\[ERROR\].*(panicked|scheduler failed)|DATA RACE|inventory is damaged`)
 
 func (m *Member) logLines() []string {
 	text, _ := os.ReadFile(m.logFile()) // An agent that never started has none.

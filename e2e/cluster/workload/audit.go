@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -184,6 +185,21 @@ func (w *Workload) attemptsOf(workflow stored) (attempts []ledger.Attempt) {
 		attempts = append(attempts, ledger.Attempt{Token: token, Node: step.Node, Message: step.Message, Phase: step.Phase, GivenUp: givenUp})
 	}
 	return attempts
+}
+
+// AuditLeftovers requires that the nodes have no files from before this workload. All earlier ones must have been discarded.
+func (w *Workload) AuditLeftovers() {
+	w.t.Helper()
+	// A task that never started may have a lower token than the first that did, but has no files.
+	first := slices.MinFunc(w.Runs(), func(a, b *ledger.Run) int { return cmp.Compare(a.Token, b.Token) }).Token
+	for _, m := range w.cluster.Clients {
+		w.cluster.Await(m.Name+" has removed the files of deleted workflows", func(context.Context) error {
+			if left := slices.DeleteFunc(m.Allocations(), func(id uint64) bool { return id >= first }); len(left) > 0 {
+				return fmt.Errorf("it has those of %d", left)
+			}
+			return nil
+		})
+	}
 }
 
 // Discard deletes the workflows of a workload that is over, so that the state stays bounded in a long chaos run.
