@@ -5,8 +5,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/weirflow/weir/client/artifact/held"
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/supervisor/proto"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -43,13 +45,17 @@ func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
 	}
 
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.noteCleanup(cleanup)
 	// Predecessors must forget the allocations too, or the next link to them would bring those back.
 	if len(s.predecessors) > 0 && len(cleanup.Allocations) > 0 {
 		s.tellPredecessors(&proto.Orders{Cleanups: []*structs.Cleanup{{Allocations: cleanup.Allocations}}})
 		s.dropInherited(cleanup.Allocations)
 	}
+	s.mu.Unlock()
+
+	s.syncRemovals(cleanup)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.agent.tell(func(news *proto.News) {
 		news.Cleaned = append(news.Cleaned, cleanup.ID)
 		if undeleted != nil {
@@ -59,6 +65,20 @@ func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
 			news.Undeleted[cleanup.ID] = limits.Shorten(undeleted.Error(), causeBytes)
 		}
 	})
+}
+
+// syncRemovals keeps a loss of power from bringing files back, since the servers forget an order once it is confirmed.
+// It ignores errors: the node may have no such folder, and a full disk must not hold up the clean-up that makes room.
+func (s *supervisor) syncRemovals(cleanup *structs.Cleanup) {
+	if s.options.Ephemeral {
+		return
+	}
+	if len(cleanup.Allocations) > 0 {
+		_, _, _ = disk.Sync(s.dir.Logs()), disk.Sync(held.Area(s.dir.Artifacts(), false)), s.ledger.Sync()
+	}
+	if len(cleanup.Claims) > 0 {
+		_ = disk.Sync(s.dir.Claims())
+	}
 }
 
 func (s *supervisor) deleteArtifact(order structs.ArtifactOrder) error {

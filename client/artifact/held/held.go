@@ -132,6 +132,10 @@ func (d *nodeDisk) Delete(context.Context, string) error {
 		return err
 	}
 	_ = syscall.Rmdir(filepath.Dir(d.path)) // This fails while the folder has other artifacts.
+	// A loss of power must not bring it back. The second sync is for a folder that has gone.
+	if disk.Sync(filepath.Dir(d.path)) != nil {
+		_ = disk.Sync(Area(d.Dir, d.held.Kept))
+	}
 	return nil
 }
 
