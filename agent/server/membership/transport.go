@@ -92,8 +92,9 @@ func (t *raftTransport) AppendEntries(id raft.ServerID, at raft.ServerAddress, r
 		return err
 	}
 	sent, committed := time.Now(), request.LeaderCommitIndex
-	if committed > lastIndexOf(request) && t.isOlder(id) {
-		limitCommit(request) // Other servers do this themselves, once they have seen how far they are behind.
+	if committed > lastIndexOf(request) && t.locate(id, at).Format < fsm.FormatVersion {
+		// A server of this format does this itself, once it has seen how far it is behind. One that gossip does not show may be older.
+		limitCommit(request)
 	}
 	err = resend(func() error { return t.NetworkTransport.AppendEntries(id, t.target(id, at), request, reply) })
 	switch {

@@ -2,10 +2,15 @@ package membership
 
 import (
 	"errors"
+	"net"
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/agent/gossip"
+	"github.com/weirflow/weir/fsm"
 )
 
 // Raft takes only this error as a reason to go on quietly without a pipeline, which could block its replication for good.
@@ -34,6 +39,25 @@ func TestAFollowerCommitsNothingBeyondAnAppend(t *testing.T) {
 		limitCommit(request)
 		if request.LeaderCommitIndex != want {
 			t.Errorf("%d became %d, want %d", committed, request.LeaderCommitIndex, want)
+		}
+	}
+}
+
+func TestTheLeaderLimitsTheCommitUnlessTheFollowerIsKnownToDoSo(t *testing.T) {
+	for member, want := range map[*gossip.Member]uint64{{}: 10, {ID: "b", Format: 1}: 10, {ID: "b", Format: fsm.FormatVersion}: 99} {
+		log, link := hclog.NewNullLogger(), make(chan net.Conn, 1)
+		near := raft.NewNetworkTransportWithLogger(pipes{t: t, out: link}, raftConnections, raftTimeout, log)
+		far := raft.NewNetworkTransportWithLogger(pipes{t: t, in: link}, raftConnections, raftTimeout, log)
+		t.Cleanup(func() { _ = errors.Join(near.Close(), far.Close()) })
+		go func() {
+			call := <-far.Consumer()
+			call.Respond(&raft.AppendEntriesResponse{LastLog: call.Command.(*raft.AppendEntriesRequest).LeaderCommitIndex}, nil)
+		}()
+		network := &raftTransport{NetworkTransport: near, locate: func(raft.ServerID, raft.ServerAddress) gossip.Member { return *member }}
+		var echo raft.AppendEntriesResponse
+		err := network.AppendEntries("b", "b", &raft.AppendEntriesRequest{PrevLogEntry: 10, LeaderCommitIndex: 99}, &echo)
+		if err != nil || echo.LastLog != want {
+			t.Errorf("%+v was told of %d, want %d: %v", member, echo.LastLog, want, err)
 		}
 	}
 }
