@@ -11,8 +11,8 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// rowBytes estimates the memory that all rows of a workflow take.
-func rowBytes(w *structs.Workflow) int { return w.Bytes + w.Steps*memory.StepBytes }
+// rowBytes estimates the memory that all rows of a workflow take in a reply, where values are whole.
+func rowBytes(w *structs.Workflow) int { return w.Bytes + w.SplicedBytes + w.Steps*memory.StepBytes }
 
 // isLarge reports whether a workflow's rows are more than one message should carry.
 func isLarge(w *structs.Workflow) bool { return rowBytes(w) > limits.StreamPartBytes }

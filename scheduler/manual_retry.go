@@ -87,7 +87,7 @@ func (tx *txn) recordRetry(e msg.RetryEvent) *msg.Error {
 func (tx *txn) continueFrom(copied *structs.Copy) {
 	h, top := tx.header, tx.top()
 	h.Tasks, h.TasksDone, h.LastSeq = copied.Header.Tasks, copied.Header.TasksDone, copied.Header.LastSeq
-	h.OwnProgress, h.Bytes = copied.Header.OwnProgress, copied.Header.Bytes
+	h.OwnProgress, h.Bytes, h.SplicedBytes = copied.Header.OwnProgress, copied.Header.Bytes, copied.Header.SplicedBytes
 	for _, data := range copied.Chunks {
 		tx.addChunk(data)
 	}

@@ -99,6 +99,8 @@ type Workflow struct {
 	Steps   int
 	// Bytes estimates the unpacked size of its spec, its metadata, its large values and its steps of a KiB or more.
 	Bytes int
+	// SplicedBytes is what its large values grow by when they are made whole.
+	SplicedBytes int
 	// LogTailBytes sums the log tails of its steps.
 	LogTailBytes int
 	// Tickets numbers arrivals in queues.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -439,4 +440,15 @@ func TestDeposedLeaderAnswersOnlyStaleReads(t *testing.T) {
 // archived names a workflow in the default namespace's archive.
 func archived(name string) structs.WorkflowRef {
 	return structs.WorkflowRef{Namespace: "default", Name: name, Archived: true}
+}
+
+func TestAWorkflowIsLargeByItsWholeValues(t *testing.T) {
+	c := servertest.New(t)
+	// Each item's input is a value of its own, of which all but a few bytes are stored once.
+	c.Submit(strings.Replace(servertest.Sharing("w", 50, 100<<10), `value: "{{workflow`, `value: "{{item}}{{workflow`, 1))
+	c.AwaitSteps("w", 50)
+	reply := servertest.Call(c, transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: servertest.Ref("w"), Steps: true, UnlessLarge: true})
+	if !reply.Large {
+		t.Error("50 values of 100 KiB came in one message")
+	}
 }

@@ -64,6 +64,7 @@ func (c *Context) Value(text string) structs.Value {
 	if !c.Draft.Has(row) {
 		row.Rest, row.Splices = c.cut(text, len(text)-1)
 		c.store(row)
+		c.Header.SplicedBytes += len(text) - len(row.Rest)
 	}
 	return structs.Value{Hash: row.Hash}
 }

@@ -20,7 +20,7 @@ import (
 const (
 	maxSteps     = 5000
 	maxTextBytes = 256 << 10
-	// maxValueBytes bounds the large parameters and lists of all steps together, which the draft holds whole.
+	// maxValueBytes bounds the large parameters and lists of all steps together.
 	maxValueBytes = 64 << 20
 )
 
@@ -108,7 +108,7 @@ func (w *walker) tooLong() string {
 	switch {
 	case w.listed >= maxSteps:
 		return fmt.Sprintf("a preview ends at %d steps", maxSteps)
-	case w.Header.Bytes >= maxValueBytes:
+	case w.Header.Bytes+w.Header.SplicedBytes >= maxValueBytes:
 		return fmt.Sprintf("a preview ends at %d MiB of values", maxValueBytes>>20)
 	}
 	return ""
