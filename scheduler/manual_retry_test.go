@@ -133,6 +133,10 @@ func (r *rerun) toFormat1() {
 	for s := range state.All[*structs.Step](r.world.View().Reader) {
 		s = new(*s)
 		s.Fingerprint, s.Published, s.Inputs, s.Outputs = 0, 0, withoutBases(s.Inputs), withoutBases(s.Outputs)
+		s.InputArtifacts = slices.Clone(s.InputArtifacts)
+		for i, a := range s.InputArtifacts {
+			s.InputArtifacts[i] = a.WithRawData(func(v structs.Value) string { return r.world.View().Text(s.Workflow, v) })
+		}
 		if s.Items != nil {
 			s.Items = new(*s.Items)
 			s.Items.Basis, s.Items.Room = 0, 0
@@ -248,6 +252,10 @@ func TestARetryWithParametersRepeatsOnlyWhatWouldBeGivenSomethingElse(t *testing
 		"of format 1":       {main: siblings, format1: true, want: "direct gate input"},
 		"an earlier group":  {main: "steps: [[{name: early, template: uses}], [{name: gate, template: gate}]]", want: "gate"},
 		"the task of a DAG": {main: "dag: {tasks: [{name: task, template: uses}, {name: gate, template: gate}]}", want: "gate"},
+		"a large raw artifact, of format 1": {
+			main: beside("{name: same, template: raw}"), format1: true, want: "gate",
+			more: []string{"{name: raw, inputs: {artifacts: [{name: a, path: /a, raw: {data: " + sharedText + "}}]}, container: {command: [echo]}}"},
+		},
 		"an expression with the same result": {
 			main: beside("{name: same, template: say, " + with("{{=len(workflow.parameters.code)}}") + "}"), want: "gate",
 		},

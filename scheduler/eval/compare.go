@@ -39,7 +39,7 @@ func (c *Context) Compare(s *structs.Step, newParameters bool) Finding {
 		return mustRestart
 	}
 	given := c.hashGiven(current)
-	sameInputs := structs.SameParameters(current.Inputs, s.Inputs) && sameArtifacts(current.InputArtifacts, s.InputArtifacts)
+	sameInputs := structs.SameParameters(current.Inputs, s.Inputs) && c.sameArtifacts(current.InputArtifacts, s.InputArtifacts)
 	switch {
 	case s.Fingerprint != 0 && s.Fingerprint != given.fingerprint():
 		return mustRestart
@@ -61,8 +61,9 @@ func (c *Context) Compare(s *structs.Step, newParameters bool) Finding {
 	return finding
 }
 
-func sameArtifacts(a, b []structs.Artifact) bool {
-	return slices.EqualFunc(a, b, func(x, y structs.Artifact) bool { return contentOf(&x) == contentOf(&y) })
+// sameArtifacts compares a step's input artifacts with its old ones, which in format 1 hold even large raw data themselves.
+func (c *Context) sameArtifacts(current, old []structs.Artifact) bool {
+	return slices.EqualFunc(current, old, func(x, y structs.Artifact) bool { return contentOf(&x) == contentOf(new(c.storedInput(y))) })
 }
 
 // itemChanged reports whether a step is an item whose loop now has another at its position, or none.
