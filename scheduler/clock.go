@@ -15,6 +15,7 @@ var rewinds = map[structs.Table]func(*pass, structs.Row){
 	structs.TableTimers: (*pass).rewindTimer,
 	structs.TableCrons:  func(p *pass, row structs.Row) { p.crons.Rewind(row.(*structs.Cron)) },
 	structs.TableNodes:  func(p *pass, row structs.Row) { p.nodes.Rewind(row.(*structs.Node)) },
+	structs.TableTokens: func(p *pass, row structs.Row) { p.catalog.RewindToken(*row.(*structs.Token)) },
 }
 
 // followClock notices that the time has gone back, and then goes through all that waits, in bounded plans.
@@ -23,7 +24,7 @@ func (p *pass) followClock() {
 	if p.Now < c.Now {
 		p.result.SetBack = c.Now.Sub(p.Now)
 		c.Now, c.Rewinding, c.ExpiriesHeld = p.Now, structs.RowKey{Table: structs.TableCluster}, 0
-		c.NextKeySweep = min(c.NextKeySweep, p.Now)
+		p.nodes.RewindSweep()
 	}
 	p.walkTables(&c.Rewinding.Table, &c.Rewinding.Key, rewinds)
 }

@@ -31,6 +31,10 @@ func TestAWaitThatBeganBeforeTheClockWentBackBeginsAgain(t *testing.T) {
 			body: "retryStrategy: {limit: 1, backoff: {duration: 10s}}, container: {command: [exit, '1']}",
 			over: func(s *story) bool { return s.header("w").Phase.Finished() },
 		},
+		"a token": {
+			body: echoes, event: msg.TokenEvent{Token: structs.Token{Name: "t", Hash: "h"}, Bootstrap: true, TTL: 10 * time.Second},
+			over: func(s *story) bool { return s.world.View().Token("h").Expired(s.world.Now) },
+		},
 		"a drain": {
 			body: "container: {command: [wait]}", event: msg.DrainEvent{Node: "one", Deadline: new(10 * time.Second)},
 			over: func(s *story) bool { return len(s.world.Allocations()) == 0 || s.world.Allocations()[0].Stop },

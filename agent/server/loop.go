@@ -51,6 +51,8 @@ func (s *Server) loop(l *leadership) error {
 		if err := s.dropParts(l); err != nil && !errors.As(err, new(reserveError)) {
 			return err
 		}
+		// Round drops the monotonic reading, so that comparisons show a clock which was set back.
+		began := time.Now().Round(0)
 		result, err := s.pass(planner, writes)
 		if err != nil {
 			l.inbox.close(len(writes), err)
@@ -71,7 +73,7 @@ func (s *Server) loop(l *leadership) error {
 		s.recordEvictions(result.Evictions)
 		l.inbox.answer(result.Outcomes)
 		s.skipWait(l, result)
-		restore := l.waitForWork(result, s.Ahead())
+		restore := l.waitForWork(result, began, s.Ahead())
 		if restore != nil {
 			if err := s.applyRestore(l, restore); err != nil {
 				return err
@@ -84,8 +86,8 @@ func (s *Server) loop(l *leadership) error {
 }
 
 // waitForWork returns when there is work for another pass, or the leadership ends. If a restore must come first, it returns that.
-// ahead is how far the scheduler's clock is ahead of the machine's.
-func (l *leadership) waitForWork(last scheduler.Result, ahead time.Duration) *restoreRequest {
+// A clock that shows a time before the last pass began is work too. ahead is how far the scheduler's clock is ahead of the machine's.
+func (l *leadership) waitForWork(last scheduler.Result, began time.Time, ahead time.Duration) *restoreRequest {
 	select {
 	case r := <-l.restores:
 		return r
@@ -94,9 +96,7 @@ func (l *leadership) waitForWork(last scheduler.Result, ahead time.Duration) *re
 	if len(l.inbox.waiting()) > 0 || last.More {
 		return nil
 	}
-	// Round drops the monotonic reading, so that a clock which is set back ends the wait too.
-	began := time.Now().Round(0)
-	for now := began; !now.Before(began) && (last.WakeAt == 0 || now.Add(ahead).Before(last.WakeAt.Std())); now = time.Now() {
+	for now := time.Now(); !now.Before(began) && (last.WakeAt == 0 || now.Add(ahead).Before(last.WakeAt.Std())); now = time.Now() {
 		var due <-chan time.Time
 		if last.WakeAt != 0 {
 			due = time.After(min(time.Until(last.WakeAt.Std().Add(-ahead)), maxSleep))

@@ -16,6 +16,8 @@ const (
 	silenceTick = 500 * time.Millisecond
 	// forgetAfter is how long a node that is gone, and has no tasks, stays in the list.
 	forgetAfter = 7 * 24 * time.Hour
+	// witnessedAbsence is how much of that one leader must have measured itself, since the time of day may have jumped.
+	witnessedAbsence = 24 * time.Hour
 )
 
 // silences measures how long one leader has not heard from each node. It may measure too little, but never too much.
@@ -85,7 +87,7 @@ func (s *Server) eventForSilence(view *state.View, node *structs.Node, length ti
 		return event
 	case view.Cluster().Paused, node.Purging:
 		return nil
-	case node.Tasks == 0 && time.Since(node.Since.Std()) > forgetAfter && length >= s.config.LostAfter:
+	case node.Tasks == 0 && time.Since(node.Since.Std()) > forgetAfter && length >= max(s.config.LostAfter, witnessedAbsence):
 		return msg.PurgeEvent{Node: string(node.ID)}
 	}
 	event.For = length

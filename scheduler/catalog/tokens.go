@@ -46,6 +46,14 @@ func (c Catalog) CreateToken(e msg.TokenEvent) msg.Outcome {
 	return msg.Outcome{Receipt: structs.Receipt{Token: &token}}
 }
 
+// RewindToken restarts a token's lifetime, if the clock has been set back to before it was made.
+func (c Catalog) RewindToken(token structs.Token) {
+	if token.ExpiresAt != 0 && token.CreatedAt > c.Now {
+		token.CreatedAt, token.ExpiresAt = c.Now, c.Now.Add(token.ExpiresAt.Sub(token.CreatedAt))
+		c.Draft.Put(&token)
+	}
+}
+
 // RevokeToken deletes a token, unless that could leave the cluster without an administrator.
 func (c Catalog) RevokeToken(e msg.RevokeEvent) msg.Outcome {
 	tokens := slices.Collect(state.All[*structs.Token](c.Draft.Reader))

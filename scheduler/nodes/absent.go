@@ -66,6 +66,11 @@ func (r Registry) SweepKeysLater() {
 	}
 }
 
+// RewindSweep restarts the pause before the next sweep, if the clock has been set back to before it began.
+func (r Registry) RewindSweep() {
+	r.Cluster.NextKeySweep = min(r.Cluster.NextKeySweep, r.Now.Add(keySweepPause))
+}
+
 // SweepKeys forgets the keyed artifacts of nodes that have been purged for limits.OrphanAge. Until then such a node
 // may return with its files. A sweep reads every key in bounded plans, so one serves all the purges of several days.
 func (r Registry) SweepKeys() {
@@ -100,7 +105,7 @@ func (r Registry) sweepKey(row structs.KeyedArtifact) {
 	} else if was != 0 && r.Now.Sub(was) >= limits.OrphanAge {
 		r.Draft.Delete(&row)
 	} else {
-		row.OrphanedAt = cmp.Or(was, r.Now)
+		row.OrphanedAt = structs.Earliest(was, r.Now)
 		r.SweepKeysLater()
 	}
 	if row.OrphanedAt != was {

@@ -101,6 +101,12 @@ func TestTheKeysOfAPurgedNodeAreForgottenUnlessItReturns(t *testing.T) {
 	}
 	f.leave("dead", "laptop")
 	f.do(msg.PurgeEvent{Node: "dead"}, msg.PurgeEvent{Node: "laptop"})
+	expect(7*24*time.Hour, "dead laptop stays")
+	f.Now = f.Now.Add(-365 * 24 * time.Hour) // The wait begins again.
+	f.do()
+	if f.WakeAt() > f.Now.Add(3*24*time.Hour) {
+		t.Errorf("the next sweep is %s away", f.WakeAt().Sub(f.Now))
+	}
 	expect(limits.OrphanAge, "dead laptop stays")
 	f.join("laptop", func(*structs.Node) {})
 	expect(limits.OrphanAge, "laptop stays")
