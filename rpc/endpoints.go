@@ -1,6 +1,6 @@
 // Package rpc holds a server's endpoints. A call is forwarded to the server that should answer it (forward.go), and checked
 // there against its method's rule (access.go). A write is validated here and handed to the leader's loop (write.go).
-// A read is answered from one view of the state (query.go), and a list in pages (page.go).
+// A read is answered from one view of the state (query.go), a list in pages (page.go), and a large workflow in parts (workflow_parts.go).
 //
 // Each noun has a file that registers its methods at the top. locks.go is a short one to start with.
 package rpc

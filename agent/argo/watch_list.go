@@ -177,13 +177,13 @@ func (w *listWatcher) sendListed(event string, header *structs.Workflow) error {
 		return nil
 	}
 	found, err := w.find(header.Ref(), header.UID, w.fields.depth())
-	defer found.Close()
-	switch {
-	case msg.CodeOf(err) == msg.CodeNotFound:
+	if msg.CodeOf(err) == msg.CodeNotFound {
 		return nil
-	case err != nil:
+	} else if err != nil {
 		return err
-	case event == added && found.Detail.Index <= w.since:
+	}
+	defer found.Close()
+	if event == added && found.Detail.Index <= w.since {
 		return nil
 	}
 	return w.send(event, found)

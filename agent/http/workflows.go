@@ -58,11 +58,11 @@ func getWorkflow(c *call) error {
 	found, err := c.OpenWorkflow(msg.WorkflowRequest{
 		WorkflowRef: c.workflowRef(), Steps: c.Flag("nodes", true), Brief: !withSpec, QueryOptions: c.queryOptions(),
 	})
-	defer found.Close()
 	c.noteMeta(found, err)
 	if err != nil || found.Detail == nil {
 		return c.noWorkflow(err)
 	}
+	defer found.Close()
 	workflow, nodes, err := c.Show(found)
 	if err == nil && !withSpec {
 		workflow.Spec = nil

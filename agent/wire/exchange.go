@@ -1,5 +1,5 @@
 // Package wire holds what the native HTTP API and Argo's have in common: reading a request and calling the servers (exchange.go),
-// and replying (reply.go).
+// reading a workflow of any size (workflow.go), and replying (reply.go) with JSON that is sent while it is made (json.go).
 package wire
 
 import (

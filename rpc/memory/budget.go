@@ -82,6 +82,8 @@ func (b *Budget) grant(a *Account, bytes int) bool {
 	case bytes <= a.held:
 		return true
 	case b.overdrawn == a:
+		a.held = bytes
+		return true
 	case b.hasRoom(a, bytes):
 		b.count(a, bytes-a.held)
 	case b.overdrawn == nil:
