@@ -222,17 +222,15 @@ func degradeAll(c *testcluster.Cluster, quality network.Quality) {
 }
 
 // loseAStart powers a client off while the report of a task's start is on its way, so that only the node's journal knows of the start.
-// It returns that task's run.
-func loseAStart(c *testcluster.Cluster, w *workload.Workload, client *testcluster.Member) *ledger.Run {
+func loseAStart(c *testcluster.Cluster, w *workload.Workload, client *testcluster.Member) {
 	c.Degrade(network.Quality{Delay: 300 * time.Millisecond}, client, c.Servers...)
 	lines := 0
 	for _, run := range w.Runs() {
 		lines = max(lines, run.Last)
 	}
-	started := w.AwaitRun("a task starts on "+client.Name, func(r *ledger.Run) bool { return r.Node == client.Name && r.First > lines })
+	w.AwaitRun("a task starts on "+client.Name, func(r *ledger.Run) bool { return r.Node == client.Name && r.First > lines })
 	c.Isolate(network.Reset, client)
 	client.PowerOff()
-	return started
 }
 
 // wipe stays within what Raft can survive: a server loses its disk only while the others are healthy.
