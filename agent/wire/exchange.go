@@ -162,15 +162,16 @@ func (x *Exchange) Body() ([]byte, error) {
 		}
 		return nil, exceeded
 	}
-	data, err := io.ReadAll(&countedBody{x: x, body: http.MaxBytesReader(x.Writer, x.Request.Body, int64(limit.Max))})
+	body := &countedBody{x: x, body: http.MaxBytesReader(x.Writer, x.Request.Body, int64(limit.Max))}
+	data, err := io.ReadAll(body)
 	if err == nil {
 		// The body is yet to be decoded, or encoded for the leader.
 		return data, x.Memory.Need(x.Context(), memory.Copies*len(data))
 	}
 	x.releaseBody()
 	x.discardBody()
-	if refusal, ok := errors.AsType[*msg.Error](err); ok {
-		return nil, refusal
+	if body.refusal != nil {
+		return nil, body.refusal
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, exceeded
@@ -221,14 +222,17 @@ type countedBody struct {
 	x     *Exchange
 	body  io.Reader
 	bytes int
+	// refusal is why the agent has stopped reading, such as its own shutdown. That is no fault of the body.
+	refusal error
 }
 
 func (b *countedBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
 	b.bytes += n
 	if more := b.bytes - SmallBodyBytes - b.x.held; more > 0 {
-		if refusal := b.x.reserve(more); refusal != nil {
-			return 0, refusal
+		b.refusal = b.x.reserve(more)
+		if b.refusal != nil {
+			return 0, b.refusal
 		}
 	}
 	return n, err
