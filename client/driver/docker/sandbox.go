@@ -115,6 +115,9 @@ func (s *sandbox) create(role string, wanted *settings) (string, error) {
 	name := invalidInName.ReplaceAllString(strings.Join([]string{"weir", hostName(s.job.Task), role, randomSuffix()}, "-"), "-")
 	made, err := s.driver.api.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &wanted.config, HostConfig: &wanted.host})
 	if err != nil {
+		if isUnreachable(err) {
+			go func() { _ = s.driver.remove(name) }() // The engine may have made it all the same.
+		}
 		return "", s.driver.wrapError("making the container", err)
 	}
 	for _, warning := range made.Warnings {
