@@ -35,6 +35,9 @@ type script struct {
 	runtime.Pinner
 }
 
+// scripts are reused, since each takes 5 KiB.
+var scripts = sync.Pool{New: func() any { return &script{} }}
+
 func (s *script) must(number uintptr, args ...uintptr) {
 	c := call{number: number}
 	copy(c.args[:], args)
@@ -64,8 +67,10 @@ const (
 
 // spawn starts a process from the calling thread, which must be locked. It returns once the exec has succeeded.
 func spawn(command Command) (pid int, err error) {
-	s := &script{calls: make([]call, 0, signals+20)}
+	s := scripts.Get().(*script)
+	defer scripts.Put(s)
 	defer s.Unpin()
+	s.calls = s.calls[:0]
 	if err := s.write(command); err != nil {
 		return 0, err
 	}

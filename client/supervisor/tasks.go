@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"runtime"
 	"slices"
 	"time"
 
@@ -38,6 +39,7 @@ func (s *supervisor) addTask(id structs.AllocationID, added *task.Task) *liveTas
 
 // runTask runs a task to its end, and keeps the ledger and the agent informed of it.
 func (s *supervisor) runTask(t *liveTask) {
+	growStack()
 	defer t.Close()
 	last := t.Run(task.Hooks{Starting: func() error { return s.recordStart(t) }, Changed: func() { s.announce(t) }})
 	// A resumed task that has no exit code could not be reattached, and may have left its container behind.
@@ -51,6 +53,15 @@ func (s *supervisor) runTask(t *liveTask) {
 	delete(s.tasks, t.id)
 	s.countLeased(t, -1)
 	close(t.ended)
+}
+
+// growStack gives the calling goroutine the 16 KiB of stack that a task needs, while there are few frames to move.
+// Go would get there by doubling it in the deepest calls, which takes a twentieth of the supervisor's time for a short task.
+//
+//go:noinline
+func growStack() {
+	var frame [10 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 // recordStart puts a task on disk before it starts, so that no later supervisor starts it again.
