@@ -40,6 +40,9 @@ func (w *watched) Call(ctx context.Context, method string, request, reply any) e
 		case *msg.RegisterRequest:
 			w.problems = r.Node.Problems
 		case *msg.ReportRequest:
+			if r.Registered == 0 {
+				w.Errorf("the report %+v names no registration, so nothing could void it", r)
+			}
 			if r.Health != nil {
 				w.problems, w.unsent = r.Health.Problems, append(w.unsent, r.Health.Unsent...)
 				for _, id := range r.Health.Unsent {

@@ -38,6 +38,7 @@ func (s *session) stayRegistered(ctx context.Context) {
 		if reply == nil {
 			return
 		}
+		s.outbox.setRegistration(reply) // The first report must have it too.
 		if !chans.IsClosed(s.registered) {
 			close(s.registered)
 		}
@@ -74,7 +75,6 @@ func (s *session) register(ctx context.Context) *msg.RegisterReply {
 // serve returns when the node must register again, and reports whether the servers ever confirmed a heartbeat meanwhile.
 func (s *session) serve(ctx context.Context, reply *msg.RegisterReply) (confirmed bool) {
 	r := &registration{session: s, index: reply.Registered, settling: reply.Settling || len(reply.Stop) > 0, reconnected: make(chan struct{}, 1)}
-	s.outbox.setRegistration(reply)
 	chans.Take(s.settled) // It may be left from an earlier registration.
 	s.sendOrders(&proto.Orders{Settle: reply, Flush: s.flushWanted.Load()})
 	var settled <-chan struct{}
