@@ -9,7 +9,7 @@ import (
 )
 
 func TestALabelWithTooManyValuesIsRefusedAndNotCutShort(t *testing.T) {
-	s := newSite(t)
+	s := serve(t) // It lowers a limit, so it cannot run beside the others.
 	for _, name := range []string{"a", "b"} {
 		s.Submit(waiting("name: " + name + ", labels: {run: " + name + "}"))
 		s.stop(name)
