@@ -126,7 +126,7 @@ func (a *Account) Release() {
 }
 
 // AwaitReader marks the start of a wait for the reader to take a part of the reply. Call done at its end.
-// If the wait outlasts limits.SlowReaderTimeout while another request needs memory, this one is cut off.
+// If the wait outlasts limits.SlowReaderTimeout while another request waits for its memory, this one is cut off.
 func (a *Account) AwaitReader() (done func()) {
 	if a == nil || !a.counted.Load() {
 		return func() {}

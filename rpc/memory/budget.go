@@ -6,8 +6,6 @@
 package memory
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"sync"
 
@@ -97,11 +95,26 @@ func (b *Budget) grant(a *Account, bytes int) bool {
 }
 
 func (b *Budget) hasRoom(a *Account, bytes int) bool {
-	room, more := b.limit.Max, bytes-a.held
-	if bytes > modestBytes {
-		room -= room / 4
-	}
+	room, more := b.roomFor(bytes), bytes-a.held
 	return b.used+more <= room && !slices.ContainsFunc(a.owners, func(o owner) bool { return b.shares[o]+more > room/2 })
+}
+
+// roomFor returns how full the budget may get by a request of some size.
+func (b *Budget) roomFor(bytes int) int {
+	if bytes > modestBytes {
+		return b.limit.Max - b.limit.Max/4
+	}
+	return b.limit.Max
+}
+
+// isInTheWay reports whether an account holds what a waiter lacks: the overdraft, a part of an owner's share, or else room in the budget.
+func (b *Budget) isInTheWay(a *Account, w *waiter) bool {
+	half, more := b.roomFor(w.bytes)/2, w.bytes-w.account.held
+	if a == b.overdrawn || w.bytes > half {
+		return a == b.overdrawn
+	}
+	full := slices.DeleteFunc(slices.Clone(w.account.owners), func(o owner) bool { return b.shares[o]+more <= half })
+	return len(full) == 0 || slices.ContainsFunc(full, func(o owner) bool { return slices.Contains(a.owners, o) })
 }
 
 // count adds bytes, which may be negative, to the sums that an account is part of.
@@ -116,7 +129,7 @@ func (b *Budget) count(a *Account, bytes int) {
 }
 
 // serveWaiters grants what it can. A waiter may be passed by smaller ones, but it is sure to get the overdraft in its turn.
-// If any is left, it cuts off the stalled request that holds most, whose release leads here again.
+// If any is left, it cuts off the largest stalled request that is in the way, whose release leads here again.
 func (b *Budget) serveWaiters() {
 	left := b.waiters[:0]
 	for _, w := range b.waiters {
@@ -132,11 +145,13 @@ func (b *Budget) serveWaiters() {
 }
 
 func (b *Budget) cutStalled() {
-	if len(b.waiters) == 0 || len(b.stalled) == 0 {
-		return
+	var a *Account
+	for stalled := range b.stalled {
+		if (a == nil || stalled.held > a.held) && slices.ContainsFunc(b.waiters, func(w *waiter) bool { return b.isInTheWay(stalled, w) }) {
+			a = stalled
+		}
 	}
-	a := slices.MaxFunc(slices.Collect(maps.Keys(b.stalled)), func(a, b *Account) int { return cmp.Compare(a.held, b.held) })
-	if !a.wasCut {
+	if a != nil && !a.wasCut {
 		a.wasCut = true
 		b.cut++
 		a.cut()
