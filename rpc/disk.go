@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
@@ -61,7 +62,8 @@ func neededOf(view *state.View, namespace string, ids []structs.AllocationID) []
 	for cache := range configMapsOf(view, namespace) {
 		mark(cache.CachedArtifacts())
 	}
-	return slices.DeleteFunc(slices.Clone(ids), func(id structs.AllocationID) bool { return !needed[id] && !view.IsPinned(id, namespace) })
+	now := structs.TimeOf(time.Now())
+	return slices.DeleteFunc(slices.Clone(ids), func(id structs.AllocationID) bool { return !needed[id] && !view.IsPinned(id, namespace, now) })
 }
 
 // diskUsage asks a node how much of its disk budget it uses.

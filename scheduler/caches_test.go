@@ -275,13 +275,36 @@ func TestAnEntryPinsItsArtifactsOnlyInItsNamespaceAndWhileItLasts(t *testing.T) 
 		s.do(msg.ApplyEvent{ConfigMaps: []*structs.ConfigMap{cacheOf("c", map[string]string{"k": text})}})
 	}
 	seed(`{"savedAt": 1, "artifacts": [{"Held": {"Allocation": 7}}, {"Held": {"Allocation": 7}}, {"Held": {"Allocation": 8, "Kept": true}}]}`)
-	if v := s.world.View(); !v.IsPinned(7, sim.Namespace) || !v.IsPinned(7, structs.AllNamespaces) || v.IsPinned(7, "other") || v.IsPinned(8, sim.Namespace) {
+	if v := s.world.View(); !v.IsPinned(7, sim.Namespace, s.world.Now) || !v.IsPinned(7, structs.AllNamespaces, s.world.Now) || v.IsPinned(7, "other", s.world.Now) || v.IsPinned(8, sim.Namespace, s.world.Now) {
 		t.Errorf("the pins are %+v", slices.Collect(state.All[*structs.CachePin](v.Reader)))
 	}
 	seed(`{"savedAt": 2}`)
-	if s.world.View().IsPinned(7, sim.Namespace) {
+	if s.world.View().IsPinned(7, sim.Namespace, s.world.Now) {
 		t.Error("the pin has outlived its entry")
 	}
+}
+
+func TestAnEntryPastItsMaxAgeLetsItsArtifactsGo(t *testing.T) {
+	s := newStory(t, onDisk)
+	run := func(name, maxAge string, wantRuns int) {
+		t.Helper()
+		s.do(s.load(bigWorkflow(name, `container: {command: [echo, x]}, outputs: {artifacts: [{name: a, path: /a}]}, `+
+			`memoize: {key: k, maxAge: `+maxAge+`, cache: {configMap: {name: c}}}`))...)
+		s.runTasks()
+		if runs := s.tasksRun(); runs != wantRuns {
+			t.Fatalf("after %s the task has run %d times", name, runs)
+		}
+	}
+	run("saves", "1h", 1)
+	run("hits", "1h", 1)
+	id := state.First(state.All[*structs.CachePin](s.world.View().Reader)).Allocation
+	for age, want := range map[time.Duration]bool{0: true, 90 * time.Minute: true, 3 * time.Hour: false} {
+		if pinned := s.world.View().IsPinned(id, sim.Namespace, s.world.Now.Add(age)); pinned != want {
+			t.Errorf("after %v, pinned is %t", age, pinned)
+		}
+	}
+	s.world.Now = s.world.Now.Add(90 * time.Minute)
+	run("misses", "24h", 2)
 }
 
 func TestAnEntryDoesNotOutlastItsMaxAgeWhenTheClockIsSetBack(t *testing.T) {

@@ -1,9 +1,11 @@
 package state
 
 import (
+	"encoding/json"
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -78,6 +80,18 @@ func (r Reader) LeastRecentlyUsed(f structs.Quota) *structs.CacheRank {
 }
 
 // IsPinned reports whether a cache entry in a namespace, or in AllNamespaces, names an artifact that a node holds for an allocation.
-func (r Reader) IsPinned(id structs.AllocationID, namespace string) bool {
-	return First(scan[*structs.CachePin](r, structs.CachePinKey(id, namespace), "")) != nil
+// An entry does not count if its maxAge was over well before now.
+func (r Reader) IsPinned(id structs.AllocationID, namespace string, now structs.Time) bool {
+	// A hit from just before the end may not be committed yet, and the next leader's clock may be behind.
+	const margin = time.Hour
+	for pin := range scan[*structs.CachePin](r, structs.CachePinKey(id, namespace), "") {
+		var entry struct {
+			PinnedUntil structs.Time `json:"pinnedUntil"`
+		}
+		_ = json.Unmarshal([]byte(r.CacheEntry(pin.Cache, pin.Entry).Text), &entry) // Without a time, the pin lasts.
+		if entry.PinnedUntil == 0 || now.Sub(entry.PinnedUntil) <= margin {
+			return true
+		}
+	}
+	return false
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
@@ -25,6 +26,8 @@ type cacheEntry struct {
 	Artifacts  []structs.Artifact `json:"artifacts,omitempty"`
 	Result     *[]byte            `json:"result,omitempty"`
 	ExitCode   string             `json:"exitCode,omitempty"`
+	// PinnedUntil is the end of the saving template's maxAge, if the nodes hold artifacts for the entry. They may evict those afterwards.
+	PinnedUntil structs.Time `json:"pinnedUntil,omitempty"`
 	// ResultLeftOut is set if the task's result was incomplete, or was long and nothing read it.
 	ResultLeftOut bool `json:"resultLeftOut,omitempty"`
 	// Uncut is unset in entries of format 1, whose nodes cut a long result short.
@@ -64,7 +67,8 @@ func (c *Context) ReadCache(s *structs.Step) error {
 	entry, found := c.decodeCacheEntry(c.Draft.CachedText(cache, use.Key))
 	// An entry from the future was saved before the clock was set back, and must not last until the clock has caught up.
 	expired := source.MaxAge != "" && c.Now.Sub(entry.SavedAt).Abs() > maxAge
-	if !found || expired || (entry.lacksResult() && c.Call(s).WantsResult) {
+	unpinned := entry.PinnedUntil != 0 && c.Now > entry.PinnedUntil
+	if !found || expired || unpinned || (entry.lacksResult() && c.Call(s).WantsResult) {
 		return nil
 	}
 	for i, a := range entry.Artifacts {
@@ -174,6 +178,13 @@ func (c *Context) CacheEntry(s *structs.Step) (*structs.ConfigMap, string, error
 		return nil, "", fmt.Errorf("artifactGC will delete %s, and a hit could not tell", name)
 	}
 	entry := cacheEntry{SavedAt: c.Now, Artifacts: s.OutputArtifacts, ExitCode: s.ExitCode}
+	if maxAge := c.Template(s).Memoize.MaxAge; maxAge != "" && slices.ContainsFunc(s.OutputArtifacts, isEvictable) {
+		f := fields{scope: c.bodyScope(s)}
+		entry.PinnedUntil = c.Now.Add(f.duration("memoize.maxAge", maxAge, spec.ParseUnitDuration))
+		if f.err != nil {
+			return nil, "", f.err
+		}
+	}
 	for _, p := range s.Outputs {
 		entry.Parameters = append(entry.Parameters, cachedParameter{p.Name, p.GlobalName, []byte(c.text(p.Value))})
 	}
@@ -184,6 +195,8 @@ func (c *Context) CacheEntry(s *structs.Step) (*structs.ConfigMap, string, error
 	cache, err := c.cacheConfigMap(s.Cache.Name)
 	return cache, text, cmp.Or(err, limits.ConfigMapBytes.Check("the entry", len(s.Cache.Key)+len(text)))
 }
+
+func isEvictable(a structs.Artifact) bool { return a.Held != nil && !a.Held.Kept }
 
 // addResult leaves out an incomplete result, and a long one that nothing reads, which would only evict other entries.
 func (c *Context) addResult(entry *cacheEntry, s *structs.Step) {
