@@ -108,7 +108,7 @@ func (f *workflowView) unpack(ctx context.Context) (err error) {
 	if f.header == nil || f.header.Chunks == 0 {
 		return nil
 	}
-	if err := memory.Of(ctx).Need(ctx, memory.Copies*rowBytes(f.header)); err != nil {
+	if err := memory.Of(ctx).Need(ctx, memory.Copies*storedBytes(f.header)); err != nil {
 		return err
 	}
 	f.view, err = archive.Whole(f.view, f.header)

@@ -133,7 +133,7 @@ func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.
 func (e *endpoints) resubmission(ctx context.Context, view *state.View, source *structs.Workflow, r *msg.ResubmitRequest) (event msg.SubmitEvent, err error) {
 	whole, copyBytes := workflowView{view: view, header: source}, 0
 	if r.Memoized {
-		copyBytes = rowBytes(source)
+		copyBytes = storedBytes(source)
 	}
 	if err := whole.unpack(ctx); err != nil {
 		return event, err

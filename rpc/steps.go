@@ -13,6 +13,7 @@ import (
 	"github.com/weirflow/weir/state/sketch"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -81,20 +82,40 @@ func (e *endpoints) outline(ctx context.Context, r *msg.OutlineRequest) (*msg.St
 	})
 }
 
-// changes answers with the steps written since the request's index, or with all steps if that is too long ago to tell.
+// changes answers with the steps written since the request's index, or with all steps if those are too many or too old to tell.
 func (e *endpoints) changes(ctx context.Context, r *msg.ChangesRequest) (*msg.StepsReply, error) {
-	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) error {
-		changed, known := e.Changes.Changed(f.header.ID, r.Index, f.meta.Index)
-		if !known || r.Index == 0 {
-			return fillSteps(ctx, reply, paging{whole: true}, f.view.Steps(f.header.ID, structs.TopSeq), func(*structs.Step) bool { return true })
+	f, err := e.queryWorkflow(ctx, r.WorkflowRef, r.QueryOptions)
+	reply := &msg.StepsReply{Header: f.header}
+	reply.QueryMeta = f.meta
+	if err != nil || f.header == nil {
+		return reply, err
+	}
+	changed, known := e.Changes.Changed(f.header.ID, r.Index, f.meta.Index)
+	all := !known || r.Index == 0 || len(changed)*memory.StepBytes > limits.PageBytes.Max
+	reply.Large = all && (r.InParts || r.UnlessLarge) && isLarge(f.header)
+	if reply.Large && r.UnlessLarge {
+		return reply, nil
+	}
+	if err := f.unpack(ctx); err != nil {
+		return nil, err
+	}
+	steps := f.view.Steps(f.header.ID, structs.TopSeq)
+	if reply.Large {
+		s := &partSender{stream: guardStream(ctx, e, r.Stream, readers, r), meta: f.meta}
+		return reply, sendRows(ctx, s, steps, func(part *msg.WorkflowDetail, step *structs.Step) int {
+			part.Header, part.Steps = f.header, append(part.Steps, step)
+			return memory.SizeOf(step)
+		})
+	}
+	if all {
+		return reply, fillSteps(ctx, reply, paging{whole: true}, steps, func(*structs.Step) bool { return true })
+	}
+	for _, seq := range changed {
+		if step := f.view.Step(f.header.ID, seq); step != nil {
+			reply.Items = append(reply.Items, step)
 		}
-		for _, seq := range changed {
-			if step := f.view.Step(f.header.ID, seq); step != nil {
-				reply.Items = append(reply.Items, step)
-			}
-		}
-		return nil
-	})
+	}
+	return reply, nil
 }
 
 // querySteps is queryWorkflow for a StepsReply. It calls read to add the steps, unless the workflow is absent.
@@ -181,12 +202,7 @@ func (e *endpoints) getStep(ctx context.Context, r *msg.StepRequest) (*msg.StepR
 // addValues adds to d the large values of a step's inputs and outputs, and the holders of its artifacts.
 // It returns the length of those values, whether or not d had them already.
 func addValues(d *msg.WorkflowDetail, view *state.View, step *structs.Step) (bytes int) {
-	add := func(value structs.Value) {
-		if _, has := d.Values[value.Hash]; value.Hash != "" && !has {
-			d.Values[value.Hash] = view.Text(step.Workflow, value)
-		}
-		bytes += len(d.Values[value.Hash])
-	}
+	add := func(value structs.Value) { bytes += addValue(d, view, step.Workflow, value) }
 	for _, p := range slices.Concat(step.Inputs, step.Outputs) {
 		add(p.Value)
 	}
@@ -198,6 +214,14 @@ func addValues(d *msg.WorkflowDetail, view *state.View, step *structs.Step) (byt
 	}
 	view.AddHolders(d, slices.Concat(step.InputArtifacts, step.OutputArtifacts)...)
 	return bytes
+}
+
+// addValue adds a value to d if it is a large one, and then returns its length.
+func addValue(d *msg.WorkflowDetail, view *state.View, id structs.WorkflowID, value structs.Value) int {
+	if _, has := d.Values[value.Hash]; value.Hash != "" && !has {
+		d.Values[value.Hash] = view.Text(id, value)
+	}
+	return len(d.Values[value.Hash])
 }
 
 func checkStepPhases(phases []structs.Phase) error {

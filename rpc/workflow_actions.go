@@ -121,7 +121,12 @@ func (e *endpoints) describe(header *structs.Workflow) *msg.WorkflowDetail {
 	if current == nil || current.Deleting {
 		return &msg.WorkflowDetail{Header: header}
 	}
-	detail := view.Detail(header, false)
+	var detail *msg.WorkflowDetail
+	if f := (workflowView{view: view, header: header}); f.outputsExceed(limits.PageBytes.Max) {
+		detail = f.withoutOutputs()
+	} else {
+		detail = view.Detail(header, false)
+	}
 	if *current != *header {
 		// The workflow has changed since the write. A low index makes a watch that starts here see that change.
 		detail.Index = structs.FirstIndex

@@ -6,6 +6,7 @@ import (
 	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state/why"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -23,32 +24,42 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*m
 	if err != nil || f.header == nil {
 		return reply, err
 	}
-	if r.Brief && !r.Steps {
-		reply.Workflow = f.view.Detail(f.header, false)
-		metadata := *reply.Workflow.Spec
-		metadata.JSON, metadata.Linked, metadata.Templates = nil, nil, nil
-		reply.Workflow.Spec = &metadata
-		return reply, nil
-	}
-	reply.Large = r.Steps && (r.InParts || r.UnlessLarge) && isLarge(f.header)
+	brief, mayStream := r.Brief && !r.Steps, r.InParts || r.UnlessLarge
+	reply.Large = mayStream && r.Steps && isLarge(f.header)
 	if reply.Large && r.UnlessLarge {
 		return reply, nil
 	}
-	if err := f.unpack(ctx); err != nil {
-		return nil, err
+	if !brief {
+		if err := f.unpack(ctx); err != nil {
+			return nil, err
+		}
 	}
-	if reply.Large {
-		return reply, e.sendInParts(ctx, f, r)
-	}
-	if r.Steps {
+	largeOutputs := f.outputsExceed(limits.StreamPartBytes)
+	reply.Large = reply.Large || mayStream && largeOutputs
+	switch {
+	case reply.Large: // Its parts are counted as they are sent.
+	case r.Steps, largeOutputs:
 		err = memory.Of(ctx).Need(ctx, memory.Copies*rowBytes(f.header))
-	} else {
+	case !brief:
 		err = f.needSpec(ctx, 0)
 	}
 	if err != nil {
 		return nil, err
 	}
-	reply.Workflow = f.view.Detail(f.header, r.Steps)
+	var d *msg.WorkflowDetail
+	if reply.Large && largeOutputs {
+		d = f.withoutOutputs()
+	} else {
+		d = f.view.Detail(f.header, r.Steps && !reply.Large)
+	}
+	if brief {
+		d.Spec = new(*d.Spec)
+		d.Spec.JSON, d.Spec.Linked, d.Spec.Templates = nil, nil, nil
+	}
+	if reply.Large && r.InParts {
+		return reply, e.sendInParts(ctx, f, r, d)
+	}
+	reply.Workflow = d
 	return reply, nil
 }
 

@@ -66,15 +66,16 @@ func (f fields) workflow(c *call, found *wire.Workflow) (any, error) {
 	}
 	conformWorkflow(w, found.Detail.Header)
 	if f.all() {
-		return wire.WithNodes(w, nodes), nil
+		return found.Whole(w, nodes), nil
 	}
 	// The nodes and the outputs may repeat one long value many times, so they are pruned without being encoded first.
+	// A map is written in the order of its keys, which is also the order in which these two arrive.
 	large := map[string]any{}
 	if wanted := f.within("status.nodes"); nodes != nil && !wanted.none() {
 		large["nodes"] = wanted.nodes(nodes)
 	}
 	if wanted := f.within("status.outputs"); w.Status.Outputs != nil && !wanted.none() {
-		large["outputs"] = wanted.outputs(*w.Status.Outputs)
+		large["outputs"] = wanted.outputs(found, *w.Status.Outputs)
 	}
 	w.Status.Outputs = nil
 	pruned := f.prune(encoded(w), "metadata", "spec")
@@ -114,14 +115,15 @@ func (f fields) nodes(nodes view.Nodes) wire.Object {
 	}
 }
 
-func (f fields) outputs(o api.Outputs) api.Outputs {
-	if f.within("parameters").none() {
-		o.Parameters = nil
-	}
+func (f fields) outputs(found *wire.Workflow, o api.Outputs) any {
 	if f.within("artifacts").none() {
 		o.Artifacts = nil
 	}
-	return o
+	if f.within("parameters").none() {
+		o.Parameters = nil
+		return o
+	}
+	return found.Outputs(&o)
 }
 
 // prune removes the unwanted fields from a JSON object. An unwanted key in always is emptied instead.

@@ -129,7 +129,7 @@ func (w *watcher) awaitChange(sent *msg.WorkflowDetail, begun time.Time) error {
 	until, end := w.beginThrottle(begun)
 	endThrottle := sync.OnceFunc(end)
 	defer endThrottle()
-	request := msg.WorkflowRequest{WorkflowRef: sent.Header.Ref(), Brief: true}
+	request := msg.WorkflowRequest{WorkflowRef: sent.Header.Ref(), Brief: true, UnlessLarge: true}
 	for changed := false; ; {
 		request.Wait = time.Until(until)
 		if request.Wait <= 0 {

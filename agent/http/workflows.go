@@ -24,7 +24,7 @@ var workflowRoutes = []Route{
 var jobRoutes = []Route{
 	route("POST /v1/jobs", "submitJob", NeedsSubmit, withFile(submit(transport.WorkflowSubmitJob), "text/plain"),
 		"Submit a Nomad batch job, in HCL. A finished workflow of the job's name moves to the archive.", fileParam, failFastParam),
-	route("GET /v1/job/{name}/allocations", "listJobAllocations", NeedsRead, replies(listJobAllocations),
+	route("GET /v1/job/{name}/allocations", "listJobAllocations", NeedsRead, Handler{Reply: jsonOf[[]view.NomadAllocation](), serve: listJobAllocations},
 		"List a job's allocations for Nomad's clients. An absent job has none."),
 }
 
@@ -67,7 +67,7 @@ func getWorkflow(c *call) error {
 	if err == nil && !withSpec {
 		workflow.Spec = nil
 	}
-	return c.Reply(wire.WithNodes(workflow, nodes), err)
+	return c.Reply(found.Whole(workflow, nodes), err)
 }
 
 func explain(c *call) (*api.Why, error) {
@@ -79,12 +79,33 @@ func explain(c *call) (*api.Why, error) {
 }
 
 // listJobAllocations is listWorkflowAllocations for Nomad's clients, which expect the whole list and their own headers.
-func listJobAllocations(c *call) ([]view.NomadAllocation, error) {
-	request := &msg.StepsRequest{WorkflowRef: c.workflowRef(), Unpaged: true, QueryOptions: c.queryOptions()}
-	return askAs(c, transport.WorkflowAllocations, request, func(reply *msg.StepsReply) []view.NomadAllocation {
-		c.setMeta("X-Nomad-", reply.QueryMeta)
-		return lists.Map(reply.Items, func(s *structs.Step) view.NomadAllocation { return view.JobAllocation(reply.Header, s) })
-	})
+func listJobAllocations(c *call) error {
+	request := msg.StepsRequest{WorkflowRef: c.workflowRef(), QueryOptions: c.queryOptions()}
+	page, err := ask(c, transport.WorkflowAllocations, new(request))
+	if err != nil {
+		return err
+	}
+	c.setMeta("X-Nomad-", page.QueryMeta)
+	job := page.Header
+	return c.Reply(wire.Array(func(add func(any) error) error {
+		for {
+			for _, step := range page.Items {
+				if err := add(view.JobAllocation(job, step)); err != nil {
+					return err
+				}
+			}
+			if page.Next == "" {
+				return nil
+			}
+			request.After, request.Index = page.Next, 0 // The wait is over.
+			if page, err = wire.Ask(c.Exchange, transport.WorkflowAllocations, new(request)); err != nil {
+				return err
+			}
+			if page.Header == nil || page.Header.ID != job.ID {
+				return msg.Errorf(msg.CodeUnavailable, "the job was removed or replaced while its allocations were listed")
+			}
+		}
+	}), nil)
 }
 
 var actionRoutes = []Route{

@@ -25,7 +25,7 @@ const pageLines = 10_000
 
 // whyUnread says why a read has not given the log. It returns "" if it has, and for an error that should end the stream.
 func (l *taskLog) whyUnread(p *page, err error) string {
-	hasCopy := l.step.LogTail != nil || l.archivedLog() != nil
+	hasCopy := l.step.tail != nil || l.step.archived != nil
 	switch {
 	case err != nil && l.from == api.SourceRepository:
 		return "the rest of its copy in the repository cannot be read: " + err.Error()
@@ -35,26 +35,18 @@ func (l *taskLog) whyUnread(p *page, err error) string {
 		return ""
 	case p.Evicted != "", p.Away != "":
 		return cmp.Or(p.Evicted, p.Away)
-	case p.Next == 0 && (hasCopy || (!p.Ended && l.step.RanAt != 0 && l.step.ExitCode != "")):
+	case p.Next == 0 && (hasCopy || (!p.Ended && l.step.exited)):
 		// The log reads as empty, but the task has printed something, or else the node knows nothing of an end that it once reported.
 		return "the node no longer has this log"
 	}
 	return ""
 }
 
-// archivedLog returns the log's copy in a repository, or nil if it has none or is empty.
-func (l *taskLog) archivedLog() *structs.Artifact {
-	if a := structs.FindArtifact(l.step.OutputArtifacts, structs.LogArtifact); a != nil && a.Address().Repository && !a.Deleted && a.Bytes > 0 {
-		return a
-	}
-	return nil
-}
-
 // fallBack moves on to the next source, which may have no lines. It returns what to tell the reader, and whether that source has all lines.
 func (l *taskLog) fallBack(ctx context.Context, cause string) (notice string, complete bool) {
 	l.causes += cause + "; "
 	l.next = msg.LogsRequest{}
-	if artifact := l.archivedLog(); artifact != nil && l.from == "" {
+	if artifact := l.step.archived; artifact != nil && l.from == "" {
 		archived, err := l.openArchived(ctx, artifact)
 		if err == nil {
 			l.source, l.from = archived.page, api.SourceRepository
@@ -67,7 +59,7 @@ func (l *taskLog) fallBack(ctx context.Context, cause string) (notice string, co
 	if l.from == "" {
 		since = l.given.at
 	}
-	tail := l.step.LogTail
+	tail := l.step.tail
 	l.source, l.from, l.filter = storedTail(tail, since), api.SourceWorkflow, l.filter.fresh()
 	switch {
 	case tail == nil:
@@ -120,8 +112,8 @@ type archivedLog struct {
 
 // openArchived reads the copy through once, to check it before any line is sent. A later workflow of the same name saves under the same key.
 func (l *taskLog) openArchived(ctx context.Context, artifact *structs.Artifact) (*archivedLog, error) {
-	a := &archivedLog{servers: l.servers, endedAt: l.step.FinishedAt, request: msg.StepArtifactRequest{
-		WorkflowRef: l.workflow.Ref(), Step: l.step.Seq, Artifact: artifact.Name, SHA256: artifact.SHA256, QueryOptions: msg.QueryOptions{Stale: l.stale},
+	a := &archivedLog{servers: l.servers, endedAt: l.step.finishedAt, request: msg.StepArtifactRequest{
+		WorkflowRef: l.workflow.Ref(), Step: l.step.seq, Artifact: artifact.Name, SHA256: artifact.SHA256, QueryOptions: msg.QueryOptions{Stale: l.stale},
 	}}
 	sum := sha256.New()
 	for offset, more := int64(0), true; more && offset <= artifact.Bytes; offset += int64(len(a.chunk.Data)) {

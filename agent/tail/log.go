@@ -20,7 +20,7 @@ type taskLog struct {
 	servers  transport.Caller
 	stale    bool
 	workflow *structs.Workflow
-	step     *structs.Step
+	step     *taskStep
 	// last, if set, is how many of the lines so far the first page begins with.
 	last   *int
 	filter filter
@@ -65,16 +65,13 @@ type page struct {
 // hasMoreBy reports whether the next page may have lines that were written by the time now.
 func (p *page) hasMoreBy(now structs.Time) bool { return p.More && p.readUpTo <= now }
 
-// hasEnded reports whether a step's task is gone. A daemon's step succeeds long before that.
-func hasEnded(step *structs.Step) bool { return step.ShownPhase().Finished() }
-
 func (l *taskLog) askNode(ctx context.Context, part msg.LogsRequest) (*msg.LogsReply, error) {
-	if l.step.Allocation == 0 {
+	if l.step.allocation == 0 {
 		return &msg.LogsReply{Ended: true, Away: "an earlier release of Weir removed this log when it archived the workflow"}, nil
 	}
-	part.Node, part.Allocation = l.step.Node, l.step.Allocation
+	part.Node, part.Allocation = l.step.node, l.step.allocation
 	return transport.AllocationLogs.Call(ctx, l.servers, &msg.StepLogsRequest{
-		Namespace: l.workflow.Namespace, Workflow: l.workflow.ID, Step: l.step.Seq, Stale: l.stale, Part: part,
+		Namespace: l.workflow.Namespace, Workflow: l.workflow.ID, Step: l.step.seq, Stale: l.stale, Part: part,
 	})
 }
 
@@ -85,7 +82,7 @@ func (l *taskLog) nextPage(ctx context.Context) (*page, error) {
 	for notice, complete := "", false; ; {
 		p, err := l.read(ctx, last)
 		cause := l.whyUnread(p, err)
-		if cause != "" && hasEnded(l.step) && ctx.Err() == nil {
+		if cause != "" && l.step.ended && ctx.Err() == nil {
 			notice, complete = l.fallBack(ctx, cause)
 			continue
 		}

@@ -40,7 +40,7 @@ func (s *Stream) learnReruns(ctx context.Context) error {
 	if s.header.Retries == s.reruns.count {
 		return nil
 	}
-	reply, err := transport.WorkflowGet.Call(ctx, s.servers, &msg.WorkflowRequest{WorkflowRef: s.header.Ref(), Brief: true, QueryOptions: msg.QueryOptions{Stale: s.Stale}})
+	reply, err := transport.WorkflowGet.Call(ctx, s.servers, &msg.WorkflowRequest{WorkflowRef: s.header.Ref(), Brief: true, UnlessLarge: true, QueryOptions: msg.QueryOptions{Stale: s.Stale}})
 	if err == nil && reply.Workflow != nil && reply.Workflow.Header.ID == s.header.ID {
 		s.reruns = reruns{reply.Workflow.Header.Retries, reply.Workflow.Spec.Retries}
 	}
@@ -48,10 +48,10 @@ func (s *Stream) learnReruns(ctx context.Context) error {
 }
 
 // of returns the number of the manual retry that started a step's task, or zero for the first run.
-func (r reruns) of(step *structs.Step) int {
+func (r reruns) of(step *taskStep) int {
 	number := r.count
 	for _, record := range r.records {
-		if record.At > max(step.StartedAt, step.RanAt) {
+		if record.At > max(step.startedAt, step.ranAt) {
 			number--
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -63,7 +64,8 @@ type Stream struct {
 	reruns    reruns
 	header    *structs.Workflow
 	// changed are the selected steps of the latest query that may have lines.
-	changed []*structs.Step
+	changed      []*taskStep
+	changedBytes int
 }
 
 // Open finds the workflow, outside the archive or else in it, and the step. With a "not found" error it still returns the QueryMeta,
@@ -73,7 +75,7 @@ func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, ms
 	s.selection = selection{name: r.Step, selected: map[structs.Seq]bool{}, unfinished: map[structs.Seq]bool{}}
 	if r.Index != 0 {
 		// A stream needs all steps, and not just those changed since the caller's index. So this query only does the waiting.
-		if _, err := transport.WorkflowGet.Call(ctx, servers, &msg.WorkflowRequest{WorkflowRef: r.WorkflowRef, QueryOptions: r.QueryOptions}); err != nil {
+		if _, err := transport.WorkflowGet.Call(ctx, servers, &msg.WorkflowRequest{WorkflowRef: r.WorkflowRef, Brief: true, UnlessLarge: true, QueryOptions: r.QueryOptions}); err != nil {
 			return nil, msg.QueryMeta{}, err
 		}
 	}
@@ -124,23 +126,56 @@ func (s *Stream) nextChanges(ctx context.Context) (*msg.StepsReply, error) {
 	return nil, msg.Errorf(msg.CodeNotFound, "the workflow %q was deleted", s.header.Name)
 }
 
+// query asks for the steps that have changed, and takes them in if they are of the stream's workflow.
 func (s *Stream) query(ctx context.Context) (*msg.StepsReply, error) {
-	return transport.WorkflowChanges.Call(ctx, s.servers, &msg.ChangesRequest{WorkflowRef: s.WorkflowRef, QueryOptions: s.QueryOptions})
+	s.changed, s.changedBytes = nil, 0
+	request := msg.ChangesRequest{WorkflowRef: s.WorkflowRef, UnlessLarge: true, QueryOptions: s.QueryOptions}
+	reply, err := transport.WorkflowChanges.Call(ctx, s.servers, new(request))
+	if err != nil || s.Name == structs.Latest {
+		return reply, err
+	}
+	if reply.Large {
+		request.UnlessLarge, request.InParts, request.Index = false, true, 0
+		request.Exchange = func(part msg.Part) (msg.Part, error) {
+			if part.Offset == 0 {
+				s.changed, s.changedBytes = nil, 0 // The call may have been tried again.
+			}
+			return msg.Part{}, s.add(ctx, part.Workflow.Header, part.Workflow.Steps)
+		}
+		if reply, err = transport.WorkflowChanges.Call(ctx, s.servers, &request); err != nil {
+			return nil, err
+		}
+		// Sending the parts may have taken far more memory than the stream keeps. add asks for that again.
+		memory.Of(ctx).Release()
+	}
+	if !reply.Large {
+		s.changed, s.changedBytes = nil, 0
+	}
+	return reply, s.add(ctx, reply.Header, reply.Items)
 }
 
-// apply takes in a query's reply, and lists its selected tasks in the order in which they started.
-func (s *Stream) apply(reply *msg.StepsReply) {
-	s.header, s.Index = reply.Header, reply.Index
-	s.changed = nil
-	for _, step := range reply.Items {
+// add takes in new or changed steps, and notes the selected tasks among them. It ignores those of another workflow of the same name.
+func (s *Stream) add(ctx context.Context, header *structs.Workflow, steps []*structs.Step) error {
+	if header == nil || s.header != nil && header.ID != s.header.ID {
+		return nil
+	}
+	s.header = header
+	for _, step := range steps {
 		s.attempts.add(step)
 		selected := s.selection.add(s.header, step)
 		if selected && s.hasLines(step) && (s.Keep == nil || s.Keep(step)) {
-			s.changed = append(s.changed, step)
+			noted := noteOf(s.header, step)
+			s.changed, s.changedBytes = append(s.changed, noted), s.changedBytes+noted.bytes()
 		}
 	}
-	slices.SortFunc(s.changed, func(a, b *structs.Step) int {
-		return cmp.Or(cmp.Compare(startOf(a), startOf(b)), cmp.Compare(a.Allocation, b.Allocation))
+	return memory.Of(ctx).Need(ctx, s.changedBytes)
+}
+
+// apply ends a query that has found the workflow. It puts the changed tasks in the order in which they started.
+func (s *Stream) apply(reply *msg.StepsReply) {
+	s.Index = reply.Index
+	slices.SortFunc(s.changed, func(a, b *taskStep) int {
+		return cmp.Or(cmp.Compare(a.start(), b.start()), cmp.Compare(a.allocation, b.allocation))
 	})
 }
 
@@ -152,11 +187,6 @@ func (s *Stream) hasLines(step *structs.Step) bool {
 		return step.Kind == structs.KindPod && !step.HTTP && !step.Memoized && step.RanAt >= s.header.CreatedAt
 	}
 	return step.RanAt != 0 || hasEnded(step) || !s.Follow
-}
-
-// startOf is the time by which a task is sorted. For one that never ran, that is its end.
-func startOf(step *structs.Step) structs.Time {
-	return cmp.Or(step.RanAt, step.FinishedAt, step.StartedAt)
 }
 
 func (s *Stream) finished() bool { return !s.Follow || s.header.FinishedAt != 0 || s.selection.done() }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/rpc/memory"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -298,6 +300,22 @@ func TestLargeWorkflowIsFollowedInLinearWork(t *testing.T) {
 		}
 		if s.mostWaiting != maxFollowed || s.stepsRead > 5*tasks {
 			t.Errorf("it followed %d tasks at once, and read %d steps", s.mostWaiting, s.stepsRead)
+		}
+	})
+}
+
+func TestAStreamOfManyTasksKeepsLittleOfEach(t *testing.T) {
+	const tasks = 2000
+	withFixture(t, tasks, func(t *testing.T, s *fixture) {
+		s.Finish("w", s.End)
+		budget := memory.NewBudget(math.MaxInt)
+		ctx, _ := budget.Open(t.Context(), "", nil)
+		stream, _, err := Open(ctx, s, Request{WorkflowRef: servertest.Ref("w")})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if held := budget.Usage().Held; len(stream.changed) != tasks+1 || held < 200*tasks || held > 400*tasks {
+			t.Errorf("%d tasks hold %d bytes", len(stream.changed), held)
 		}
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/structs"
@@ -46,14 +45,6 @@ type tasks struct {
 	out     Writer
 }
 
-// taskID tells tasks apart. The steps of a workflow that the first release archived have no allocations.
-type taskID struct {
-	step       structs.Seq
-	allocation structs.AllocationID
-}
-
-func idOf(step *structs.Step) taskID { return taskID{step.Seq, step.Allocation} }
-
 // task is one task of the stream.
 type task struct {
 	id taskID
@@ -81,7 +72,7 @@ func (ts *tasks) update(ctx context.Context, last *int) error {
 		for ; prefetched < min(i+readAhead, len(ts.changed)); prefetched++ {
 			ts.prefetch(ctx, ts.changed[prefetched], last)
 		}
-		if err := ts.catchUp(ctx, ts.known[idOf(step)], step); err != nil {
+		if err := ts.catchUp(ctx, ts.known[step.taskID], step); err != nil {
 			return err
 		}
 	}
@@ -89,26 +80,25 @@ func (ts *tasks) update(ctx context.Context, last *int) error {
 }
 
 // prefetch starts to read the first page of a step's task, unless that task is known already.
-func (ts *tasks) prefetch(ctx context.Context, step *structs.Step, last *int) {
-	if _, known := ts.known[idOf(step)]; known {
+func (ts *tasks) prefetch(ctx context.Context, step *taskStep, last *int) {
+	if _, known := ts.known[step.taskID]; known {
 		return
 	}
-	w := ts.header
-	t := &task{id: idOf(step), log: taskLog{
-		servers: ts.servers, stale: ts.Stale, workflow: w, step: step, last: last,
+	t := &task{id: step.taskID, log: taskLog{
+		servers: ts.servers, stale: ts.Stale, workflow: ts.header, step: step, last: last,
 		filter: filter{prefix: ts.Prefix, grep: ts.Grep}, next: msg.LogsRequest{Unfinished: ts.Unfinished},
 	}}
 	t.log.source = t.log.askNode
-	t.blank = Line{api.LogLine{Step: w.StepName(step), DisplayName: w.DisplayName(step), Retries: ts.attempts[step.Seq].numbers, Rerun: ts.reruns.of(step)}, view.PodName(w, step)}
+	t.blank = Line{api.LogLine{Step: step.name, DisplayName: step.displayName, Retries: ts.attempts[step.seq].numbers, Rerun: ts.reruns.of(step)}, step.podName}
 	first := sync.OnceValues(func() (*page, error) { return t.log.nextPage(ctx) })
 	ts.readers.Go(func() { _, _ = first() })
 	t.first, ts.known[t.id] = first, t
 }
 
 // catchUp sends all the lines of a task that has ended. For a new one that is running, it sends those so far and queues it for following.
-func (ts *tasks) catchUp(ctx context.Context, t *task, step *structs.Step) error {
+func (ts *tasks) catchUp(ctx context.Context, t *task, step *taskStep) error {
 	switch {
-	case t != nil && hasEnded(step):
+	case t != nil && step.ended:
 		return ts.finish(ctx, t, step)
 	case t == nil, t.queued:
 		return nil
@@ -122,7 +112,7 @@ func (ts *tasks) catchUp(ctx context.Context, t *task, step *structs.Step) error
 
 // finish sends the rest of an ended task's lines before anything else goes on,
 // so they come before those of any task that waited for it.
-func (ts *tasks) finish(ctx context.Context, t *task, step *structs.Step) error {
+func (ts *tasks) finish(ctx context.Context, t *task, step *taskStep) error {
 	if t.unfollow != nil {
 		t.unfollow()
 		ts.followed--

@@ -41,8 +41,8 @@ func nodesOfSteps(d *msg.WorkflowDetail, compiled *program.Program, g *graph.Gra
 func nodesOfParts(header *structs.Workflow, compiled *program.Program, parts iter.Seq2[*msg.WorkflowDetail, error]) Nodes {
 	return func(yield func(*api.NodeStatus) error) error {
 		for part, err := range parts {
-			if err != nil {
-				return err
+			if err != nil || len(part.Nodes) == 0 {
+				return err // Only outputs come after a part without nodes.
 			}
 			d := &msg.WorkflowDetail{Header: header, Values: part.Values, Holders: part.Holders}
 			for _, node := range part.Nodes {

@@ -69,7 +69,7 @@ func withoutTemplates(d *msg.WorkflowDetail) (*api.Workflow, error) {
 			Suspended: h.Suspended, Archived: h.Archived, Resetting: h.Resetting > 0, Cleaning: h.Cleaning, Conditions: conditions(h),
 		},
 	}
-	if len(d.Globals) > 0 {
+	if len(d.Globals) > 0 || d.OutputsFollow {
 		w.Status.Outputs = &api.Outputs{}
 		for _, global := range d.Globals {
 			if global.Artifact != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Workflow is a workflow that is being read from the servers. The steps of a large one arrive only while it is shown.
+// Workflow is a workflow that is being read from the servers. The steps and outputs of a large one arrive only while it is shown.
 type Workflow struct {
 	// Detail is nil if there is no such workflow.
 	Detail *msg.WorkflowDetail
@@ -19,6 +19,8 @@ type Workflow struct {
 	// rest yields the parts that have yet to arrive, and stop ends their call. Both are nil if Detail is all.
 	rest iter.Seq2[*msg.WorkflowDetail, error]
 	stop func()
+	// hasNodes is set if rest begins with the nodes.
+	hasNodes bool
 }
 
 var errSenderStopped = msg.Errorf(msg.CodeUnavailable, "the server that was sending the workflow has stopped")
@@ -67,7 +69,7 @@ func (x *Exchange) openInParts(request msg.WorkflowRequest) (*Workflow, error) {
 		}
 		return &Workflow{Detail: reply.Workflow, QueryMeta: reply.QueryMeta}, nil
 	}
-	w.Detail, w.QueryMeta, w.stop = first.Workflow, first.QueryMeta, stop
+	w.Detail, w.QueryMeta, w.stop, w.hasNodes = first.Workflow, first.QueryMeta, stop, request.Steps
 	w.rest = func(yield func(*msg.WorkflowDetail, error) bool) {
 		for part, more := next(); more; part, more = next() {
 			if wanted := yield(part.Workflow, nil); !wanted {
@@ -95,27 +97,59 @@ func (w *Workflow) Close() {
 func (x *Exchange) Show(w *Workflow) (*api.Workflow, view.Nodes, error) {
 	need := memory.Copies * memory.StepBytes * len(w.Detail.Steps)
 	if stored := w.Detail.Spec; stored != nil {
-		need += memory.SpecCopies * len(stored.Source())
+		need += memory.SpecBytes(stored.Source())
 	}
 	if err := x.Memory.Need(x.Context(), need); err != nil {
 		return nil, nil, err
 	}
+	if !w.hasNodes {
+		return view.WorkflowInParts(w.Detail, nil)
+	}
 	return view.WorkflowInParts(w.Detail, w.rest)
 }
 
-// WithNodes returns what WriteJSON writes as a workflow with its nodes.
-func WithNodes(w *api.Workflow, nodes view.Nodes) any {
-	if nodes == nil {
-		return w
+// Whole returns what WriteJSON writes as the workflow, given what Show has returned.
+func (w *Workflow) Whole(shown *api.Workflow, nodes view.Nodes) any {
+	if nodes == nil && w.rest == nil {
+		return shown
 	}
-	type status struct {
+	status := struct {
 		*api.WorkflowStatus
-		Nodes Object `json:"nodes"`
+		Nodes   Object `json:"nodes,omitzero"`
+		Outputs any    `json:"outputs,omitzero"`
+	}{WorkflowStatus: &shown.Status, Outputs: w.Outputs(shown.Status.Outputs)}
+	if nodes != nil {
+		status.Nodes = func(add func(string, any) error) error {
+			return nodes(func(n *api.NodeStatus) error { return add(n.ID, n) })
+		}
 	}
 	return struct {
 		*api.Workflow
-		Status status `json:"status"`
-	}{w, status{&w.Status, func(add func(string, any) error) error {
-		return nodes(func(n *api.NodeStatus) error { return add(n.ID, n) })
-	}}}
+		Status any `json:"status"`
+	}{shown, status}
+}
+
+// Outputs adds the parameters that have yet to arrive to the outputs that Show has returned. It must be written after the nodes.
+// It returns nil if there are no outputs.
+func (w *Workflow) Outputs(shown *api.Outputs) any {
+	if w.rest == nil || !w.Detail.OutputsFollow {
+		if shown == nil {
+			return nil
+		}
+		return shown
+	}
+	return struct {
+		Parameters Array `json:"parameters"`
+		*api.Outputs
+	}{Outputs: shown, Parameters: func(add func(any) error) error {
+		for part, err := range w.rest {
+			for i := 0; err == nil && i < len(part.Globals); i++ {
+				err = add(api.Parameter{Name: part.Globals[i].Name, Value: part.Text(part.Globals[i].Value)})
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
 }

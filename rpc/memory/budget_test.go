@@ -135,6 +135,25 @@ func TestAStalledReaderIsCutOnlyForAWaiter(t *testing.T) {
 	})
 }
 
+func TestAStalledReaderIsNotCutInVain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, _ := overdrawn(t)
+		stalled := map[string]*request{"a": ask(t, b, "", "a", 10*mib).expect(t, true), "b": ask(t, b, "", "b", 90*mib).expect(t, true)}
+		for _, r := range stalled {
+			defer r.AwaitReader()()
+		}
+		time.Sleep(limits.SlowReaderTimeout)
+		ask(t, b, "", "a", 100*mib).expect(t, false)
+		if b.Usage().Cut != 0 {
+			t.Fatal("a reader was cut for a request that only the overdraft can serve")
+		}
+		ask(t, b, "", "a", 90*mib).expect(t, false)
+		if !stalled["a"].isCut || stalled["b"].isCut {
+			t.Errorf("with the share of a used up, a is cut: %t, and b: %t", stalled["a"].isCut, stalled["b"].isCut)
+		}
+	})
+}
+
 func TestGrowingRequestsNeitherDeadlockNorPassTheBound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const most = 120 * mib
@@ -165,5 +184,12 @@ func TestSizeOfFindsEveryText(t *testing.T) {
 	d := &msg.WorkflowDetail{Spec: &structs.Spec{JSON: []byte(long)}, Steps: []*structs.Step{step, step}, Values: map[string]string{"h": long}}
 	if got := SizeOf(d); got < 6*mib || got > 6*mib+4*StepBytes {
 		t.Errorf("six texts of a MiB have a size of %d", got)
+	}
+}
+
+func TestASpecCountsItsDefaultsForEachTemplate(t *testing.T) {
+	lists := `{"env":[` + strings.Repeat(`{"name":"a","value":"b"},`, 400) + `{}]},"templates":[` + strings.Repeat(`{},`, 900) + `{}]}`
+	if plain, copied := SpecBytes([]byte(`{"arguments":`+lists)), SpecBytes([]byte(`{"templateDefaults":`+lists)); plain > FreeBytes || copied < 30*mib {
+		t.Errorf("a spec needs %d bytes, and with defaults %d", plain, copied)
 	}
 }

@@ -1,6 +1,8 @@
 package memory
 
 import (
+	"bytes"
+	"encoding/json"
 	"reflect"
 	"sync"
 
@@ -15,6 +17,19 @@ const (
 	// StepBytes is about the size of a step's row, without any long text.
 	StepBytes = 1 << 10
 )
+
+// SpecBytes estimates the memory to decode and compile a spec's JSON. Each template gets a copy of the templateDefaults.
+func SpecBytes(source []byte) int {
+	const forCopiedField = 64
+	var s struct {
+		TemplateDefaults json.RawMessage
+		Templates        []struct{}
+	}
+	if bytes.Contains(source, []byte(`"templateDefaults":`)) {
+		_ = json.Unmarshal(source, &s) // Compiling reports any fault.
+	}
+	return SpecCopies*len(source) + forCopiedField*bytes.Count(s.TemplateDefaults, []byte(`":`))*len(s.Templates)
+}
 
 // SizeOf estimates the bytes that a message refers to. Like an encoder, it counts a shared value for each use, and skips unexported fields.
 func SizeOf(message any) int { return behind(reflect.ValueOf(message)) }

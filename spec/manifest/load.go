@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/spec/manifest/internal/support"
 	"github.com/weirflow/weir/spec/manifest/internal/validate"
 	"github.com/weirflow/weir/spec/textfile"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // Load reads files of YAML or JSON. References resolve across them.
@@ -29,11 +30,9 @@ func (l *loader) load(sources []Source) []*document.File {
 		l.source = i
 		l.ignoreWorkflows = l.WorkflowsOf != "" && l.WorkflowsOf != source.Name
 		file := document.Parse(source.Name, source.Data)
-		if l.Expand != nil {
-			if err := l.Expand(file.Expanded); err != nil {
-				file.Errorf(textfile.Start, "%v", err)
-				file.Documents = nil
-			}
+		if err := l.expand(file); err != nil {
+			file.Errorf(textfile.Start, "%v", err)
+			file.Documents = nil
 		}
 		// A document that could not be parsed may be the one that a reference names.
 		l.library.Partial = l.library.Partial || file.Failed()
@@ -49,6 +48,28 @@ func (l *loader) load(sources []Source) []*document.File {
 		check()
 	}
 	return files
+}
+
+// expand tells Options.Expand of a file's size.
+func (l *loader) expand(file *document.File) error {
+	if l.Expand == nil {
+		return nil
+	}
+	// A copy of the templateDefaults shares most of its memory with the others, so four of its values count as one.
+	const sharing = 4
+	copied := 0
+	for _, at := range file.Documents {
+		for _, s := range [...]document.Position{at.Field("spec"), at.Field("spec").Field("workflowSpec")} {
+			values := 0
+			for range s.Field("templateDefaults").Strings {
+				values++
+			}
+			for range s.Field("templates").Entries {
+				copied += values
+			}
+		}
+	}
+	return l.Expand(Size{Values: file.Expanded.Values + min(copied, limits.YAMLNodes.Max)/sharing, Bytes: file.Expanded.Bytes})
 }
 
 // loader is the state of one call of Load or Compat.

@@ -40,7 +40,7 @@ type Options struct {
 	// Defaults, if set, are the operator's workflowDefaults. Checks take them into account, but they are not merged into the Bundle.
 	Defaults *spec.WorkflowSpec
 
-	// Expand, if set, is told a YAML file's size with its aliases expanded, before they are. If it fails, the file is read no further.
+	// Expand, if set, is told a file's size with its aliases and templateDefaults expanded, before they are. If it fails, the file is read no further.
 	Expand func(Size) error
 
 	// Stubs will replace some templates, which may therefore have fields that Weir does not run.

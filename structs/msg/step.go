@@ -38,7 +38,7 @@ type StepsRequest struct {
 	// Parent, unless zero, keeps only that step's children. Phases, if any, are the ones to keep.
 	Parent structs.Seq
 	Phases []structs.Phase
-	// Unpaged lists all steps at once, for callers that cannot page.
+	// Unpaged lists all steps at once, which only agents of the first release ask for.
 	Unpaged bool
 	QueryOptions
 }
@@ -56,6 +56,9 @@ type OutlineRequest struct {
 // The reply may hold others too, and at index 0 holds all.
 type ChangesRequest struct {
 	structs.WorkflowRef
+	// InParts and UnlessLarge are as in a WorkflowRequest, for a reply that would hold all steps. Each part has the Header and some Steps.
+	InParts, UnlessLarge bool `codec:",omitempty"`
+	Stream
 	QueryOptions
 }
 
@@ -65,6 +68,8 @@ type StepsReply struct {
 	Page[*structs.Step]
 	// Folded names the steps of an outline whose children are not all there.
 	Folded map[structs.Seq]bool
+	// Large is set if the steps are left out, because of InParts or UnlessLarge.
+	Large bool `codec:",omitempty"`
 }
 
 // PlacedStep is a step that has an allocation, and its workflow.

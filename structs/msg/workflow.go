@@ -14,7 +14,7 @@ type WorkflowRequest struct {
 	Steps bool
 	// Brief leaves out the spec's JSON, and the outputs of an archived workflow, which would have to be unpacked. Steps overrides it.
 	Brief bool
-	// InParts lets a large workflow come through the Stream: first all but its steps, and then its Nodes, a few at a time.
+	// InParts lets a large workflow come through the Stream: first its header and spec, then its Nodes, and then any large outputs.
 	InParts bool `codec:",omitempty"`
 	// UnlessLarge asks only to be told of a large workflow, for a caller that would rather not open a Stream for a small one.
 	UnlessLarge bool `codec:",omitempty"`
@@ -22,7 +22,7 @@ type WorkflowRequest struct {
 	QueryOptions
 }
 
-// WorkflowReply has no Workflow if there is none of that name, or if it is Large and the request has InParts or UnlessLarge.
+// WorkflowReply has no Workflow if there is none of that name. If it is Large, the Workflow has no steps and no large outputs, or has come in parts.
 type WorkflowReply struct {
 	Workflow *WorkflowDetail
 	Large    bool `codec:",omitempty"`
@@ -45,6 +45,8 @@ type WorkflowDetail struct {
 	// In a workflow that comes in parts, Locks in the first and Nodes in the others take the place of Steps.
 	Locks []LockUse  `codec:",omitempty"`
 	Nodes []ArgoNode `codec:",omitempty"`
+	// OutputsFollow is set if Globals lacks the parameters, which are large. They come in the last parts, after one that is empty.
+	OutputsFollow bool `codec:",omitempty"`
 	// Large is set in a search's item that has only its metadata, because the rest must be read in parts.
 	Large bool `codec:",omitempty"`
 }
