@@ -11,7 +11,13 @@ import (
 	"github.com/weirflow/weir/api"
 )
 
-const inspectionPause = time.Second
+// inspectionPause separates the comparisons of replicas. Each reads the whole history, so they are rarer where that is large.
+func (w *Workload) inspectionPause() time.Duration {
+	if w.cluster.ShortRetention {
+		return 4 * time.Second
+	}
+	return time.Second
+}
 
 // replicas remembers the digest of the state that a server had at each index.
 type replicas struct {
@@ -38,7 +44,7 @@ func (r *replicas) add(server string, check *api.CheckResult) (breaches []string
 
 // sampleReplicas compares the servers that answer in time.
 func (w *Workload) sampleReplicas() {
-	ctx, cancel := context.WithTimeout(w.ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(w.ctx, 2*w.inspectionPause())
 	defer cancel()
 	_, _ = w.checkReplicas(ctx) // Errors are expected: a server may be down, or not have the tokens yet.
 }

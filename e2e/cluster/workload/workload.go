@@ -67,7 +67,7 @@ func Start(t testing.TB, c *testcluster.Cluster, name string) *Workload {
 	for _, m := range c.Members() {
 		w.repeat(callPause, w.caller(m))
 	}
-	w.repeat(inspectionPause, w.sampleReplicas)
+	w.repeat(w.inspectionPause(), w.sampleReplicas)
 	w.AwaitProgress()
 	return w
 }
