@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -91,7 +92,8 @@ func attach(image *os.File) (*os.File, error) {
 
 // format also discards the old blocks, which makes the image sparse again.
 func (d *Disk) format() error {
-	mkfs := exec.Command("mkfs.ext4", "-q", "-F", "-m", "0", "-E", "lazy_itable_init,lazy_journal_init", d.device.Name())
+	program, _ := exec.LookPath("mkfs.ext4") // Not every PATH has /sbin.
+	mkfs := exec.Command(cmp.Or(program, "/sbin/mkfs.ext4"), "-q", "-F", "-m", "0", "-E", "lazy_itable_init,lazy_journal_init", d.device.Name())
 	if output, err := mkfs.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w: %s", mkfs, err, output)
 	}
