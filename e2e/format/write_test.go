@@ -27,7 +27,7 @@ var write = flag.Bool("write", false, "write the fixtures of this binary's forma
 // listedRoutes are recorded. None of them shows anything that depends on when it is asked.
 var listedRoutes = []string{
 	"/v1/workflows?namespace=*", "/v1/archive?namespace=*", "/v1/locks", "/v1/nodes", "/v1/allocations", "/v1/acl/tokens", "/v1/operator/scheduler",
-	"/v1/workflow/midway", "/v1/workflow/midway/steps", "/v1/workflow/midway/artifacts", "/v1/workflow/queued", "/v1/workflow/finished",
+	"/v1/workflow/midway", "/v1/workflow/midway/steps", "/v1/workflow/midway/artifacts", "/v1/workflow/queued", "/v1/workflow/finished", "/v1/workflow/sharing",
 	"/v1/archive/broken", "/v1/archive/broken/steps", "/v1/archive/wide?nodes=false",
 	"/v1/configmaps?namespace=*", "/v1/configmap/config", "/v1/secrets", "/v1/template/library", "/v1/cluster-template/shared", "/v1/cron/leap-day", "/v1/claim/store",
 }
@@ -114,6 +114,7 @@ func (s server) fill(t *testing.T) {
 	s.Run(1, "retry", "broken", "-p", "word=again", "--wait")
 	s.Run(0, "system", "gc")
 	s.Run(0, "submit", input("finished"), "--wait")
+	s.Run(0, "submit", input("sharing"), "--wait")
 	s.Run(0, "submit", input("deleted"), "--wait")
 	s.submitMidway(t)
 	s.Run(0, "submit", input("queued"))
