@@ -36,11 +36,10 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*m
 	}
 	largeOutputs := f.outputsExceed(limits.StreamPartBytes)
 	reply.Large = reply.Large || mayStream && largeOutputs
-	switch {
-	case reply.Large: // Its parts are counted as they are sent.
-	case r.Steps, largeOutputs:
+	// The parts of a large reply are counted as they are sent.
+	if !reply.Large && (r.Steps || largeOutputs) {
 		err = memory.Of(ctx).Need(ctx, memory.Copies*rowBytes(f.header))
-	case !brief:
+	} else if !reply.Large && !brief {
 		err = f.needSpec(ctx, 0)
 	}
 	if err != nil {

@@ -37,7 +37,8 @@ func TestALargeCacheIsReadInPagesThatCanBeAppliedAgain(t *testing.T) {
 		}
 		page := decode[api.ConfigMap](t, reply, http.StatusOK)
 		maps.Copy(got, page.Data)
-		if after = page.Status.Next; after != next {
+		after = page.Status.Next
+		if after != next {
 			t.Fatalf("the next page is after %q, want %q", after, next)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 
@@ -22,6 +23,12 @@ import (
 // measure makes a request, and returns the size of the largest message that the servers have sent for it.
 // With whole, they answer as those of the first release do.
 func (s *site) measure(whole bool, request func()) (largest int) {
+	var mu sync.Mutex
+	note := func(message any) {
+		mu.Lock()
+		defer mu.Unlock()
+		largest = max(largest, memory.SizeOf(message))
+	}
 	s.config.Servers = interceptor(func(ctx context.Context, method string, request, reply any) error {
 		if r, ok := request.(*msg.WorkflowRequest); ok && whole {
 			r.UnlessLarge = false
@@ -29,11 +36,11 @@ func (s *site) measure(whole bool, request func()) (largest int) {
 		if r, ok := request.(msg.Streamer); ok {
 			exchange := r.Streamed().Exchange
 			r.Streamed().Exchange = func(part msg.Part) (msg.Part, error) {
-				largest = max(largest, memory.SizeOf(part))
+				note(part)
 				return exchange(part)
 			}
 		}
-		defer func() { largest = max(largest, memory.SizeOf(reply)) }()
+		defer note(reply)
 		return s.Methods().Call(ctx, method, request, reply)
 	})
 	request()
