@@ -45,6 +45,8 @@ func TestEveryMetricIsDocumentedAndTheReverse(t *testing.T) {
 	client, err := api.New(api.Config{Addresses: []string{"https://" + a.HTTPAddr()}, CAFile: filepath.Join(dir, certs.CAFile)})
 	must(t, err)
 	_, err = client.Submit(t.Context(), []byte(`
+{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}
+---
 metadata: {name: w}
 spec:
   entrypoint: main

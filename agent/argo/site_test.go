@@ -122,7 +122,8 @@ func (s *site) watch(query string) events {
 	s.t.Helper()
 	status, reply := s.open("GET /api/v1/workflow-events/"+query, "")
 	if status != http.StatusOK {
-		s.t.Fatalf("the watch got %d", status)
+		body, _ := io.ReadAll(reply)
+		s.t.Fatalf("the watch got %d: %s", status, body)
 	}
 	return events{s.t, bufio.NewReader(reply)}
 }
