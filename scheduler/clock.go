@@ -14,7 +14,6 @@ import (
 var rewinds = map[structs.Table]func(*pass, structs.Row){
 	structs.TableTimers: (*pass).rewindTimer,
 	structs.TableCrons:  func(p *pass, row structs.Row) { p.crons.Rewind(row.(*structs.Cron)) },
-	structs.TableNodes:  func(p *pass, row structs.Row) { p.nodes.Rewind(row.(*structs.Node)) },
 	structs.TableTokens: func(p *pass, row structs.Row) { p.catalog.RewindToken(*row.(*structs.Token)) },
 }
 
@@ -30,9 +29,21 @@ func (p *pass) followClock() {
 }
 
 func (p *pass) rewindTimer(row structs.Row) {
-	timer := row.(*structs.Timer)
-	if s := p.Draft.Step(timer.Workflow, timer.Step); s != nil && s.WaitingSince > p.Now {
-		p.transact(s.Workflow, func(tx *txn) { tx.edit(s.Seq) }) // edit rewinds it.
+	if timer := row.(*structs.Timer); timer.Set > p.Now && timer.Node != "" {
+		p.nodes.RestartDeadline(timer)
+	} else if timer.Set > p.Now {
+		p.transact(timer.Workflow, func(tx *txn) { tx.edit(timer.Step) }) // edit rewinds it.
+	}
+}
+
+// rewind brings a step in line with the clock. A step may be edited before the walk has reached its timer.
+func (tx *txn) rewind(s *structs.Step) {
+	s.Rewind(tx.Now)
+	if tx.Cluster.Rewinding.Table == 0 {
+		return
+	}
+	if timer := tx.Draft.TimerOf(s); timer != nil && timer.Set > tx.Now {
+		s.Shift(tx.Now.Sub(timer.Set))
 	}
 }
 

@@ -116,11 +116,8 @@ func (tx *txn) commit(oldHeader *structs.Workflow, oldLabels map[string]string) 
 		tx.header.LogTailBytes += after.LogTail.Bytes() - before.LogTail.Bytes()
 		if old, at := before.WakeAt(), after.WakeAt(); old != at {
 			tx.Draft.Delete(&structs.Timer{At: old, Workflow: tx.header.ID, Step: seq})
-			if s.after != nil {
-				after.WaitingSince = min(at, tx.Now)
-			}
 			if at != 0 {
-				tx.Draft.Put(&structs.Timer{At: at, Workflow: tx.header.ID, Step: seq})
+				tx.Draft.Put(&structs.Timer{At: at, Workflow: tx.header.ID, Step: seq, Set: min(at, tx.Now)})
 			}
 		}
 	}
@@ -181,7 +178,7 @@ func (tx *txn) edit(seq structs.Seq) *structs.Step {
 		return nil
 	}
 	s := new(*before)
-	s.Rewind(tx.Now)
+	tx.rewind(s)
 	tx.edited[seq] = editedStep{before, s}
 	tx.Draft.Put(s)
 	return s

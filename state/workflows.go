@@ -56,6 +56,11 @@ func (r Reader) Step(id structs.WorkflowID, seq structs.Seq) *structs.Step {
 	return get[*structs.Step](r, structs.StepKey(id, seq))
 }
 
+// TimerOf returns a step's timer, or nil.
+func (r Reader) TimerOf(s *structs.Step) *structs.Timer {
+	return get[*structs.Timer](r, (&structs.Timer{At: s.WakeAt(), Workflow: s.Workflow, Step: s.Seq}).Key())
+}
+
 // Steps yields a workflow's steps from a sequence number on, hidden ones included. Parents come before their children.
 func (r Reader) Steps(id structs.WorkflowID, from structs.Seq) iter.Seq[*structs.Step] {
 	return scan[*structs.Step](r, id.Key(), structs.StepKey(id, from))

@@ -51,9 +51,9 @@ type Node struct {
 	Registered Index
 	// Silence is the longest time without a heartbeat that a leader has committed for this registration. Leases lapse by it.
 	Silence time.Duration
-	// Draining keeps new work off it. Its tasks are stopped at DrainBy, if that is set. That deadline was given at DrainFrom.
-	Draining           bool
-	DrainBy, DrainFrom Time
+	// Draining keeps new work off it. Its tasks are stopped at DrainBy, if that is set.
+	Draining bool
+	DrainBy  Time
 	// MoveFiles is set if the drain is to move the node's files, and MoveTo if an operator has named the receiver.
 	MoveFiles bool
 	MoveTo    NodeID

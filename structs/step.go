@@ -243,8 +243,6 @@ type Deadlines struct {
 	NotBefore Time
 	// ResumeAt is the end of a suspend step's duration.
 	ResumeAt Time
-	// WaitingSince is when WakeAt last changed. It is zero without a timer, and in format 1.
-	WaitingSince Time
 }
 
 // WakeAt is when the step must next be looked at, or zero. Its Timer row always agrees.
@@ -252,16 +250,17 @@ func (d *Deadlines) WakeAt() Time {
 	return Earliest(Earliest(d.Deadline, d.PendingDeadline), Earliest(d.NotBefore, d.ResumeAt))
 }
 
-// Rewind moves to now whatever an unfinished step seems to have begun later, as after a correction of the clock.
-// Its deadlines keep their distance.
-func (s *Step) Rewind(now Time) {
-	if back := s.WaitingSince - now; back > 0 {
-		for _, t := range [...]*Time{&s.WaitingSince, &s.Deadline, &s.PendingDeadline, &s.NotBefore, &s.ResumeAt} {
-			if *t != 0 {
-				*t -= back
-			}
+// Shift moves all its times.
+func (d *Deadlines) Shift(by time.Duration) {
+	for _, t := range [...]*Time{&d.Deadline, &d.PendingDeadline, &d.NotBefore, &d.ResumeAt} {
+		if *t != 0 {
+			*t = t.Add(by)
 		}
 	}
+}
+
+// Rewind moves to now whatever an unfinished step seems to have begun later, as after a correction of the clock.
+func (s *Step) Rewind(now Time) {
 	if s.Phase.Finished() && !s.Serving {
 		return
 	}

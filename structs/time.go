@@ -48,6 +48,8 @@ type Timer struct {
 	Step     Seq
 	Request  string
 	Node     NodeID
+	// Set is when the timer was set. It is not part of the key, and is zero in format 1.
+	Set Time
 }
 
 func (*Timer) Table() Table { return TableTimers }

@@ -11,6 +11,7 @@ import (
 
 // Lower sets a limit until the test ends. Limits are global, so the test cannot be a parallel one.
 func Lower(t *testing.T, limit *limits.Limit, most int) {
+	t.Setenv("WEIR_LOWERED_LIMIT", limit.Name) // That makes the testing package refuse a parallel test.
 	usual := limit.Max
 	t.Cleanup(func() { limit.Max = usual })
 	limit.Max = most

@@ -5,6 +5,7 @@ package nodes
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
@@ -121,7 +122,7 @@ func (r Registry) Drain(e msg.DrainEvent) msg.Outcome {
 	}
 	r.Draft.Delete(known.DrainTimer())
 	node := *known
-	node.Draining, node.DrainBy, node.DrainFrom = !e.Undo, 0, 0
+	node.Draining, node.DrainBy = !e.Undo, 0
 	node.MoveFiles, node.MoveTo = e.Move && !e.Undo, to
 	if !node.MoveFiles && !node.Move.Active() {
 		node.Move = nil
@@ -132,20 +133,24 @@ func (r Registry) Drain(e msg.DrainEvent) msg.Outcome {
 	}
 	r.Cluster.Moving = true
 	if e.Deadline != nil {
-		node.DrainBy, node.DrainFrom = r.Now.Add(*e.Deadline), r.Now
-		r.Draft.Put(node.DrainTimer())
+		r.setDeadline(&node, *e.Deadline)
 	}
 	return r.put(&node)
 }
 
-// Rewind restarts a drain's deadline, if the clock has been set back to before it was given.
-func (r Registry) Rewind(known *structs.Node) {
-	node := *known
-	if node.DrainFrom > r.Now && r.Draft.Has(known.DrainTimer()) {
-		node.DrainBy, node.DrainFrom = r.Now.Add(node.DrainBy.Sub(node.DrainFrom)), r.Now
-		r.Draft.Delete(known.DrainTimer())
-		r.Draft.Put(&node, node.DrainTimer())
-	}
+func (r Registry) setDeadline(node *structs.Node, after time.Duration) {
+	node.DrainBy = r.Now.Add(after)
+	timer := node.DrainTimer()
+	timer.Set = r.Now
+	r.Draft.Put(timer)
+}
+
+// RestartDeadline gives a drain its whole time again.
+func (r Registry) RestartDeadline(timer *structs.Timer) {
+	node := *r.Draft.Node(timer.Node)
+	r.Draft.Delete(timer)
+	r.setDeadline(&node, timer.At.Sub(timer.Set))
+	r.Draft.Put(&node)
 }
 
 // Evict tells a node's tasks to stop when the timer of its drain fires. If the plan fills up first, it puts the timer back.

@@ -72,8 +72,9 @@ func (c *checker) checkOwners() {
 			}
 		} else if t.Request == "" && c.wakeAt(t.Workflow, t.Step) != t.At {
 			c.breach("step %d of workflow %d has a timer that it did not set", t.Step, t.Workflow)
-		} else if s, cluster := c.Step(t.Workflow, t.Step), c.Cluster(); s != nil && s.WaitingSince > cluster.Now && cluster.Rewinding.Table == 0 {
-			c.breach("step %d of workflow %d has a timer that was set in the future", t.Step, t.Workflow)
+		}
+		if cluster := c.Cluster(); t.Set > cluster.Now && cluster.Rewinding.Table == 0 {
+			c.breach("a timer was set in the future: %+v", *t)
 		}
 	}
 	for cleanup := range state.All[*structs.Cleanup](c.Reader) {
