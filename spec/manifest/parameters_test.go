@@ -22,6 +22,7 @@ var parameterFiles = map[string]string{
 	"a: 1\na: 2":                                                   `f:2:1: the key "a" is repeated`,
 	"a: 1\n---\na: 2":                                              `f:3:1: the parameter "a" is already set on line 1`,
 	"a b: 1":                                                       `f:1:1: "a b" is not a valid parameter name`,
+	`{"a": 1} 0{"b": 2} 1" "`:                                      "[{a 1} {b 2}] [f:1:10: expected a map",
 	"a=1\nb=2":                                                     "f:1:1: expected a map",
 	"- {name: a, value: 1}":                                        "f:1:1: expected a map",
 	"apiVersion: v1\nmetadata: {name: w}":                          "f:1:1: expected a map",

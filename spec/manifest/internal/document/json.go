@@ -87,7 +87,8 @@ func (r *jsonReader) readValue(depth int) (*node, error) {
 		text, err := r.readString()
 		return stringNode(at, text), err
 	}
-	end := strings.IndexAny(r.rest, ",]} \t\n")
+	// Between documents, the next may begin right after a number.
+	end := strings.IndexAny(r.rest, ",]}[{\" \t\n")
 	if end < 0 {
 		end = len(r.rest)
 	}
