@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -31,9 +32,11 @@ func TestAFollowerOnASlowLinkIsUnhealthyUntilItHasCaughtUp(t *testing.T) {
 	}
 	c.Degrade(network.Quality{BitsPerSecond: 40_000_000}, slow, c.Servers...)
 	slow.Start()
-	c.Await("the slow server says that it is behind", func(ctx context.Context) error {
-		if err := slow.API.Health(ctx); !strings.Contains(fmt.Sprint(err), "yet to catch up") {
-			return fmt.Errorf("its health is %w", err)
+	// At first it may be less than five seconds behind, which is healthy.
+	c.Await("the slow server has got some way, and says that it is behind", func(ctx context.Context) error {
+		entry, err := slow.LastEntry(), slow.API.Health(ctx)
+		if entry < 20 || !regexp.MustCompile("yet to catch up|has been behind").MatchString(fmt.Sprint(err)) {
+			return fmt.Errorf("at entry %d its health is %w", entry, err)
 		}
 		return nil
 	})
