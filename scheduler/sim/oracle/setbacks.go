@@ -71,6 +71,9 @@ func (o *Oracle) checkSecondStart(s *structs.Step) {
 	if old == nil || old.Allocation == 0 || old.ShownPhase().Finished() {
 		return
 	}
+	if old.Serving && o.before.Workflow(s.Workflow).Resetting > 0 {
+		return // A memoized resubmission restarts daemons as a manual retry does.
+	}
 	if !slices.ContainsFunc(o.returned, func(a *structs.Allocation) bool { return a.ID == old.Allocation }) && o.After.Workflow(s.Workflow).Retries == 0 {
 		o.breach("%s is placed again, though its allocation %s may have run", o.name(s), old.Allocation)
 	}
