@@ -1,7 +1,6 @@
 package server
 
 import (
-	"sync/atomic"
 	"time"
 
 	"github.com/weirflow/weir/scheduler"
@@ -16,15 +15,11 @@ type Local struct {
 	Ignored func(what string)
 }
 
-// clock is the time of day plus the waits that were skipped.
-type clock struct{ ahead atomic.Int64 }
-
-func (c *clock) read(now time.Time) structs.Time {
-	return structs.TimeOf(now).Add(time.Duration(c.ahead.Load()))
-}
+// now is the time of day plus the waits that were skipped.
+func (s *Server) now() structs.Time { return structs.TimeOf(time.Now()).Add(s.Ahead()) }
 
 // Ahead is the sum of the waits that were skipped.
-func (s *Server) Ahead() time.Duration { return time.Duration(s.clock.ahead.Load()) }
+func (s *Server) Ahead() time.Duration { return time.Duration(s.ahead.Load()) }
 
 // maxAhead keeps the clock well within what a structs.Time holds.
 const maxAhead = 100 * 365 * 24 * time.Hour
@@ -37,6 +32,6 @@ func (s *Server) skipWait(l *leadership, last scheduler.Result) {
 	}
 	next := scheduler.NextWait(s.store.View())
 	if ahead := next.Sub(structs.TimeOf(time.Now())); ahead > s.Ahead() && ahead < maxAhead {
-		s.clock.ahead.Store(int64(ahead))
+		s.ahead.Store(int64(ahead))
 	}
 }

@@ -126,7 +126,7 @@ func (s *Server) pass(p planner, writes []msg.Write) (result scheduler.Result, e
 	}()
 	s.local.Ahead = s.Ahead()
 	began := time.Now()
-	result = p.Pass(s.store.View(), writes, s.clock.read(began), rand.Uint64())
+	result = p.Pass(s.store.View(), writes, s.now(), rand.Uint64())
 	s.metrics.Pass.Observe(time.Since(began).Seconds())
 	// An expression recovers from any panic, so the plan may blame a workflow for a read that this server's disk has failed.
 	if s.history != nil && s.history.Err() != nil {

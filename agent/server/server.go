@@ -77,7 +77,8 @@ type Server struct {
 
 	router router
 	// clock and local belong to the leader's loop, of which one runs at a time.
-	clock    clock
+	// ahead is the sum, in nanoseconds, of the waits that `weir run` has skipped.
+	ahead    atomic.Int64
 	faultLog quiet.Throttle
 	local    scheduler.Local
 	// declinedAt is when this server last handed over to an older one.
