@@ -69,14 +69,14 @@ func (p *pass) stage(name string, work func()) {
 	}
 }
 
-// place gives nodes to the waiting tasks. A panic ends the workflow whose task was in hand, so that the others get their turn.
+// place gives nodes to the waiting tasks. A panic ends the workflow whose task was being placed, so that the others get their turn.
 func (p *pass) place(allocate placement.Allocator) {
 	queues := p.nodeQueues
 	problem := p.Contain("the placement of a task", func() { queues.Place(p.Context, allocate) })
 	if problem == "" {
 		return
 	}
-	if suspect := queues.InHand(); suspect != nil && p.Draft.Has(suspect) {
+	if suspect := queues.Current(); suspect != nil && p.Draft.Has(suspect) {
 		p.serveWaiter(suspect, func(tx *txn, s *structs.Step) {
 			tx.endForFault(problem)
 			tx.dequeue(s)

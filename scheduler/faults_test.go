@@ -94,7 +94,7 @@ func TestAWriteThatPanicsIsRefusedAlone(t *testing.T) {
 	}
 }
 
-func TestAPanicInPlacementEndsOnlyTheWorkflowInHand(t *testing.T) {
+func TestAPanicInPlacementEndsOnlyTheWorkflowBeingPlaced(t *testing.T) {
 	s := newStory(t, plain)
 	s.do(msg.PauseEvent{Paused: true})
 	for _, name := range []string{"before", "broken", "after"} {

@@ -35,8 +35,8 @@ type Context struct {
 	restarting restartedDaemons
 	// globals collects the global outputs that are read, while GlobalsRead checks a step.
 	globals *[]*structs.Global
-	// ingredients are the latest large texts that rendering has read. See share.go.
-	ingredients []*ingredient
+	// candidates are the latest large texts that rendering has read. See share.go.
+	candidates []*candidate
 }
 
 // charge adds the handling of some text to Work, in the units that expressions use.

@@ -71,7 +71,7 @@ func (s *scope) objectEntry(kind string, ref *spec.KeyRef) (object, string, erro
 	return o, value, err
 }
 
-// noteEntry notes the value of a ConfigMap's entry as an ingredient.
+// noteEntry notes the value of a ConfigMap's entry as a candidate for sharing.
 func (c *Context) noteEntry(o object, value string) {
 	if o.kind == spec.KindConfigMap {
 		c.note(value, "")

@@ -14,19 +14,19 @@ import (
 // This file stores large texts once for each workflow. Rendering notes the large texts that go into its results,
 // and those are cut out of a value or a task before it is stored. No Secret is noted, since values outlive tasks.
 
-// ingredient is a large text that may have gone into others. hash is empty until it has been worked out.
-type ingredient struct{ text, hash string }
+// candidate is a large text that may occur inside rendered ones, and so may be cut out of them. hash is empty until it has been worked out.
+type candidate struct{ text, hash string }
 
-// maxIngredients bounds the searches in one text.
-const maxIngredients = 64
+// maxCandidates bounds the searches in one text.
+const maxCandidates = 64
 
-// note remembers a text as an ingredient, if it is large enough.
+// note remembers a text as a candidate for sharing, if it is large enough.
 func (c *Context) note(text, hash string) {
 	if len(text) < structs.SharedBytes {
 		return
 	}
-	c.ingredients = slices.DeleteFunc(c.ingredients, func(other *ingredient) bool { return other.text == text })
-	c.ingredients = append(c.ingredients[max(len(c.ingredients)+1-maxIngredients, 0):], &ingredient{text, hash})
+	c.candidates = slices.DeleteFunc(c.candidates, func(other *candidate) bool { return other.text == text })
+	c.candidates = append(c.candidates[max(len(c.candidates)+1-maxCandidates, 0):], &candidate{text, hash})
 }
 
 // noteLiterals notes the stretches between the tags of a text from the spec.
@@ -83,29 +83,29 @@ func (c *Context) store(row *structs.LargeValue) {
 // Share gives an allocation its task, without the large texts that the task has in common with others.
 func (c *Context) Share(allocation *structs.Allocation, task *structs.Task) {
 	allocation.Task = task
-	if len(c.ingredients) > 0 {
+	if len(c.candidates) > 0 {
 		allocation.SetTask(task, func(text string) (string, []structs.Splice) { return c.cut(text, len(text)) })
 	}
 }
 
-// cut takes the shared ingredients of up to maxBytes out of a text, the longest first.
+// cut takes the shared candidates of up to maxBytes out of a text, the longest first.
 func (c *Context) cut(text string, maxBytes int) (string, []structs.Splice) {
 	if len(text) < structs.SharedBytes {
 		return text, nil
 	}
-	longestFirst := slices.SortedStableFunc(slices.Values(c.ingredients), func(a, b *ingredient) int { return cmp.Compare(len(b.text), len(a.text)) })
+	longestFirst := slices.SortedStableFunc(slices.Values(c.candidates), func(a, b *candidate) int { return cmp.Compare(len(b.text), len(a.text)) })
 	var rest []byte
 	var splices []structs.Splice
-	var split func(text string, ingredients []*ingredient)
-	split = func(text string, ingredients []*ingredient) {
-		for i, in := range ingredients {
+	var split func(text string, candidates []*candidate)
+	split = func(text string, candidates []*candidate) {
+		for i, in := range candidates {
 			for len(in.text) <= min(len(text), maxBytes) {
 				before, after, found := strings.Cut(text, in.text)
 				c.charge(len(before) / 16) // A search is far faster than other handling.
 				if !found || !c.isShared(in) {
 					break
 				}
-				split(before, ingredients[i+1:])
+				split(before, candidates[i+1:])
 				text, splices = after, append(splices, structs.Splice{At: len(rest), Hash: in.hash})
 			}
 		}
@@ -115,9 +115,9 @@ func (c *Context) cut(text string, maxBytes int) (string, []structs.Splice) {
 	return string(rest), splices
 }
 
-// isShared reports whether an ingredient has a row that a splice may name. It gets one when it is used for the second time,
+// isShared reports whether a candidate has a row that a splice may name. It gets one when it is used for the second time,
 // so a text that only one task has does not stay with the workflow.
-func (c *Context) isShared(in *ingredient) bool {
+func (c *Context) isShared(in *candidate) bool {
 	if in.hash == "" {
 		in.hash = c.hash(in.text)
 	}

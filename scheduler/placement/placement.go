@@ -59,7 +59,7 @@ func (qs *Queues) Place(ctx *planning.Context, allocate Allocator) {
 	p.loadHosts()
 	p.pools.dropIfStale(p.hosts, len(p.order))
 	finished := p.walk()
-	qs.inHand = nil
+	qs.current = nil
 	p.Cluster.Placing = !finished || p.displaced
 	if p.Cluster.Placing {
 		p.More = true
@@ -103,7 +103,7 @@ func (p *placer) walk() bool {
 	p.loadReservations()
 	for at, placedAny := 0, false; at < len(p.order); {
 		q := p.order[at]
-		p.inHand = q.head
+		p.current = q.head
 		h := p.pick(q)
 		if h == nil {
 			p.claim(q)

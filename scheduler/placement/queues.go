@@ -27,7 +27,7 @@ type Queues struct {
 	// touched are the queues whose heads must be read again. Since they are read from the draft, a rollback does no harm.
 	touched map[structs.Queue]bool
 	pools   pools
-	inHand  *structs.Waiter
+	current *structs.Waiter
 	// shortlist, unless nil, has all the nodes that may be ready. It is kept while most are not, as in an autoscaled fleet.
 	shortlist []structs.NodeID
 }
@@ -35,8 +35,8 @@ type Queues struct {
 // NodeRegistered must be called whenever a node registers, which is the only way to become ready.
 func (qs *Queues) NodeRegistered() { qs.shortlist = nil }
 
-// InHand returns the task that Place was looking at when it panicked, or nil.
-func (qs *Queues) InHand() *structs.Waiter { return qs.inHand }
+// Current returns the task that Place was looking at when it panicked, or nil.
+func (qs *Queues) Current() *structs.Waiter { return qs.current }
 
 func LoadQueues(r state.Reader) *Queues {
 	qs := &Queues{byName: map[structs.Queue]*queue{}, touched: map[structs.Queue]bool{}}
