@@ -78,12 +78,14 @@ spec:
 				t.Errorf("%s takes a message of %d bytes: %.2000s", target, largest, diff)
 			}
 		}
-		for action, want := range map[string]int{"suspend": 40, "resume": 0} {
+		answers := func(action string, want int) {
 			limittest.Lower(t, &limits.PageBytes, 1_000_000+100_000*want)
 			if w := decode[api.Workflow](t, s.do("POST /v1/workflow/outputs/"+action, `{}`), http.StatusOK); len(w.Status.Outputs.Parameters) != want {
 				t.Errorf("%s answers with %d outputs, want %d", action, len(w.Status.Outputs.Parameters), want)
 			}
 		}
+		answers("suspend", 40)
+		answers("resume", 0) // This ends the workflow, so it comes last.
 	})
 }
 
