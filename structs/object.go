@@ -45,6 +45,8 @@ type Cron struct {
 	Namespace, Name string
 	// Next is the next instant of its schedules, or zero. Last is the latest for which a workflow was started.
 	Next, Last Time
+	// Passed has the latest unbroken series of instants that came in time, oldest first. A clock that is set back passes them again.
+	Passed []Series
 	// Active are its workflows that have not finished. Successes and Failures are those that have and are kept, oldest first.
 	Active, Successes, Failures []WorkflowID
 	Succeeded, Failed           int
@@ -58,6 +60,13 @@ type Cron struct {
 	Trimming bool
 	// Deleted marks the row of a deleted CronWorkflow, which stays under another Name until its workflows are deleted too.
 	Deleted bool
+}
+
+// Series is a schedule's instants from First to Last.
+type Series struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	First, Last Time
 }
 
 func (*Cron) Table() Table  { return TableCrons }

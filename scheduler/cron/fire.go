@@ -82,13 +82,10 @@ func (c *cronWorkflow) fire(instant structs.Time) error {
 	if late := c.Now.Sub(instant); late > deadline {
 		return fmt.Errorf("it was missed by %s; startingDeadlineSeconds allows catching up", late.Round(time.Second))
 	}
-	name := fmt.Sprintf("%s-%d", c.Name, instant.Std().Unix())
-	for _, archived := range [...]bool{false, true} {
-		// A clock that was set back passes an instant twice.
-		if c.Draft.WorkflowByName(structs.WorkflowRef{Namespace: c.Namespace, Name: name, Archived: archived}) != nil {
-			return fmt.Errorf("the workflow %s already exists", name)
-		}
+	if slices.ContainsFunc(c.Passed, func(s structs.Series) bool { return s.First <= instant && instant <= s.Last }) {
+		return errors.New("that time has come before, and the clock has since been set back")
 	}
+	c.notePassed(instant)
 	switch holds, err := c.whenHolds(); {
 	case err != nil:
 		return fmt.Errorf("when: %w", err)
@@ -102,7 +99,7 @@ func (c *cronWorkflow) fire(instant structs.Time) error {
 		return err
 	}
 	metadata := library.CronMetadata(c.Name, &c.spec, instant.Std().Format(time.RFC3339))
-	metadata.Name = name
+	metadata.Name = fmt.Sprintf("%s-%d", c.Name, instant.Std().Unix())
 	event, err := library.Library{State: c.Draft.Reader, Namespace: c.Namespace}.Submission(metadata, &c.spec.WorkflowSpec)
 	if err != nil {
 		return err
@@ -119,6 +116,17 @@ func (c *cronWorkflow) fire(instant structs.Time) error {
 	c.Last = instant
 	c.Active = append(slices.Clip(c.Active), outcome.Workflow.ID)
 	return nil
+}
+
+// keptSeries bounds Cron.Passed. Only a missed instant or a clock that was set begins a new series.
+const keptSeries = 16
+
+func (c *cronWorkflow) notePassed(instant structs.Time) {
+	series, earlier := structs.Series{First: instant, Last: instant}, c.Passed
+	if n := len(earlier) - 1; n >= 0 && c.instantAfter(earlier[n].Last) == instant {
+		series.First, earlier = earlier[n].First, earlier[:n]
+	}
+	c.Passed = append(slices.Clip(earlier[max(0, len(earlier)+1-keptSeries):]), series)
 }
 
 // prelude goes before each of a CronWorkflow's expressions. It converts the variables, which can only be strings, to the numbers,
