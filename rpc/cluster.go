@@ -23,6 +23,7 @@ func (e *endpoints) serveCluster() {
 	serve(e, transport.SystemCollect, operators, e.collect)
 	serveHere(e, transport.ServerStatus, agents, e.status)
 	serveHere(e, transport.ServerFounding, servers, e.founding)
+	serveHere(e, transport.ServerTime, servers, e.noteTime)
 }
 
 // leaderAskers allows any reader. A server that cannot check tokens also tells anybody that it knows no leader, since /v1/health does too.
@@ -42,6 +43,11 @@ func (e *endpoints) status(context.Context, *msg.QueryOptions) (*msg.ServerStatu
 		return nil, errShuttingDown
 	}
 	return e.Peers.Status(), nil
+}
+
+func (e *endpoints) noteTime(_ context.Context, request *msg.TimeRequest) (*msg.Empty, error) {
+	e.Peers.NoteTime(request.Now)
+	return &msg.Empty{}, nil
 }
 
 func (e *endpoints) founding(context.Context, *msg.Empty) (*msg.FoundingReply, error) {

@@ -8,42 +8,73 @@ import (
 )
 
 // The leader's clock may be corrected, and the next leader's may differ. When the time goes back, a wait that now seems
-// to have begun in the future begins again. So no wait ends early, and none is late by more than its own length.
+// to have begun in the future begins again. When it jumps forward, the waits move with it. So no wait ends early.
 
-// rewinds bring the rows of a table in line with a clock that was set back. They leave alone a row that needs nothing.
-var rewinds = map[structs.Table]func(*pass, structs.Row){
-	structs.TableTimers: (*pass).rewindTimer,
+// Clock is the time of a pass.
+type Clock struct {
+	Now structs.Time
+	// Expected is what Now would be if no clock had been set since the last pass of any leader. It is zero if that is unknown.
+	Expected structs.Time
+}
+
+// leastJump is how far Now must be beyond Expected to count as a jump, since a follower hears the leader's time with some delay.
+const leastJump = 2 * time.Second
+
+// adjusters bring the rows of a table in line with a clock that was set. They leave alone a row that needs nothing.
+var adjusters = map[structs.Table]func(*pass, structs.Row){
+	structs.TableTimers: (*pass).adjustTimer,
 	structs.TableCrons:  func(p *pass, row structs.Row) { p.crons.Rewind(row.(*structs.Cron)) },
 	structs.TableTokens: func(p *pass, row structs.Row) { p.catalog.RewindToken(*row.(*structs.Token)) },
 }
 
-// followClock notices that the time has gone back, and then goes through all that waits, in bounded plans.
+// followClock notices that the clock has been set, and then goes through all that waits, in bounded plans.
 func (p *pass) followClock() {
 	c := &p.Cluster
-	if p.Now < c.Now {
-		p.result.SetBack = c.Now.Sub(p.Now)
-		c.Now, c.Rewinding, c.ExpiriesHeld = p.Now, structs.RowKey{Table: structs.TableCluster}, 0
+	switch ahead := p.Now.Sub(max(p.expected, c.Now)); {
+	case p.Now < c.Now:
+		p.result.ClockStep = p.Now.Sub(c.Now)
+		c.Jump.By, c.ExpiriesHeld = max(0, c.Jump.By+p.result.ClockStep), 0
 		p.nodes.RewindSweep()
+	case p.expected != 0 && ahead >= leastJump:
+		p.result.ClockStep = ahead
+		if p.adjusting() {
+			ahead += c.Jump.By // Some timers have yet to move by the jump before.
+		}
+		c.Jump = structs.Jump{From: c.Now, By: ahead}
 	}
-	p.walkTables(&c.Rewinding.Table, &c.Rewinding.Key, rewinds)
+	if p.result.ClockStep != 0 {
+		c.Now, c.Adjusting = p.Now, structs.RowKey{Table: structs.TableCluster}
+	}
+	p.walkTables(&c.Adjusting.Table, &c.Adjusting.Key, adjusters)
 }
 
-func (p *pass) rewindTimer(row structs.Row) {
-	if timer := row.(*structs.Timer); timer.Set > p.Now && timer.Node != "" {
-		p.nodes.RestartDeadline(timer)
-	} else if timer.Set > p.Now {
-		p.transact(timer.Workflow, func(tx *txn) { tx.edit(timer.Step) }) // edit rewinds it.
+func (p *pass) adjusting() bool { return p.Cluster.Adjusting.Table != 0 }
+
+// adjustment returns how far a timer must still move. That never gives it more time than it had when it was set.
+func (p *pass) adjustment(timer *structs.Timer) (by time.Duration) {
+	if jump := p.Cluster.Jump; timer.Set <= jump.From && jump.From < timer.At {
+		by = jump.By
+	}
+	return min(by, p.Now.Sub(timer.Set))
+}
+
+func (p *pass) adjustTimer(row structs.Row) {
+	timer := row.(*structs.Timer)
+	if by := p.adjustment(timer); by != 0 && timer.Node != "" {
+		p.nodes.MoveDeadline(timer, by)
+	} else if by != 0 && timer.Step != 0 {
+		p.transact(timer.Workflow, func(tx *txn) { tx.edit(timer.Step) }) // edit adjusts it.
 	}
 }
 
-// rewind brings a step in line with the clock. A step may be edited before the walk has reached its timer.
-func (tx *txn) rewind(s *structs.Step) {
+// adjust brings a step in line with the clock. A step may be edited before the walk has reached its timer.
+func (tx *txn) adjust(s *structs.Step) {
 	s.Rewind(tx.Now)
-	if tx.Cluster.Rewinding.Table == 0 {
+	if !tx.adjusting() {
 		return
 	}
-	if timer := tx.Draft.TimerOf(s); timer != nil && timer.Set > tx.Now {
-		s.Shift(tx.Now.Sub(timer.Set))
+	if timer := tx.Draft.TimerOf(s); timer != nil {
+		s.Shift(tx.adjustment(timer))
 	}
 }
 

@@ -15,16 +15,43 @@ const year = 365 * 24 * time.Hour
 
 // jump moves the clock, as a correction does.
 func (s *story) jump(by time.Duration) {
-	s.world.Now = s.world.Now.Add(by)
+	s.world.SetClock(by)
 	s.do()
 }
 
-func TestAWaitThatBeganBeforeTheClockWentBackBeginsAgain(t *testing.T) {
-	for name, c := range map[string]struct {
-		body  string
-		event msg.Event
-		over  func(*story) bool
-	}{
+// wait is a template and an event that end after ten seconds.
+type wait struct {
+	body  string
+	event msg.Event
+	over  func(*story) bool
+}
+
+func (w wait) endsAfter(t *testing.T, jumps []time.Duration, left time.Duration) {
+	s := newStory(t, func(w *sim.World) { w.PlanRows = 1 })
+	s.do(s.load(bigWorkflow("w", w.body))...)
+	s.runTasks()
+	if w.event != nil {
+		s.do(w.event)
+	}
+	s.sleep("4s")
+	for _, by := range jumps {
+		s.jump(by)
+	}
+	s.sleep((left - time.Second).String())
+	if w.over(s) {
+		t.Fatalf("after %s it ended early", jumps)
+	}
+	s.sleep("1s")
+	if !w.over(s) {
+		t.Fatalf("after %s it goes on", jumps)
+	}
+	if h := s.header("w"); h.Phase.Finished() && h.FinishedAt < h.StartedAt {
+		t.Errorf("after %s the workflow took %s", jumps, h.FinishedAt.Sub(h.StartedAt))
+	}
+}
+
+func TestNoWaitEndsEarlyWhenTheClockIsSet(t *testing.T) {
+	for name, w := range map[string]wait{
 		"a suspend":  {body: "suspend: {duration: 10s}", over: func(s *story) bool { return s.header("w").Phase.Finished() }},
 		"a deadline": {body: "timeout: 10s, nodeSelector: {no: node}, " + echoes, over: func(s *story) bool { return s.header("w").Phase.Finished() }},
 		"a backoff": {
@@ -41,26 +68,50 @@ func TestAWaitThatBeganBeforeTheClockWentBackBeginsAgain(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newStory(t, func(w *sim.World) { w.PlanRows = 1 })
-			s.do(s.load(bigWorkflow("w", c.body))...)
-			s.runTasks()
-			if c.event != nil {
-				s.do(c.event)
-			}
-			s.sleep("4s")
-			s.jump(-year)
-			s.sleep("9s")
-			if c.over(s) {
-				t.Fatal("it ended early")
-			}
-			s.sleep("1s")
-			if !c.over(s) {
-				t.Fatal("it goes on")
-			}
-			if h := s.header("w"); h.Phase.Finished() && h.FinishedAt < h.StartedAt {
-				t.Errorf("the workflow took %s", h.FinishedAt.Sub(h.StartedAt))
+			w.endsAfter(t, []time.Duration{-year}, 10*time.Second)
+			if name != "a token" {
+				w.endsAfter(t, []time.Duration{year}, 6*time.Second)
+				w.endsAfter(t, []time.Duration{time.Hour, year, -year - time.Hour}, 6*time.Second)
+				w.endsAfter(t, []time.Duration{-year, year}, 10*time.Second)
 			}
 		})
+	}
+}
+
+func TestATimerThatHasYetToMoveBearsASecondJump(t *testing.T) {
+	s := newStory(t, func(w *sim.World) { w.PlanRows = 1 })
+	for _, name := range []string{"a", "b", "c", "d"} {
+		s.do(s.load(bigWorkflow(name, "suspend: {duration: 10s}"))...)
+	}
+	s.world.SetClock(time.Hour)
+	if result, err := s.world.Pass(nil); err != nil || !result.More {
+		t.Fatalf("one plan has moved all timers: %v", err)
+	}
+	s.jump(time.Minute)
+	if left := s.world.WakeAt().Sub(s.world.Now); left != 10*time.Second {
+		t.Errorf("the first timer is due in %s", left)
+	}
+}
+
+func TestAJumpUsesNoneOfMaxDuration(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(s.load(bigWorkflow("w", "retryStrategy: {limit: 5, backoff: {duration: 0s, maxDuration: 10s}}, container: {command: [wait]}"))...)
+	s.sleep("4s")
+	s.jump(year)
+	s.do(s.end(s.world.Allocations()[0], 1, ""))
+	if left := s.world.WakeAt().Sub(s.world.Now); s.header("w").Phase.Finished() || left != 6*time.Second {
+		t.Errorf("the workflow is %s, and its second attempt has %s", s.header("w").Phase, left)
+	}
+}
+
+func TestANodesSlowClockShortensNoDeadline(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(s.load(bigWorkflow("w", "activeDeadlineSeconds: 10, container: {command: [wait]}"))...)
+	s.sleep("1m")
+	a := s.world.Allocations()[0]
+	s.do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now.Add(-time.Hour)}})
+	if left := s.world.WakeAt().Sub(s.world.Now); left != 10*time.Second {
+		t.Errorf("the task has %s", left)
 	}
 }
 
@@ -68,7 +119,7 @@ func TestAJumpThatIsCorrectedLeavesAnOlderDeadlineAlone(t *testing.T) {
 	s := newStory(t, plain)
 	s.do(s.load(bigWorkflow("w", "suspend: {duration: 5h}"))...)
 	due := s.world.Now.Add(5 * time.Hour)
-	s.world.Now = s.world.Now.Add(time.Hour)
+	s.world.Now = s.world.Now.Add(time.Hour) // As at a restart, this cannot be told from time that has passed.
 	s.do(s.load(bigWorkflow("other", "suspend: {}"))...)
 	s.jump(-time.Hour + time.Minute)
 	if s.world.WakeAt() != due {
@@ -94,6 +145,22 @@ func TestAScheduleGoesOnAfterACorrectionAndRepeatsNoInstant(t *testing.T) {
 	s.sleep("8m")
 	if all := names(); len(all) != before+3 || len(slices.Compact(slices.Sorted(slices.Values(all)))) != len(all) {
 		t.Errorf("after %d workflows, there are %v", before, all)
+	}
+}
+
+func TestAnInstantWhoseWorkflowWasDeletedIsNotRepeated(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(everyMinute("c"))
+	s.sleep("10m")
+	for _, w := range slices.Collect(state.All[*structs.Workflow](s.world.View().Reader)) {
+		s.do(msg.DeleteEvent{WorkflowRef: structs.WorkflowRef{Namespace: w.Namespace, Name: w.Name}})
+	}
+	s.runTasks()
+	started := s.world.View().Cluster().LastWorkflow
+	s.jump(-5 * time.Minute)
+	s.sleep("7m")
+	if n := s.world.View().Cluster().LastWorkflow - started; n != 2 {
+		t.Errorf("%d workflows have started in the two minutes that are new", n)
 	}
 }
 

@@ -70,7 +70,8 @@ func (tx *txn) taskStarted(s *structs.Step, at structs.Time) {
 		s.Phase = structs.PhaseRunning
 	}
 	if s.ActiveFor > 0 {
-		shortenDeadline(s, s.RanAt.Add(s.ActiveFor), podDeadlineMessage)
+		// Counted from RanAt, the deadline would come early on a node whose clock is behind.
+		shortenDeadline(s, tx.Now.Add(s.ActiveFor), podDeadlineMessage)
 	}
 	// Hooks see the step Running even if its end came in the same report.
 	tx.runHooks(s)

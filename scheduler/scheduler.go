@@ -65,8 +65,8 @@ type Result struct {
 	Waits  Waits
 	// Evictions are the workflows that the plan removes from the archive.
 	Evictions []structs.Eviction
-	// SetBack is how far the time has gone back since the last plan, if at all.
-	SetBack time.Duration
+	// ClockStep is how far the clock has jumped since the last plan, if at all. It is negative if the time has gone back.
+	ClockStep time.Duration
 	// Ignored names the parts of tasks' demands that were dropped under Local.
 	Ignored []string
 }
@@ -83,6 +83,8 @@ type pass struct {
 	catalog catalog.Catalog
 	nodes   nodes.Registry
 	result  Result
+	// expected is that of the Clock.
+	expected structs.Time
 	// acceptedRetry is set once the pass has accepted a manual retry.
 	acceptedRetry bool
 	// stageFailed is set if some kind of work has panicked, and so may still be due.
@@ -90,8 +92,9 @@ type pass struct {
 }
 
 // Pass makes the plan that follows view. seed is its only source of randomness.
-func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time, seed uint64) Result {
-	p := s.newPass(view, now, seed)
+func (s *Scheduler) Pass(view *state.View, writes []msg.Write, clock Clock, seed uint64) Result {
+	p := s.newPass(view, clock.Now, seed)
+	p.expected = clock.Expected
 
 	// Each kind of work has an allowance of its own, so that none can starve another.
 	p.Allow(s.PlanRows / 2)
@@ -186,7 +189,7 @@ func (p *pass) end(view *state.View, writes int) Result {
 		p.result.WakeAt = structs.Earliest(p.WakeAt, structs.Earliest(p.nextDue(), p.Cluster.NextCron))
 	}
 	p.result.More = p.More || p.Cluster.Moving || p.Cluster.Unpinning || p.Cluster.Admitting || p.Cluster.Migrating != 0 || len(p.result.Outcomes) < writes ||
-		p.Cluster.Rewinding.Table != 0 || p.Due(p.result.WakeAt) || hasCursors(p.Draft.Reader)
+		p.adjusting() || p.Due(p.result.WakeAt) || hasCursors(p.Draft.Reader)
 	p.result.Plan = p.Draft.Plan()
 	if p.stageFailed && p.result.Plan == nil {
 		p.result.More, p.result.WakeAt = len(p.result.Outcomes) < writes, p.Now.Add(faultPause)

@@ -178,7 +178,7 @@ func (tx *txn) edit(seq structs.Seq) *structs.Step {
 		return nil
 	}
 	s := new(*before)
-	tx.rewind(s)
+	tx.adjust(s)
 	tx.edited[seq] = editedStep{before, s}
 	tx.Draft.Put(s)
 	return s
@@ -232,6 +232,6 @@ func (tx *txn) eval() *eval.Context {
 		memo = &eval.Memo{Program: compiled}
 		tx.memos[tx.header.ID] = memo
 	}
-	tx.evaluator = &eval.Context{Draft: tx.Draft, Header: tx.header, Now: tx.Now, Lang: tx.Lang, Memo: memo, Work: &tx.Work, Stubs: tx.Local != nil}
+	tx.evaluator = &eval.Context{Draft: tx.Draft, Header: tx.header, Now: tx.Now, Jump: tx.Cluster.Jump, Lang: tx.Lang, Memo: memo, Work: &tx.Work, Stubs: tx.Local != nil}
 	return tx.evaluator
 }

@@ -105,6 +105,9 @@ func (p *pass) timersBehind() bool {
 }
 
 func (p *pass) fireTimers() {
+	if p.adjusting() {
+		return // A timer that has yet to move with the clock only seems to be due.
+	}
 	for timer := p.nextTimer(); timer != nil && p.Due(timer.At); timer = p.nextTimer() {
 		p.Draft.Delete(timer)
 		p.Contain("a timer", func() { p.fireTimer(timer) })

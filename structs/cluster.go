@@ -69,9 +69,11 @@ type Cluster struct {
 	SweptKey     string
 	// ExpiriesHeld, if set, is until when expiries wait for a clock that has jumped ahead to be corrected.
 	ExpiriesHeld Time
-	// Now is the leader's time at the last plan. After that has gone back, Rewinding is the last row that was brought in line.
+	// Now is the leader's time at the last plan. After that has gone back or jumped, Adjusting is the last row that was brought in line.
 	Now       Time
-	Rewinding RowKey
+	Adjusting RowKey
+	// Jump is the latest one, less what the clock has since gone back.
+	Jump Jump
 
 	LastCache CacheID
 	// CacheChores is set while a cache may be importing or dropped, and CachesOverfull while a namespace's may exceed limits.CacheBytes.

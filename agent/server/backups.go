@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/server/raftstore"
@@ -215,7 +216,7 @@ func (s *Server) commitParts(l *leadership, r *restoreRequest) (err error) {
 	}
 	var readErr error
 	rows := func(yield func(structs.Row) bool) { readErr = fsm.ReadBackup(backup, s.config.keys().Data, yield) }
-	rebase := state.NewRebase(r.cluster, s.store.View(), r.request, s.now())
+	rebase := state.NewRebase(r.cluster, s.store.View(), r.request, structs.TimeOf(time.Now()))
 	r.index = rebase.Cluster.Index
 	parts := bufio.NewWriterSize(&partCommitter{server: s, leadership: l.ctx}, backupPartBytes)
 	// It needs no key, since the entries that carry it are encrypted.

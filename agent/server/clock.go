@@ -1,10 +1,17 @@
 package server
 
 import (
+	"context"
+	"sync"
 	"time"
 
+	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/client/machine"
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Local holds the settings of the server inside `weir run`. No flag of `weir agent` can set them.
@@ -15,8 +22,55 @@ type Local struct {
 	Ignored func(what string)
 }
 
-// now is the time of day plus the waits that were skipped.
-func (s *Server) now() structs.Time { return structs.TimeOf(time.Now()).Add(s.Ahead()) }
+// reading is a leader's time of day, and when this server learned it, on clocks that cannot be set.
+type reading struct {
+	leaders   structs.Time
+	sinceBoot machine.Instant
+	at        time.Time
+}
+
+func newReading(leaders structs.Time) *reading { return &reading{leaders, machine.Now(), time.Now()} }
+
+// expected returns what that leader's clock shows now unless it has been set. It is zero without a reading.
+func (r *reading) expected() structs.Time {
+	if r == nil {
+		return 0
+	}
+	// Only the first counts through a suspend of the machine, and only the second follows the fake time of tests.
+	return r.leaders.Add(max(time.Duration(machine.Now()-r.sinceBoot), time.Since(r.at)))
+}
+
+// clock returns the time for a pass: the time of day plus the waits that were skipped.
+func (s *Server) clock(now *reading) scheduler.Clock {
+	clock := scheduler.Clock{Now: now.leaders.Add(s.Ahead())}
+	if expected := s.lastPass.Load().expected(); expected != 0 {
+		clock.Expected = expected.Add(s.Ahead())
+	}
+	return clock
+}
+
+// shareTime tells the followers the leader's time every second, so that the next leader can see how far its own clock is ahead.
+func (s *Server) shareTime(ctx context.Context) {
+	for ctx.Err() == nil {
+		round, cancel := context.WithTimeout(transport.WithOrigin(ctx, transport.Origin{}), time.Second)
+		var calls sync.WaitGroup
+		for _, other := range s.cluster.Others() {
+			calls.Go(func() {
+				_, _ = transport.ServerTime.Call(round, other, &msg.TimeRequest{Now: s.lastPass.Load().expected()})
+			})
+		}
+		<-round.Done()
+		calls.Wait()
+		cancel()
+	}
+}
+
+// NoteTime records the time that a leader has told.
+func (s *Server) NoteTime(now structs.Time) {
+	if now != 0 && s.raft.State() != raft.Leader {
+		s.lastPass.Store(newReading(now))
+	}
+}
 
 // Ahead is the sum of the waits that were skipped.
 func (s *Server) Ahead() time.Duration { return time.Duration(s.ahead.Load()) }

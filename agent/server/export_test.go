@@ -51,8 +51,8 @@ type hookedPlanner struct {
 	hook PassHook
 }
 
-func (p hookedPlanner) Pass(view *state.View, writes []msg.Write, now structs.Time, seed uint64) scheduler.Result {
-	return p.hook(writes, now, func() scheduler.Result { return p.planner.Pass(view, writes, now, seed) })
+func (p hookedPlanner) Pass(view *state.View, writes []msg.Write, clock scheduler.Clock, seed uint64) scheduler.Result {
+	return p.hook(writes, clock.Now, func() scheduler.Result { return p.planner.Pass(view, writes, clock, seed) })
 }
 
 // WithHook calls newHook for each scheduler that the server makes.

@@ -61,6 +61,7 @@ func (s *Server) followLeadership() {
 func (s *Server) lead(ctx context.Context) {
 	if s.config.Gossip != nil {
 		defer startCancellable(ctx, s.cluster.Manage)()
+		defer startCancellable(ctx, s.shareTime)()
 	}
 	for ctx.Err() == nil {
 		err := s.serveAsLeader(ctx)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -20,7 +21,7 @@ import (
 
 // planner is the scheduler as the loop sees it.
 type planner interface {
-	Pass(view *state.View, writes []msg.Write, now structs.Time, seed uint64) scheduler.Result
+	Pass(view *state.View, writes []msg.Write, clock scheduler.Clock, seed uint64) scheduler.Result
 }
 
 // newPlanner returns a scheduler with empty caches.
@@ -51,9 +52,8 @@ func (s *Server) loop(l *leadership) error {
 		if err := s.dropParts(l); err != nil && !errors.As(err, new(reserveError)) {
 			return err
 		}
-		// Round drops the monotonic reading, so that comparisons show a clock which was set back.
-		began := time.Now().Round(0)
-		result, err := s.pass(planner, writes)
+		began := newReading(structs.TimeOf(time.Now()))
+		result, err := s.pass(planner, writes, s.clock(began))
 		if err != nil {
 			l.inbox.close(len(writes), err)
 			return err
@@ -69,11 +69,12 @@ func (s *Server) loop(l *leadership) error {
 			l.inbox.close(len(result.Outcomes), err)
 			return err
 		}
+		s.lastPass.Store(began)
 		s.recordWaits(result.Waits)
 		s.recordEvictions(result.Evictions)
 		l.inbox.answer(result.Outcomes)
 		s.skipWait(l, result)
-		restore := l.waitForWork(result, began, s.Ahead())
+		restore := l.waitForWork(result, began.leaders.Std(), s.Ahead())
 		if restore != nil {
 			if err := s.applyRestore(l, restore); err != nil {
 				return err
@@ -115,7 +116,7 @@ func (l *leadership) waitForWork(last scheduler.Result, began time.Time, ahead t
 }
 
 // pass runs the scheduler once on the present state. It commits nothing.
-func (s *Server) pass(p planner, writes []msg.Write) (result scheduler.Result, err error) {
+func (s *Server) pass(p planner, writes []msg.Write, clock scheduler.Clock) (result scheduler.Result, err error) {
 	// The scheduler itself recovers from a panic in any of its stages. Any other must not take down the node's tasks either.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -126,21 +127,15 @@ func (s *Server) pass(p planner, writes []msg.Write) (result scheduler.Result, e
 	}()
 	s.local.Ahead = s.Ahead()
 	began := time.Now()
-	result = p.Pass(s.store.View(), writes, s.now(), rand.Uint64())
+	result = p.Pass(s.store.View(), writes, clock, rand.Uint64())
 	s.metrics.Pass.Observe(time.Since(began).Seconds())
 	// An expression recovers from any panic, so the plan may blame a workflow for a read that this server's disk has failed.
 	if s.history != nil && s.history.Err() != nil {
 		return scheduler.Result{}, msg.Elsewheref("nothing was changed: %v", s.history.Err())
 	}
-	for _, fault := range result.Faults {
-		s.metrics.Faults.Inc()
-		// A stage that fails does so in every pass.
-		s.faultLog.Do(time.Second, func() {
-			s.log.Error("the scheduler failed", "on", fault.Subject, "error", fault.Message, "stack", fault.Stack)
-		})
-	}
-	if result.SetBack >= time.Second {
-		s.log.Warn("this server's clock is behind that of the last change; waits that began since then begin again", "by", result.SetBack.Round(time.Second))
+	s.recordFaults(result.Faults)
+	if step := result.ClockStep; step.Abs() >= time.Second {
+		s.log.Warn("the time has jumped, since a clock was set or the last leader's differs; no wait ends early for that", "by", step.Round(time.Second))
 	}
 	for _, what := range result.Ignored {
 		s.config.Local.Ignored(what)
@@ -211,6 +206,17 @@ func (s *Server) commitPlan(plan *structs.Plan) error {
 	default:
 		return msg.OutcomeUnknown(err)
 	}
+}
+
+// recordFaults counts the panics of a pass, and logs the new ones. A stage that fails does so in every pass.
+func (s *Server) recordFaults(faults []scheduler.Fault) {
+	for _, fault := range faults {
+		s.metrics.Faults.Inc()
+		if !slices.ContainsFunc(s.faults, func(last scheduler.Fault) bool { return last.Subject == fault.Subject && last.Message == fault.Message }) {
+			s.log.Error("the scheduler failed", "on", fault.Subject, "error", fault.Message, "stack", fault.Stack)
+		}
+	}
+	s.faults = faults
 }
 
 // recordWaits adds the waits that a committed pass has ended to the metrics.

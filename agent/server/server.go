@@ -20,7 +20,6 @@ import (
 	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/agent/server/history"
 	"github.com/weirflow/weir/agent/server/membership"
-	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc"
@@ -76,11 +75,13 @@ type Server struct {
 	parked atomic.Int64
 
 	router router
-	// clock and local belong to the leader's loop, of which one runs at a time.
+	// lastPass has the time of the last committed pass, whichever server made it. It is nil until this server has led or followed.
+	lastPass atomic.Pointer[reading]
 	// ahead is the sum, in nanoseconds, of the waits that `weir run` has skipped.
-	ahead    atomic.Int64
-	faultLog quiet.Throttle
-	local    scheduler.Local
+	ahead atomic.Int64
+	// local and faults belong to the leader's loop, of which one runs at a time. faults are those of the last pass.
+	local  scheduler.Local
+	faults []scheduler.Fault
 	// declinedAt is when this server last handed over to an older one.
 	declinedAt atomic.Pointer[time.Time]
 	// tokenlessAt is when the cluster was last known to have no tokens.

@@ -114,6 +114,8 @@ const (
 const (
 	ServerStatus   Method[msg.QueryOptions, msg.ServerStatus] = "Server.Status"
 	ServerFounding Method[msg.Empty, msg.FoundingReply]       = "Server.Founding"
+	// ServerTime tells a follower the leader's time.
+	ServerTime Method[msg.TimeRequest, msg.Empty] = "Server.Time"
 	// ServerDisk asks a node that is connected to that server for its use of its disk.
 	ServerDisk Method[msg.DiskRequest, msg.DiskUsage] = "Server.Disk"
 	// ServerLogs reads a log from a node that is connected to that server.

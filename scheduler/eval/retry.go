@@ -47,7 +47,7 @@ func (c *Context) Retry(s, last *structs.Step) (Retry, error) {
 		wait = max(wait, time.Second)
 	}
 	end := f.retryDeadline(s)
-	next := min(last.FinishedAt, c.Now).Add(wait)
+	next := c.Now.Add(wait)
 	switch {
 	case end != 0 && c.Now >= end:
 		return Retry{Message: MaxDurationExceeded}, f.err
@@ -78,7 +78,7 @@ func (f *fields) retryDeadline(s *structs.Step) structs.Time {
 		return 0
 	}
 	if d := f.duration("backoff.maxDuration", backoff.MaxDuration, spec.ParseDuration); d > 0 {
-		return s.RanAt.Add(d)
+		return f.Jump.After(s.RanAt, d)
 	}
 	return 0
 }

@@ -145,11 +145,11 @@ func (r Registry) setDeadline(node *structs.Node, after time.Duration) {
 	r.Draft.Put(timer)
 }
 
-// RestartDeadline gives a drain its whole time again.
-func (r Registry) RestartDeadline(timer *structs.Timer) {
+// MoveDeadline moves the end of a drain along with the clock.
+func (r Registry) MoveDeadline(timer *structs.Timer, by time.Duration) {
 	node := *r.Draft.Node(timer.Node)
 	r.Draft.Delete(timer)
-	r.setDeadline(&node, timer.At.Sub(timer.Set))
+	r.setDeadline(&node, timer.At.Add(by).Sub(r.Now))
 	r.Draft.Put(&node)
 }
 

@@ -47,6 +47,8 @@ type World struct {
 	scheduler *scheduler.Scheduler
 	passes    uint64
 	wakeAt    structs.Time
+	// jumped is how far the clock has been set forward since the last pass that was committed.
+	jumped time.Duration
 }
 
 // NewWorld returns an empty cluster.
@@ -66,6 +68,9 @@ func NewWorld() *World {
 }
 
 func (w *World) View() *state.View { return w.store.View() }
+
+// SetClock steps the clock, with no time passing. A change of Now stands for time that has passed, or a step that nobody saw.
+func (w *World) SetClock(by time.Duration) { w.Now, w.jumped = w.Now.Add(by), w.jumped+by }
 
 // NewLeader discards everything that the scheduler keeps in memory, as a change of leader does.
 func (w *World) NewLeader() { w.scheduler = scheduler.New() }
@@ -97,7 +102,7 @@ func (w *World) Restore() error {
 // Pass runs one pass and commits its plan.
 func (w *World) Pass(writes []msg.Write) (scheduler.Result, error) {
 	result := w.decide(writes)
-	w.wakeAt = result.WakeAt
+	w.wakeAt, w.jumped = result.WakeAt, 0
 	if err := w.Commit(result.Plan); err != nil {
 		return result, err
 	}
@@ -134,7 +139,7 @@ func (w *World) checkUnchanged(problem string, action func() error) error {
 func (w *World) decide(writes []msg.Write) scheduler.Result {
 	w.passes++
 	w.scheduler.PlanRows, w.scheduler.Retention, w.scheduler.CacheBytes = w.PlanRows, w.Retention, w.CacheBytes
-	return w.scheduler.Pass(w.View(), writes, w.Now, w.passes)
+	return w.scheduler.Pass(w.View(), writes, scheduler.Clock{Now: w.Now, Expected: w.Now.Add(-w.jumped)}, w.passes)
 }
 
 // FaultError is a panic that the scheduler recovered from.

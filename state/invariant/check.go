@@ -73,7 +73,7 @@ func (c *checker) checkOwners() {
 		} else if t.Request == "" && c.wakeAt(t.Workflow, t.Step) != t.At {
 			c.breach("step %d of workflow %d has a timer that it did not set", t.Step, t.Workflow)
 		}
-		if cluster := c.Cluster(); t.Set > cluster.Now && cluster.Rewinding.Table == 0 {
+		if cluster := c.Cluster(); t.Set > cluster.Now && cluster.Adjusting.Table == 0 {
 			c.breach("a timer was set in the future: %+v", *t)
 		}
 	}

@@ -90,6 +90,9 @@ type ServerStatus struct {
 	Data   ServerData
 }
 
+// TimeRequest has the time that the leader goes by, or zero if it has made no pass yet.
+type TimeRequest struct{ Now structs.Time }
+
 // ServerData describes what a server has stored.
 type ServerData struct {
 	Format int

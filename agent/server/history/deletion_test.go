@@ -24,7 +24,7 @@ func BenchmarkDeletingAWorkflowsArtifacts(b *testing.B) {
 				planner := scheduler.New()
 				writes := []msg.Write{{Event: msg.DeleteEvent{WorkflowRef: store.View().Workflow(1).Ref()}}}
 				for store.View().Workflow(1) != nil {
-					must(b, store.Apply(planner.Pass(store.View(), writes, 1, 1).Plan))
+					must(b, store.Apply(planner.Pass(store.View(), writes, scheduler.Clock{Now: 1}, 1).Plan))
 					writes = nil
 				}
 			}

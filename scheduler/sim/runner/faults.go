@@ -17,7 +17,7 @@ type faults struct {
 	Slow, LostNode, NewLeader, Deposed, Restore random.Percent
 	// So are an operator's actions, and a stall, which moves the clock past the end of any node's reservation.
 	Drain, Purge, Pause, Stall random.Percent
-	// ClockJump moves the clock forward by up to 90 seconds in a tick. ClockSkew gives a new leader a clock that is behind.
+	// ClockJump lets up to 90 seconds pass in a tick. ClockSkew gives a new leader a clock that is behind or ahead.
 	ClockJump, ClockSkew random.Percent
 	// Spill moves some rows of finished workflows to the disk in a tick. With zero, the state has no disk.
 	Spill random.Percent
@@ -92,6 +92,9 @@ func (s *simulation) injectFaults() {
 		if s.Chance(s.faults.ClockSkew) {
 			s.note("clock set back")
 			s.setClockBack()
+		} else if s.Chance(s.faults.ClockSkew) {
+			s.note("clock set forward")
+			s.world.SetClock(time.Duration(s.Between(1, 90)) * time.Second)
 		}
 	case s.Chance(s.faults.Deposed):
 		s.note("plan lost with its leader")

@@ -82,7 +82,7 @@ func TestFixedSeeds(t *testing.T) {
 		"cache hit", "daemon serving", "task with artifacts", "task of several containers", "task that is a request", "task with a claim", "task with a shared text",
 		"task with an image", "node of the first release", "waiting for an upgraded node",
 		"task borrowed", "task of a workflowTemplateRef", "template missing", "DeleteObject",
-		"SuspendCron", "instant fired", "instant forbidden", "instant missed", "instant caught up", "clock set back", "waiting for admission",
+		"SuspendCron", "instant fired", "instant forbidden", "instant missed", "instant caught up", "clock set back", "clock set forward", "waiting for admission",
 		"placed again", "out of starts", "attempt interrupted", "retry steered",
 		"Unsuspend", "daemon started by a retry", "global output replaced",
 	} {
