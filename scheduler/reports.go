@@ -87,6 +87,7 @@ func (tx *txn) clampNodeTime(s *structs.Step, at structs.Time) structs.Time {
 
 func (tx *txn) taskEnded(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd) {
 	tx.Draft.Delete(allocation)
+	tx.releaseSecretTexts(allocation)
 	tx.nodes.Count(allocation, -1)
 	end, queued := tx.placeAgain(s, allocation, end)
 	if queued {

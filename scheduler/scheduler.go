@@ -85,6 +85,8 @@ type pass struct {
 	result  Result
 	// expected is that of the Clock.
 	expected structs.Time
+	// releasedTexts are the hashes of the SecretTexts that have lost a use.
+	releasedTexts []string
 	// acceptedRetry is set once the pass has accepted a manual retry.
 	acceptedRetry bool
 	// stageFailed is set if some kind of work has panicked, and so may still be due.
@@ -130,6 +132,7 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, clock Clock, seed
 	p.stage("grants of locks", p.grantLocks)
 	p.Allow(s.PlanRows / 2)
 	p.place(p.placeTask)
+	p.stage("the texts of Secrets", p.dropSecretTexts)
 	// Retention runs again for the workflows that this pass has finished.
 	p.Allow(s.PlanRows / 4)
 	p.stage("retention", p.enforceRetention)

@@ -80,6 +80,10 @@ func TestATextThatTasksShareIsWrittenOnce(t *testing.T) {
 			"", takesItem + `container: {command: [env], env: [{name: V, value: "{{=toJson(workflow.parameters.m)}}{{inputs.parameters.i}}"}]}`, lastVariable, `V="p SHARED"#`,
 		},
 		"a variable from a ConfigMap": {"", takesItem + `container: {command: [env], envFrom: [{configMapRef: {name: c}}]}`, lastVariable, "k=c SHARED"},
+		"a variable from a Secret":    {"", takesItem + `container: {command: [env], envFrom: [{secretRef: {name: s}}]}`, lastVariable, "k=s SHARED"},
+		"a Secret to mask": {
+			"", takesItem + `container: {command: [env], envFrom: [{secretRef: {name: s}}]}`, func(task *structs.Task) string { return task.Secrets[0] }, "s SHARED",
+		},
 		"a sidecar's file": {
 			"", takesItem + `container: {command: [env]}, sidecars: [{name: s, command: [cat], volumeMounts: [{name: c, mountPath: /c}]}]`,
 			func(task *structs.Task) string { return task.Containers[0].Task.Mounts[0].Files[0].Data }, "c SHARED",
@@ -115,5 +119,21 @@ func TestNeitherASecretNorOneTasksOwnTextStaysWithTheWorkflow(t *testing.T) {
 		if value.Rest != "p "+sharedText {
 			t.Errorf("the workflow keeps %.40q", value.Rest)
 		}
+	}
+	if n := count[*structs.SecretText](s.world); n > 0 {
+		t.Errorf("%d texts of Secrets have outlasted their tasks", n)
+	}
+}
+
+func TestAPlacedTaskKeepsTheValueOfASecretThatChanges(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(s.load(loopOver("", takesItem+`container: {command: [env], envFrom: [{secretRef: {name: s}}]}`))...)
+	s.do(s.load(`{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: "new ` + sharedText + `"}}`)...)
+	for _, want := range []string{"k=s ", "k=new "} {
+		a := s.world.Allocations()[0]
+		if got := a.Task.Env[len(a.Task.Env)-1]; got != want+sharedText || count[*structs.SecretText](s.world) != 1 {
+			t.Errorf("the task has %.20q, and %d texts are stored", got, count[*structs.SecretText](s.world))
+		}
+		s.do(s.end(a, 0, ""))
 	}
 }

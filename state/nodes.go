@@ -77,11 +77,18 @@ func (r Reader) Allocations(node structs.NodeID) iter.Seq[*structs.Allocation] {
 
 // AddCutValues adds to values the texts that an allocation's task lacks.
 func (r Reader) AddCutValues(values map[string]string, a *structs.Allocation) {
-	for _, cut := range a.Cuts {
-		for _, splice := range cut.Splices {
-			values[splice.Hash] = r.LargeValue(a.Workflow, splice.Hash).Rest
+	for hash := range a.SplicedHashes {
+		if secret := get[*structs.SecretText](r, hash); secret != nil {
+			values[hash] = secret.Text
+		} else {
+			values[hash] = r.LargeValue(a.Workflow, hash).Rest
 		}
 	}
+}
+
+// IsSecretTextUsed reports whether any allocation needs the SecretText with a hash.
+func (r Reader) IsSecretTextUsed(hash string) bool {
+	return First(scan[*structs.SecretUse](r, hash, "")) != nil
 }
 
 // Cleanups yields a node's open clean-ups, oldest first.

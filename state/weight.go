@@ -24,6 +24,8 @@ func Weight(row structs.Row) int {
 		return fixed + 2*(len(r.Queue.Name)+failedStartsWeight(r.FailedStarts))
 	case *structs.LargeValue:
 		return fixed + r.Bytes()
+	case *structs.SecretText:
+		return fixed + len(r.Text)
 	case *structs.BackupPart:
 		return fixed + len(r.Data)
 	case *structs.Chunk:

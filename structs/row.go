@@ -59,6 +59,8 @@ const (
 	TableCacheRanks
 	TableCachePins
 	TableQuotas
+	TableSecretTexts
+	TableSecretUses
 )
 
 // Row is one stored record. Rows of a table sort by key, which is their only index.
@@ -116,6 +118,8 @@ var Tables = [...]struct {
 	TableCacheRanks:     {"cacheranks", func() Row { return new(CacheRank) }},
 	TableCachePins:      {"cachepins", func() Row { return new(CachePin) }},
 	TableQuotas:         {"quotas", func() Row { return new(Quota) }},
+	TableSecretTexts:    {"secrettexts", func() Row { return new(SecretText) }},
+	TableSecretUses:     {"secretuses", func() Row { return new(SecretUse) }},
 }
 
 // Valid reports whether this version of Weir has the table.

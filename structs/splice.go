@@ -11,7 +11,7 @@ import (
 const SharedBytes = 4 << 10
 
 // Splice says that the text of a LargeValue has been cut out of another text, at the offset At of what remains.
-// That value has no splices of its own.
+// That value has no splices of its own. In a task, a splice may name a SecretText instead.
 type Splice struct {
 	At   int
 	Hash string
@@ -48,6 +48,17 @@ func (a *Allocation) SetTask(task *Task, cut func(text string) (string, []Splice
 type Cut struct {
 	Text    int
 	Splices []Splice
+}
+
+// SplicedHashes yields the hash in each splice of the allocation's task.
+func (a *Allocation) SplicedHashes(yield func(string) bool) {
+	for _, cut := range a.Cuts {
+		for _, splice := range cut.Splices {
+			if !yield(splice.Hash) {
+				return
+			}
+		}
+	}
 }
 
 // Joined returns the allocation with its whole task.
@@ -89,6 +100,7 @@ func (t *Task) mapTexts(replace func(string) string) *Task {
 		task.Request.Body = append([]byte{}, replace(string(t.Request.Body))...)
 	}
 	editEach(&task.Containers, func(c *Container) { c.Task = c.Task.mapTexts(replace) })
+	editEach(&task.Secrets, func(secret *string) { *secret = replace(*secret) })
 	return &task
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/weirflow/weir/e2e/harness"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/testenv"
+	"github.com/weirflow/weir/structs"
 )
 
 var write = flag.Bool("write", false, "write the fixtures of this binary's format, which must have none")
@@ -52,7 +53,7 @@ func TestWrite(t *testing.T) {
 	s.AwaitLines("notes", 1)
 	server.awaitStep(t, "midway", "down", api.Running)
 	client.Process.Kill()
-	gate.Pass(1)
+	gate.Pass(2)
 	harness.Until(t, "the supervisor has kept the result and gone", func() bool { return len(harness.ProcessesUsing(s.path("client"))) == 0 })
 	// The node cannot confirm this clean-up.
 	server.Run(0, "delete", "deleted")
@@ -105,6 +106,13 @@ func input(name string) string {
 	return harness.Path("e2e", "format", "testdata", "input", name+".yaml")
 }
 
+// certified has a task whose large Secret is stored apart from it while it runs.
+const certified = `{apiVersion: v1, kind: Secret, metadata: {name: certificate}, stringData: {PEM: %s}}
+---
+metadata: {name: certified}
+spec: {entrypoint: main, templates: [{name: main, container: {command: [at-gate], envFrom: [{secretRef: {name: certificate}}]}}]}
+`
+
 // fill gives each table a row.
 func (s server) fill(t *testing.T) {
 	s.Run(0, "apply", input("objects"))
@@ -116,6 +124,10 @@ func (s server) fill(t *testing.T) {
 	s.Run(0, "submit", input("finished"), "--wait")
 	s.Run(0, "submit", input("sharing"), "--wait")
 	s.Run(0, "submit", input("deleted"), "--wait")
+	s.Run(0, "submit", "-n", "other", s.File("certified.yaml", fmt.Sprintf(certified, strings.Repeat("c", structs.SharedBytes))))
+	other := s
+	other.api = s.api.InNamespace("other")
+	other.awaitStep(t, "certified", "certified", api.Running)
 	s.submitMidway(t)
 	s.Run(0, "submit", input("queued"))
 }

@@ -12,10 +12,14 @@ import (
 )
 
 // This file stores large texts once for each workflow. Rendering notes the large texts that go into its results,
-// and those are cut out of a value or a task before it is stored. No Secret is noted, since values outlive tasks.
+// and those are cut out of a value or a task before it is stored. A Secret is cut only out of tasks, since values outlive those.
 
 // candidate is a large text that may occur inside rendered ones, and so may be cut out of them. hash is empty until it has been worked out.
-type candidate struct{ text, hash string }
+type candidate struct {
+	text, hash string
+	// secretOf is set for a Secret's value, and is the allocation whose task has it.
+	secretOf structs.AllocationID
+}
 
 // maxCandidates bounds the searches in one text.
 const maxCandidates = 64
@@ -26,7 +30,7 @@ func (c *Context) note(text, hash string) {
 		return
 	}
 	c.candidates = slices.DeleteFunc(c.candidates, func(other *candidate) bool { return other.text == text })
-	c.candidates = append(c.candidates[max(len(c.candidates)+1-maxCandidates, 0):], &candidate{text, hash})
+	c.candidates = append(c.candidates[max(len(c.candidates)+1-maxCandidates, 0):], &candidate{text: text, hash: hash})
 }
 
 // noteLiterals notes the stretches between the tags of a text from the spec.
@@ -62,7 +66,7 @@ func (c *Context) Value(text string) structs.Value {
 	}
 	row := &structs.LargeValue{Workflow: c.Header.ID, Hash: c.hash(text)}
 	if !c.Draft.Has(row) {
-		row.Rest, row.Splices = c.cut(text, len(text)-1)
+		row.Rest, row.Splices = c.cut(text, len(text)-1, c.candidates)
 		c.store(row)
 		c.Header.SplicedBytes += len(text) - len(row.Rest)
 	}
@@ -83,17 +87,23 @@ func (c *Context) store(row *structs.LargeValue) {
 // Share gives an allocation its task, without the large texts that the task has in common with others.
 func (c *Context) Share(allocation *structs.Allocation, task *structs.Task) {
 	allocation.Task = task
-	if len(c.candidates) > 0 {
-		allocation.SetTask(task, func(text string) (string, []structs.Splice) { return c.cut(text, len(text)) })
+	var secrets []*candidate
+	for _, secret := range task.Secrets {
+		if len(secret) >= structs.SharedBytes && len(secrets) < maxCandidates {
+			secrets = append(secrets, &candidate{text: secret, secretOf: allocation.ID})
+		}
+	}
+	if candidates := slices.Concat(secrets, c.candidates); len(candidates) > 0 {
+		allocation.SetTask(task, func(text string) (string, []structs.Splice) { return c.cut(text, len(text), candidates) })
 	}
 }
 
 // cut takes the shared candidates of up to maxBytes out of a text, the longest first.
-func (c *Context) cut(text string, maxBytes int) (string, []structs.Splice) {
+func (c *Context) cut(text string, maxBytes int, candidates []*candidate) (string, []structs.Splice) {
 	if len(text) < structs.SharedBytes {
 		return text, nil
 	}
-	longestFirst := slices.SortedStableFunc(slices.Values(c.candidates), func(a, b *candidate) int { return cmp.Compare(len(b.text), len(a.text)) })
+	longestFirst := slices.SortedStableFunc(slices.Values(candidates), func(a, b *candidate) int { return cmp.Compare(len(b.text), len(a.text)) })
 	var rest []byte
 	var splices []structs.Splice
 	var split func(text string, candidates []*candidate)
@@ -115,11 +125,18 @@ func (c *Context) cut(text string, maxBytes int) (string, []structs.Splice) {
 	return string(rest), splices
 }
 
-// isShared reports whether a candidate has a row that a splice may name. It gets one when it is used for the second time,
-// so a text that only one task has does not stay with the workflow.
+// isShared reports whether a candidate has a row that a splice may name. A Secret's value gets one at once.
+// Any other does when it is used for the second time, so a text that only one task has does not stay with the workflow.
 func (c *Context) isShared(in *candidate) bool {
 	if in.hash == "" {
 		in.hash = c.hash(in.text)
+	}
+	if in.secretOf != 0 {
+		if row := (&structs.SecretText{Hash: in.hash, Text: in.text}); !c.Draft.Has(row) {
+			c.Draft.Put(row)
+		}
+		c.Draft.Put(&structs.SecretUse{Hash: in.hash, Allocation: in.secretOf})
+		return true
 	}
 	if row := c.Draft.LargeValue(c.Header.ID, in.hash); row != nil {
 		return len(row.Splices) == 0

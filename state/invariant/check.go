@@ -39,6 +39,7 @@ func Check(view *state.View) Report {
 	c.checkQuotas()
 	c.checkAdmissions()
 	c.checkAllocations()
+	c.checkTaskTexts()
 	for node := range state.All[*structs.Node](c.Reader) {
 		c.checkNode(node)
 		c.checkMove(node)

@@ -15,9 +15,6 @@ func (c *checker) checkAllocations() {
 		if s := c.Step(a.Workflow, a.Step); s == nil || s.Allocation != a.ID || s.ShownPhase().Finished() {
 			c.breach("allocation %s is live but is not the current one of an unfinished step", a.ID)
 		}
-		for _, cut := range a.Cuts {
-			c.checkSplices(a.Workflow, cut.Splices)
-		}
 		if a.ID > c.Cluster().LastAllocation {
 			c.breach("allocation %s has an ID that may be given out again", a.ID)
 		}

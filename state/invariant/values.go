@@ -11,14 +11,30 @@ func (c *checker) checkValues(header *structs.Workflow) {
 		return // Only some of its rows are there.
 	}
 	for value := range state.Owned[*structs.LargeValue](c.Reader, header.ID) {
-		c.checkSplices(header.ID, value.Splices)
+		for _, splice := range value.Splices {
+			c.checkSplice(header.ID, splice.Hash)
+		}
 	}
 }
 
-func (c *checker) checkSplices(id structs.WorkflowID, splices []structs.Splice) {
-	for _, splice := range splices {
-		if value := c.LargeValue(id, splice.Hash); value == nil || len(value.Splices) > 0 {
-			c.breach("a text of workflow %d lacks the value %x, which is not stored whole", id, splice.Hash)
+// checkTaskTexts checks that each task can be made whole, and that no Secret's text outlasts the tasks that have it.
+func (c *checker) checkTaskTexts() {
+	uses, texts := map[structs.SecretUse]bool{}, map[string]bool{}
+	for a := range state.All[*structs.Allocation](c.Reader) {
+		for hash := range a.SplicedHashes {
+			if use := (structs.SecretUse{Hash: hash, Allocation: a.ID}); c.Has(&use) && c.Has(&structs.SecretText{Hash: hash}) {
+				uses[use], texts[hash] = true, true
+			} else {
+				c.checkSplice(a.Workflow, hash)
+			}
 		}
+	}
+	checkCount[*structs.SecretUse](c, len(uses))
+	checkCount[*structs.SecretText](c, len(texts))
+}
+
+func (c *checker) checkSplice(id structs.WorkflowID, hash string) {
+	if value := c.LargeValue(id, hash); value == nil || len(value.Splices) > 0 {
+		c.breach("a text of workflow %d lacks the value %x, which is not stored whole", id, hash)
 	}
 }

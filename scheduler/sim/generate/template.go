@@ -24,7 +24,8 @@ const (
 )
 
 // Large is a variable that a few tasks have. It holds the LargeText of their command's second word, and then their name.
-const Large = "LARGE"
+// In a few others it comes from the Secret, whose one key is Large and whose value is the LargeText of its own name.
+const Large, Secret = "LARGE", "secret"
 
 // LargeText is long enough to be stored once for all tasks of a template.
 func LargeText(word string) string { return strings.Repeat("-", structs.SharedBytes) + word }
@@ -66,6 +67,8 @@ func (b *builder) makeTask(t *spec.Template) {
 	t.Container = &spec.Container{Command: []string{command, strconv.FormatUint(b.Uint64(), 36)}}
 	if word := t.Container.Command[1]; strings.HasSuffix(word, "0") {
 		t.Container.Env = []spec.EnvVar{{Name: Large, Value: LargeText(word) + "{{pod.name}}"}}
+	} else if strings.HasSuffix(word, "1") {
+		t.Container.Env = []spec.EnvVar{{Name: Large, ValueFrom: &spec.EnvSource{SecretKeyRef: &spec.KeyRef{Name: Secret, Key: Large}}}}
 	}
 	b.mountClaims(t.Container)
 	if b.Values > 0 {

@@ -90,9 +90,17 @@ func (o *Oracle) checkTemplate(a *structs.Allocation, s *structs.Step) {
 		got, want = a.Task.Request.URL, t.HTTP.URL
 	} else if t.HTTP == nil && a.Task.Request == nil {
 		got, want = MainTask(a.Task).Command[1], mainContainer(t).Command[1]
-		whole := MainTask(a.Joined(func(hash string) string { return o.After.LargeValue(a.Workflow, hash).Rest }).Task)
-		if len(mainContainer(t).Env) > 0 && !slices.Contains(whole.Env, generate.Large+"="+generate.LargeText(want)+whole.Name) {
-			o.breach("%s lacks the value of its large variable", o.name(s))
+		values := map[string]string{}
+		o.After.AddCutValues(values, a)
+		whole := MainTask(a.Joined(func(hash string) string { return values[hash] }).Task)
+		if env := mainContainer(t).Env; len(env) > 0 {
+			value := generate.LargeText(want) + whole.Name
+			if env[0].ValueFrom != nil {
+				value = generate.LargeText(generate.Secret)
+			}
+			if !slices.Contains(whole.Env, generate.Large+"="+value) {
+				o.breach("%s lacks the value of its large variable", o.name(s))
+			}
 		}
 	}
 	if got != want || got == "" {

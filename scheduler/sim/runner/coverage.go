@@ -81,6 +81,7 @@ func (s *simulation) countTask(a *structs.Allocation) {
 	s.countIf("task of a workflowTemplateRef", s.world.View().Spec(a.Workflow).Labels[structs.LabelTemplate] != "")
 	s.countIf("task with a claim", slices.ContainsFunc(a.Task.Volumes, func(v structs.Volume) bool { return v.Claim != "" }))
 	s.countIf("task with a shared text", len(a.Cuts) > 0)
+	s.countIf("task with a Secret", len(a.Task.Secrets) > 0)
 	s.countIf("task with artifacts", len(a.Task.Artifacts) > 0)
 	s.countIf("task of several containers", a.Task.Set)
 	s.countIf("task that is a request", a.Task.Request != nil)

@@ -126,6 +126,10 @@ func (s *simulation) setUp() {
 	if s.users.settings > 0 {
 		s.send(s.randomSettings())
 	}
+	for _, namespace := range s.users.namespaces {
+		data := map[string]string{generate.Large: generate.LargeText(generate.Secret)}
+		s.send(msg.ApplyEvent{Secrets: []*structs.Secret{{Namespace: namespace, Name: generate.Secret, Data: data}}})
+	}
 	s.storeObjects()
 	s.submit()
 }

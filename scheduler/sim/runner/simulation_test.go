@@ -80,7 +80,7 @@ func TestFixedSeeds(t *testing.T) {
 		"move done", "move failed", "move impossible", "clean-up held back",
 		"Leave", "Health", "Drain", "Purge", "Pause", "settling", "lease ran out", "node kept", "node kept after a lapse", "left paused or draining",
 		"cache hit", "daemon serving", "task with artifacts", "task of several containers", "task that is a request", "task with a claim", "task with a shared text",
-		"task with an image", "node of the first release", "waiting for an upgraded node",
+		"task with a Secret", "task with an image", "node of the first release", "waiting for an upgraded node",
 		"task borrowed", "task of a workflowTemplateRef", "template missing", "DeleteObject",
 		"SuspendCron", "instant fired", "instant forbidden", "instant missed", "instant caught up", "clock set back", "clock set forward", "waiting for admission",
 		"placed again", "out of starts", "attempt interrupted", "retry steered",
