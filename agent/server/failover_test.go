@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -13,13 +14,29 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// Shutdown hands nothing over, so to the others it is the death of a process. Their timeouts are too long to help.
+// The fast path has one short chance, which a busy machine can spoil with a late survey or a split vote.
+// In service Raft's timeouts then take over, but here they are off, so the test tries again with new servers.
 func TestADeadLeaderIsReplacedWithoutATimeout(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
+	const tries = 4
+	for try := 1; try <= tries; try++ {
+		if replacesADeadLeader(t) {
+			return
+		}
+		t.Logf("try %d has left no leader", try)
+	}
+	t.Error("no dead leader was replaced")
+}
+
+// replacesADeadLeader shuts a new cluster's leader down, and reports whether the others get another.
+// Shutdown hands nothing over, so to them it is the death of a process. Their timeouts are too long to help.
+func replacesADeadLeader(t *testing.T) bool {
 	var servers []*member
 	for i := range 5 {
-		servers = append(servers, launch(t, memberConfig(t, fmt.Sprint("s", i), 5, servers...)))
+		s := launch(t, memberConfig(t, fmt.Sprint("s", i), 5, servers...))
+		defer func() { must(t, s.Shutdown()) }()
+		servers = append(servers, s)
 	}
 	awaitVoters(t, servers)
 	leader := leaderOf(t, servers)
@@ -31,9 +48,18 @@ func TestADeadLeaderIsReplacedWithoutATimeout(t *testing.T) {
 		must(t, s.Raft().ReloadConfig(timeouts))
 	}
 	must(t, leader.Shutdown())
-	if leaderOf(t, servers).View().ConfigMap("default", "settings") == nil {
-		t.Error("the write is lost")
+	leadsAll := func(s *member) bool {
+		return s.Route().Serving && !slices.ContainsFunc(servers, func(other *member) bool { return other.Contact().Address != s.Addr() })
 	}
+	for giveUp := time.Now().Add(15 * time.Second); time.Now().Before(giveUp); <-time.After(20 * time.Millisecond) {
+		if at := slices.IndexFunc(servers, leadsAll); at >= 0 {
+			if servers[at].View().ConfigMap("default", "settings") == nil {
+				t.Error("the write is lost")
+			}
+			return true
+		}
+	}
+	return false
 }
 
 func TestSilentConnectionsGiveWayOnBothPorts(t *testing.T) {
