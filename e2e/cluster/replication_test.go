@@ -47,8 +47,8 @@ func TestAFollowerOnASlowLinkIsUnhealthyUntilItHasCaughtUp(t *testing.T) {
 	}
 }
 
+// This test is not parallel. The leader's lease rests on one follower here, and would lapse if other tests starved that one of CPU.
 func TestOneFollowersBrokenLinkCausesNoElection(t *testing.T) {
-	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	leader, before := c.Leader(), electionsWon(c)
 	for _, m := range testcluster.Except(c.Servers, leader) {
