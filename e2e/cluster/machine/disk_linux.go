@@ -17,7 +17,8 @@ import (
 const ownMounts = "WEIR_TEST_OWN_MOUNTS"
 
 // OwnMounts starts the test's program again in a new mount namespace, and returns at once if it is in one or may not have one.
-// Call it first in TestMain. A Disk then vanishes with the process, and no other process can keep it mounted.
+// Call it first in TestMain. A Disk is then seen only by the test and what it starts, and vanishes with the last of those.
+// If the test is killed, a frozen supervisor keeps its disks until that is killed too, as NewMemory does with those in a Memory.
 func OwnMounts() {
 	if os.Getenv(ownMounts) != "" {
 		return

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -79,6 +80,37 @@ func TestTheKernelKillsWhatExceedsTheCap(t *testing.T) {
 		if err := dd.Run(); (err != nil) != (kills > 0) || m.Kills() != kills {
 			t.Errorf("with %s: %v, and %d kills", size, err, m.Kills())
 		}
+	}
+}
+
+func TestOnlyADeadTestsCgroupIsClearedUp(t *testing.T) {
+	own, err := NewMemory(32 << 20)
+	if err != nil {
+		testenv.Lacks(t, "a memory cgroup", err)
+	}
+	defer func() { harness.Must(t, own.Close()) }()
+	owner, frozen := exec.CommandContext(t.Context(), "sleep", "600"), exec.CommandContext(t.Context(), "sleep", "600")
+	harness.Must(t, errors.Join(owner.Start(), frozen.Start()))
+	dir, err := os.MkdirTemp(filepath.Dir(own.dir), fmt.Sprintf("%s%d-", namePrefix(), owner.Process.Pid))
+	harness.Must(t, err)
+	harness.Must(t, errors.Join(os.WriteFile(filepath.Join(dir, "cgroup.procs"), fmt.Append(nil, frozen.Process.Pid), 0o600), frozen.Process.Signal(syscall.SIGSTOP)))
+	outlastsANewOne := func() bool {
+		m, err := NewMemory(32 << 20)
+		harness.Must(t, err)
+		harness.Must(t, m.Close())
+		_, err = os.Stat(dir)
+		return err == nil
+	}
+	if !outlastsANewOne() {
+		t.Error("a live test's cgroup is gone")
+	}
+	harness.Must(t, owner.Process.Kill())
+	_ = owner.Wait() // It reports the signal.
+	if outlastsANewOne() {
+		t.Fatal("a dead test's cgroup is left")
+	}
+	if err := frozen.Wait(); fmt.Sprint(err) != "signal: killed" {
+		t.Errorf("its frozen process has ended with %v", err)
 	}
 }
 

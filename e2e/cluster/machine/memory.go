@@ -2,6 +2,7 @@ package machine
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,7 +27,8 @@ var (
 	version2 = cgroupFiles{"memory.max", "memory.swap.max", "memory.events"}
 )
 
-// NewMemory makes a cgroup below the test's own.
+// NewMemory makes a cgroup. Under version 1 it lies below the test's own. Under version 2 it usually lies beside or above that,
+// and so outside the test's own limits. It first clears up the cgroups that killed tests have left there.
 func NewMemory(size int64) (*Memory, error) { return newMemory("/", size) }
 
 func newMemory(root string, size int64) (*Memory, error) {
@@ -34,8 +36,9 @@ func newMemory(root string, size int64) (*Memory, error) {
 	if err != nil {
 		return nil, err
 	}
+	removeOrphans(parent)
 	m := &Memory{files: files}
-	if m.dir, err = os.MkdirTemp(parent, "weir-test-"); err != nil {
+	if m.dir, err = os.MkdirTemp(parent, fmt.Sprintf("%s%d-", namePrefix(), os.Getpid())); err != nil {
 		return nil, err
 	}
 	if err := os.WriteFile(filepath.Join(m.dir, files.limit), strconv.AppendInt(nil, size, 10), 0o600); err != nil {
@@ -43,6 +46,36 @@ func newMemory(root string, size int64) (*Memory, error) {
 	}
 	_ = os.WriteFile(filepath.Join(m.dir, files.swap), []byte("0"), 0o600) // A kernel without swap has no such file.
 	return m, nil
+}
+
+// namePrefix begins a cgroup's name, which goes on with its test's PID. It names the PID namespace, outside which that PID means nothing.
+func namePrefix() string {
+	namespace, _ := os.Readlink("/proc/self/ns/pid") // A kernel without such namespaces has no link.
+	return "weir-test-" + strings.Trim(namespace, "pid:[]") + "-"
+}
+
+// removeOrphans removes the cgroups of tests that are dead. It kills what they have left running, such as a frozen supervisor.
+func removeOrphans(parent string) {
+	entries, _ := os.ReadDir(parent) // Making a cgroup there will report the error.
+	format := namePrefix() + "%d-"
+	for _, entry := range entries {
+		var owner int
+		if _, err := fmt.Sscanf(entry.Name(), format, &owner); err != nil || !errors.Is(syscall.Kill(owner, 0), syscall.ESRCH) {
+			continue
+		}
+		orphan := Memory{dir: filepath.Join(parent, entry.Name())}
+		_ = orphan.remove(orphan.killAll) // Another test may be removing it too.
+	}
+}
+
+func (m *Memory) killAll() {
+	listed, _ := os.ReadFile(filepath.Join(m.dir, "cgroup.procs"))
+	for field := range strings.FieldsSeq(string(listed)) {
+		// A process of another PID namespace is listed as 0, which to kill means the caller's own group.
+		if pid, _ := strconv.Atoi(field); pid > 0 {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // It may have ended by itself.
+		}
+	}
 }
 
 // parentCgroup returns the cgroup in which to make another. Under version 2, one that has processes cannot hand
@@ -90,9 +123,13 @@ func numberAfter(word, file string) int {
 }
 
 // Close removes the cgroup. It waits for processes that have been killed and have yet to leave.
-func (m *Memory) Close() error {
+func (m *Memory) Close() error { return m.remove(func() {}) }
+
+// remove calls whileBusy each time that the cgroup still has processes.
+func (m *Memory) remove(whileBusy func()) error {
 	err := os.Remove(m.dir)
 	for end := time.Now().Add(time.Minute); errors.Is(err, syscall.EBUSY) && time.Now().Before(end); err = os.Remove(m.dir) {
+		whileBusy()
 		time.Sleep(5 * time.Millisecond)
 	}
 	return err
