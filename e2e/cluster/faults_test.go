@@ -222,15 +222,39 @@ func degradeAll(c *testcluster.Cluster, quality network.Quality) {
 }
 
 // loseAStart powers a client off while the report of a task's start is on its way, so that only the node's journal knows of the start.
+// On a busy machine the report may win the race, and then it tries again.
 func loseAStart(c *testcluster.Cluster, w *workload.Workload, client *testcluster.Member) {
-	c.Degrade(network.Quality{Delay: 300 * time.Millisecond}, client, c.Servers...)
-	lines := 0
-	for _, run := range w.Runs() {
-		lines = max(lines, run.Last)
-	}
-	w.AwaitRun("a task starts on "+client.Name, func(r *ledger.Run) bool { return r.Node == client.Name && r.First > lines })
-	c.Isolate(network.Reset, client)
-	client.PowerOff()
+	c.Await("the power goes off before a start is reported", func(context.Context) error {
+		c.UndoFaults()
+		c.Degrade(network.Quality{Delay: 300 * time.Millisecond}, client, c.Servers...)
+		lines := 0
+		for _, run := range w.Runs() {
+			lines = max(lines, run.Last)
+		}
+		run := w.AwaitRun("a task starts on "+client.Name, func(r *ledger.Run) bool { return r.Node == client.Name && r.First > lines })
+		c.Isolate(network.Reset, client)
+		client.PowerOff()
+		if !isPending(c, run) {
+			return fmt.Errorf("the servers no longer wait for the start of %s", run)
+		}
+		return nil
+	})
+}
+
+// isPending reports whether the servers have placed a run, and have heard nothing of its start.
+func isPending(c *testcluster.Cluster, run *ledger.Run) (pending bool) {
+	token := fmt.Sprint(run.Token)
+	// A report that the leader has already got is applied before this write.
+	c.Write("pulse", token)
+	c.Await("the steps are listed", func(ctx context.Context) error {
+		steps, err := harness.ListSteps(ctx, c.API, run.Workflow)
+		pending = slices.ContainsFunc(steps, func(s api.Step) bool { return s.Allocation == token && s.Phase == api.Pending })
+		if api.CodeOf(err) == api.CodeNotFound {
+			return nil // The workflow has finished, and is in the archive.
+		}
+		return err
+	})
+	return pending
 }
 
 // wipe stays within what Raft can survive: a server loses its disk only while the others are healthy.
