@@ -35,6 +35,8 @@ const (
 	roundFaults = 20
 	// mixedEvery is how many rounds come to one of mixed versions. The second round is the first of those.
 	mixedEvery = 5
+	// upgradeSpacing is how many faults of such a round come to one step of the upgrade. The step is the first of them.
+	upgradeSpacing = 3
 	// syncEvery is how many faults come between two syncs of all disks. A log that has been synced must survive a loss of power.
 	syncEvery = 5
 	// longestFault outlasts an election and a node's disconnection. Shorter faults end in the middle of those.
@@ -69,7 +71,7 @@ func TestALittleChaos(t *testing.T) {
 
 func TestAnUpgradeAmidFaults(t *testing.T) {
 	t.Parallel()
-	newChaos(t, 1, everyFault, func(done int) bool { return done <= len(upgrade) }).mixedRound(t, 1)
+	newChaos(t, 1, everyFault, func(done int) bool { return done < upgradeSpacing*len(upgrade) }).mixedRound(t)
 }
 
 // chaos injects faults in rounds, each with its own workload and audit.
@@ -143,7 +145,7 @@ func (c *chaos) run(t *testing.T) {
 	for round := 1; c.goOn(c.done) && !t.Failed(); round++ {
 		if round%mixedEvery == 2 && len(c.mix(basic)) > 0 {
 			// This is skipped, and says so, where the first release cannot be built.
-			t.Run("mixed", func(t *testing.T) { c.mixedRound(t, roundFaults/(len(upgrade)+1)) })
+			t.Run("mixed", c.mixedRound)
 			continue
 		}
 		previous := s.load
@@ -155,7 +157,7 @@ func (c *chaos) run(t *testing.T) {
 		s.redraw(c.random).sendHistory(t)
 		assertErrorsOnly(t, s.load.Audit(), chaosErrors...)
 		if s.heavy != nil {
-			s.heavy.Audit()
+			assertErrorsOnly(t, s.heavy.Audit(), chaosErrors...)
 		}
 		s.SyncDisks()
 		s.load.AuditHistory()
@@ -172,6 +174,10 @@ func (c *chaos) run(t *testing.T) {
 		s.CorrectClocks()
 		s.RotateLogs()
 	}
+	if s.load != nil && !t.Failed() {
+		s.load.Discard()
+		s.load.AuditLeftovers()
+	}
 }
 
 // chaosErrors are the reasons for which a task may end as Error. The audit requires a matching fault for a dead supervisor and a full disk.
@@ -180,15 +186,15 @@ var chaosErrors = append([]string{"its node", "which holds it, was lost", "which
 // fullDiskErrors are what a full disk may do to a task that has started. One that has not must be placed again.
 var fullDiskErrors = []string{"while writing the task's log", "while recording the task's end", "while saving the artifact"}
 
-// mixedRound starts a cluster of the first release. Every spacing faults it takes a step of the upgrade.
-func (c *chaos) mixedRound(t *testing.T, spacing int) {
+// mixedRound starts a cluster of the first release. It takes the steps of the upgrade in order, with other faults after each.
+func (c *chaos) mixedRound(t *testing.T) {
 	options := c.options
 	options.FirstRelease = true
 	options.Features = slices.DeleteFunc(slices.Clone(options.Features), func(f testcluster.Feature) bool { return f == clocks || f == caps })
 	s, draw := targets{Cluster: testcluster.Start(t, options)}, c.deal(c.mix(basic))
 	s.load = workload.Start(t, s.Cluster, "mixed")
 	c.injectRound(t, s, instant|basic, func(i int) fault {
-		if step := i / spacing; i%spacing == 0 && step < len(upgrade) {
+		if step := i / upgradeSpacing; i%upgradeSpacing == 0 && step < len(upgrade) {
 			return upgrade[step]
 		}
 		return draw()

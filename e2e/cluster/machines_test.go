@@ -125,5 +125,5 @@ func TestAgentsStayWithinTheirMemory(t *testing.T) {
 	heavy.Squeeze(c.Clients[0])
 	heavy.Relieve()
 	assertErrorsOnly(t, w.Audit())
-	heavy.Audit()
+	assertErrorsOnly(t, heavy.Audit())
 }

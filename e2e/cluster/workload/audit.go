@@ -1,9 +1,9 @@
 package workload
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -77,12 +77,7 @@ func (w *Workload) AuditLedger(restoredAfter uint64) Summary {
 		id := workflow.submission()
 		attempts := w.attemptsOf(workflow)
 		found[id] = append(found[id], ledger.Workflow{Name: workflow.Name, Phase: workflow.Phase, Attempts: attempts})
-		for _, attempt := range attempts {
-			if attempt.Phase == api.Errored {
-				summary.Errors = append(summary.Errors, attempt)
-				w.auditError(attempt, w.lives[id])
-			}
-		}
+		summary.Errors = append(summary.Errors, w.auditErrors(attempts, w.lives[id])...)
 	}
 	facts := ledger.Facts{Runs: w.Runs(), Submissions: slices.Clone(w.submissions), RestoredAfter: restoredAfter}
 	for i, submission := range facts.Submissions {
@@ -102,14 +97,19 @@ func (w *Workload) AuditLedger(restoredAfter uint64) Summary {
 // causes has the harm that a node must have suffered if an Error's message has the text.
 var causes = map[string]testcluster.Harm{"supervisor died": testcluster.LostSupervisor, "no space left": testcluster.FullDisk}
 
-// auditError requires that an Error which blames its node's supervisor or disk came of a fault to that node, in its workflow's life.
-func (w *Workload) auditError(attempt ledger.Attempt, life testcluster.Period) {
+// auditErrors returns the attempts of a workflow that ended as Error.
+// It requires that one which blames its node's supervisor or disk came of a fault to that node, in the workflow's life.
+func (w *Workload) auditErrors(attempts []ledger.Attempt, life testcluster.Period) []ledger.Attempt {
 	w.t.Helper()
-	for text, harm := range causes {
-		if strings.Contains(attempt.Message, text) && !w.cluster.Member(attempt.Node).Suffered(harm, life) {
-			w.t.Errorf("no fault explains the Error %+v", attempt)
+	errored := slices.DeleteFunc(slices.Clone(attempts), func(a ledger.Attempt) bool { return a.Phase != api.Errored })
+	for _, attempt := range errored {
+		for text, harm := range causes {
+			if strings.Contains(attempt.Message, text) && !w.cluster.Member(attempt.Node).Suffered(harm, life) {
+				w.t.Errorf("no fault explains the Error %+v", attempt)
+			}
 		}
 	}
+	return errored
 }
 
 // stored is a workflow that the servers have.
@@ -169,7 +169,7 @@ func (w *Workload) tasksOf(workflow stored) (steps []api.Step) {
 	w.t.Helper()
 	w.cluster.Await("the steps are listed", func(ctx context.Context) (err error) {
 		steps, err = harness.ListAll(func(page api.Page) ([]api.Step, api.Meta, error) {
-			return w.cluster.API.Steps(ctx, workflow.Name, api.StepListOptions{Page: page, Archived: workflow.archived})
+			return w.cluster.API.InNamespace(workflow.Namespace).Steps(ctx, workflow.Name, api.StepListOptions{Page: page, Archived: workflow.archived})
 		})
 		return err
 	})
@@ -187,11 +187,15 @@ func (w *Workload) attemptsOf(workflow stored) (attempts []ledger.Attempt) {
 	return attempts
 }
 
-// AuditLeftovers requires that the nodes have no files from before this workload. All earlier ones must have been discarded.
+// AuditLeftovers requires that the nodes have no files from before this workload, and none at all after its Discard.
+// All earlier workloads must have been discarded.
 func (w *Workload) AuditLeftovers() {
 	w.t.Helper()
 	// A task that never started may have a lower token than the first that did, but has no files.
-	first := slices.MinFunc(w.Runs(), func(a, b *ledger.Run) int { return cmp.Compare(a.Token, b.Token) }).Token
+	first := uint64(math.MaxUint64)
+	for _, run := range w.Runs() {
+		first = min(first, run.Token)
+	}
 	for _, m := range w.cluster.Clients {
 		w.cluster.Await(m.Name+" has removed the files of deleted workflows", func(context.Context) error {
 			if left := slices.DeleteFunc(m.Allocations(), func(id uint64) bool { return id >= first }); len(left) > 0 {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/ledger"
@@ -38,12 +39,14 @@ type Heavy struct {
 	submitted []string
 	large     string
 	whole     atomic.Uint32
+	// submittedAt has the time before each workflow's first submission.
+	submittedAt map[string]time.Time
 }
 
 // StartHeavy runs a workflow whose steps share a large value, for Read to fetch.
 func (w *Workload) StartHeavy() *Heavy {
 	w.t.Helper()
-	h := &Heavy{Workload: w, client: w.cluster.API.InNamespace(heavyNamespace)}
+	h := &Heavy{Workload: w, client: w.cluster.API.InNamespace(heavyNamespace), submittedAt: map[string]time.Time{}}
 	w.t.Cleanup(h.readers.Wait)
 	h.large = h.run("large", loop(sharers, `inputs: {parameters: [{name: shared, value: "{{workflow.parameters.shared}}"}]}, suspend: {duration: "0"}`))
 	h.await(h.large)
@@ -62,6 +65,7 @@ func (h *Heavy) run(kind, templates string) (name string) {
 	id := fmt.Sprintf("%s-%s-%d", h.name, kind, h.serial.Add(1))
 	file := fmt.Appendf(nil, `{metadata: {name: %s}, spec: {entrypoint: main, ttlStrategy: {secondsAfterCompletion: %.0f},
   arguments: {parameters: [{name: shared, value: %q}]}, templates: [%s]}}`, id, longTTL.Seconds(), ballastOf(id, sharedBytes), templates)
+	h.submittedAt[id] = time.Now()
 	h.cluster.Await("a heavy workflow is submitted", func(context.Context) error {
 		if _, answer := h.submit(h.client, file, id); answer != ledger.Acknowledged && !h.t.Failed() {
 			return errors.New("it was refused")
@@ -89,11 +93,11 @@ func (h *Heavy) await(name string) {
 	})
 }
 
-// read fetches the large workflow through an agent, and returns the reply's checksum.
-func (h *Heavy) read(ctx context.Context, m *testcluster.Member) (uint32, error) {
+// read fetches the large workflow through an agent. It returns an error if the reply broke off, and fails the test if it is wrong.
+func (h *Heavy) read(ctx context.Context, m *testcluster.Member) error {
 	reply, err := m.Get(ctx, "/v1/workflow/"+h.large+"?namespace="+heavyNamespace)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer reply.Body.Close()
 	if reply.StatusCode != http.StatusOK {
@@ -102,14 +106,21 @@ func (h *Heavy) read(ctx context.Context, m *testcluster.Member) (uint32, error)
 		if reply.StatusCode != http.StatusServiceUnavailable {
 			h.t.Error(err)
 		}
-		return 0, err
+		return err
 	}
 	sum := crc32.NewIEEE()
 	size, err := io.Copy(sum, reply.Body)
-	if err == nil && size < sharers*sharedBytes {
+	if err != nil {
+		return err
+	}
+	if size < sharers*sharedBytes {
 		h.t.Errorf("%s has passed off %d bytes as the large workflow", m, size)
 	}
-	return sum.Sum32(), err
+	h.whole.CompareAndSwap(0, sum.Sum32())
+	if sum.Sum32() != h.whole.Load() {
+		h.t.Errorf("the large workflow reads differently through %s", m)
+	}
+	return nil
 }
 
 // Read fetches the large workflow through every agent at once. A fault may break a reply off, but one that ends must be whole.
@@ -118,17 +129,7 @@ func (h *Heavy) Read() (wait func() int) {
 	members := h.cluster.Members()
 	errs := make([]error, len(members))
 	for i, m := range members {
-		h.readers.Go(func() {
-			var sum uint32
-			sum, errs[i] = h.read(h.t.Context(), m)
-			if errs[i] != nil {
-				return
-			}
-			h.whole.CompareAndSwap(0, sum)
-			if sum != h.whole.Load() {
-				h.t.Errorf("the large workflow reads differently through %s", m)
-			}
-		})
+		h.readers.Go(func() { errs[i] = h.read(h.t.Context(), m) })
 	}
 	return func() int {
 		h.readers.Wait()
@@ -204,21 +205,31 @@ func (h *Heavy) squeezeFile() string { return filepath.Join(h.cluster.Dir, h.nam
 // Relieve undoes Squeeze.
 func (h *Heavy) Relieve() { harness.Must(h.t, os.RemoveAll(h.squeezeFile())) }
 
-// Audit follows the workload's own. It requires that every heavy workflow succeeds and that the cache is complete, and then deletes them.
-func (h *Heavy) Audit() {
+// Audit follows the workload's own. It requires that every heavy workflow succeeds, that every agent gives the large one whole,
+// and that the cache is complete. It then deletes the workflows, and returns the attempts that ended as Error.
+func (h *Heavy) Audit() (summary Summary) {
 	h.t.Helper()
 	h.Relieve()
 	h.readers.Wait()
 	for _, name := range h.submitted {
 		h.await(name)
 	}
+	// Faults may have broken off every read so far.
+	for _, m := range h.cluster.Members() {
+		h.cluster.Await(m.Name+" gives the large workflow whole", func(ctx context.Context) error { return h.read(ctx, m) })
+	}
 	if slices.ContainsFunc(h.submitted, func(name string) bool { return strings.Contains(name, "-memoize-") }) {
 		h.auditCache()
 	}
 	for _, name := range h.submitted {
+		attempts := h.attemptsOf(stored{WorkflowSummary: api.WorkflowSummary{Namespace: heavyNamespace, Name: name}})
+		summary.Errors = append(summary.Errors, h.auditErrors(attempts, testcluster.Period{Start: h.submittedAt[name]})...)
+		summary.Workflows, summary.Runs = summary.Workflows+1, summary.Runs+len(attempts)
 		h.cluster.Await("a workflow is deleted", func(ctx context.Context) error {
 			_, err := h.client.DeleteWorkflow(ctx, name, api.WriteOptions{IdempotencyKey: "delete " + name})
 			return err
 		})
 	}
+	h.t.Logf("%s has had %d heavy workflows, with %d attempts, of which %d ended as Error", h.name, summary.Workflows, summary.Runs, len(summary.Errors))
+	return summary
 }

@@ -73,16 +73,29 @@ func (l attemptLog) flawInEnd() string {
 // flawWithoutNode says what is wrong with a log that was read while its node was down, or returns "". fromNode is what the node gave before.
 func (l attemptLog) flawWithoutNode(fromNode []string) string {
 	switch whole, end := strings.Join(fromNode, "\n"), l.end(); {
-	case l.unsynced:
+	case l.unsynced && l.flawInEnd() != "":
 		return l.flawInEnd()
-	case !strings.HasSuffix(whole, end):
+	case !l.unsynced && !strings.HasSuffix(whole, end):
 		return "is not the end of what its node has"
 	case l.Phase == api.Failed && len(l.lines) < 2:
 		return "has lost its end with its node"
-	case end != whole && (len(l.notices) != 1 || l.notices[0].Complete || !strings.Contains(l.notices[0].Text, "which keeps this log")):
+	case l.lacksLines(whole) && (len(l.notices) != 1 || l.notices[0].Complete || !strings.Contains(l.notices[0].Text, "which keeps this log")):
 		return "does not say that a node has the rest"
 	}
 	return ""
+}
+
+// lacksLines reports whether the task is known to have printed more than this log has. fromNode is the text that its node gave.
+func (l attemptLog) lacksLines(fromNode string) bool {
+	switch whole, end := strings.Join(wholeLog(l.Allocation), "\n"), l.end(); {
+	case !l.unsynced:
+		return end != fromNode
+	case l.Phase != api.Errored:
+		return end != whole
+	default:
+		// The task may have stopped at any line, and its node may have lost some.
+		return len(end) < len(fromNode) || !strings.HasPrefix(whole, end)
+	}
 }
 
 // auditLogs reads the log of every attempt from its node, and then again with all nodes down. It counts the attempts by phase.
