@@ -1,9 +1,11 @@
 package scheduler
 
 import (
+	"slices"
 	"time"
 
 	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -32,15 +34,12 @@ func (p *pass) followClock() {
 	c := &p.Cluster
 	switch ahead := p.Now.Sub(max(p.expected, c.Now)); {
 	case p.Now < c.Now:
-		p.result.ClockStep = p.Now.Sub(c.Now)
-		c.Jump.By, c.ExpiriesHeld = max(0, c.Jump.By+p.result.ClockStep), 0
+		p.result.ClockStep, c.ExpiriesHeld = p.Now.Sub(c.Now), 0
+		p.undoJumps(c.Now.Sub(p.Now))
 		p.nodes.RewindSweep()
 	case p.expected != 0 && ahead >= leastJump:
 		p.result.ClockStep = ahead
-		if p.adjusting() {
-			ahead += c.Jump.By // Some timers have yet to move by the jump before.
-		}
-		c.Jump = structs.Jump{From: c.Now, By: ahead}
+		p.addJump(&structs.Jump{From: c.Now, By: ahead})
 	}
 	if p.result.ClockStep != 0 {
 		c.Now, c.Adjusting = p.Now, structs.RowKey{Table: structs.TableCluster}
@@ -48,14 +47,36 @@ func (p *pass) followClock() {
 	p.walkTables(&c.Adjusting.Table, &c.Adjusting.Key, adjusters)
 }
 
+// keptJumps bounds the table. An old jump matters only to a maxDuration or a timeout that counts from before it.
+const keptJumps = 100
+
+func (p *pass) jumps() []*structs.Jump { return slices.Collect(state.All[*structs.Jump](p.Draft.Reader)) }
+
+func (p *pass) addJump(jump *structs.Jump) {
+	if earlier := p.jumps(); len(earlier) >= keptJumps {
+		p.Draft.Delete(earlier[0])
+	}
+	p.Draft.Put(jump)
+}
+
+// undoJumps takes a step back out of the latest jumps. Those that remain are all from before the new time.
+func (p *pass) undoJumps(back time.Duration) {
+	for _, jump := range slices.Backward(p.jumps()) {
+		if jump.By > back {
+			p.Draft.Put(&structs.Jump{From: jump.From, By: jump.By - back})
+			return
+		}
+		p.Draft.Delete(jump)
+		back -= jump.By
+	}
+}
+
 func (p *pass) adjusting() bool { return p.Cluster.Adjusting.Table != 0 }
 
-// adjustment returns how far a timer must still move. That never gives it more time than it had when it was set.
-func (p *pass) adjustment(timer *structs.Timer) (by time.Duration) {
-	if jump := p.Cluster.Jump; timer.Set <= jump.From && jump.From < timer.At {
-		by = jump.By
-	}
-	return min(by, p.Now.Sub(timer.Set))
+// adjustment returns how far a timer must still move: by the jumps since it was set, or back if that seems to be in the future.
+// Moving a timer sets it anew, so none moves twice.
+func (p *pass) adjustment(timer *structs.Timer) time.Duration {
+	return min(p.Draft.JumpedSince(timer.Set), p.Now.Sub(timer.Set))
 }
 
 func (p *pass) adjustTimer(row structs.Row) {

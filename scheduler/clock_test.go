@@ -88,16 +88,22 @@ func TestATimerThatHasYetToMoveBearsASecondJump(t *testing.T) {
 		t.Fatalf("one plan has moved all timers: %v", err)
 	}
 	s.jump(time.Minute)
-	if left := s.world.WakeAt().Sub(s.world.Now); left != 10*time.Second {
-		t.Errorf("the first timer is due in %s", left)
+	var left []time.Duration
+	for timer := range state.All[*structs.Timer](s.world.View().Reader) {
+		left = append(left, timer.At.Sub(s.world.Now))
+	}
+	if !slices.Equal(left, slices.Repeat([]time.Duration{10 * time.Second}, 4)) {
+		t.Errorf("the timers are due in %v", left)
 	}
 }
 
-func TestAJumpUsesNoneOfMaxDuration(t *testing.T) {
+func TestJumpsUseNoneOfMaxDuration(t *testing.T) {
 	s := newStory(t, plain)
 	s.do(s.load(bigWorkflow("w", "retryStrategy: {limit: 5, backoff: {duration: 0s, maxDuration: 10s}}, container: {command: [wait]}"))...)
 	s.sleep("4s")
-	s.jump(year)
+	for _, by := range []time.Duration{year, 3 * time.Second, time.Hour, -time.Hour - time.Second} {
+		s.jump(by)
+	}
 	s.do(s.end(s.world.Allocations()[0], 1, ""))
 	if left := s.world.WakeAt().Sub(s.world.Now); s.header("w").Phase.Finished() || left != 6*time.Second {
 		t.Errorf("the workflow is %s, and its second attempt has %s", s.header("w").Phase, left)

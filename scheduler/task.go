@@ -24,11 +24,11 @@ func (tx *txn) startTimeouts(s *structs.Step) (*structs.Demand, error) {
 		return nil, err
 	}
 	if needs.Timeout > 0 {
-		s.PendingDeadline = tx.Cluster.Jump.After(s.StartedAt, needs.Timeout)
+		s.PendingDeadline = tx.Draft.EndOf(s.StartedAt, needs.Timeout)
 		shortenDeadline(s, s.PendingDeadline, podDeadlineMessage)
 	}
 	if needs.PendingTimeout > 0 {
-		s.PendingDeadline = structs.Earliest(s.PendingDeadline, tx.Cluster.Jump.After(s.StartedAt, needs.PendingTimeout))
+		s.PendingDeadline = structs.Earliest(s.PendingDeadline, tx.Draft.EndOf(s.StartedAt, needs.PendingTimeout))
 	}
 	s.ActiveFor = needs.ActiveFor
 	tx.relaxIfLocal(&needs.Demand)

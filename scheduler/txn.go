@@ -117,7 +117,7 @@ func (tx *txn) commit(oldHeader *structs.Workflow, oldLabels map[string]string) 
 		if old, at := before.WakeAt(), after.WakeAt(); old != at {
 			tx.Draft.Delete(&structs.Timer{At: old, Workflow: tx.header.ID, Step: seq})
 			if at != 0 {
-				tx.Draft.Put(&structs.Timer{At: at, Workflow: tx.header.ID, Step: seq, Set: min(at, tx.Now)})
+				tx.Draft.Put(&structs.Timer{At: at, Workflow: tx.header.ID, Step: seq, Set: tx.Now})
 			}
 		}
 	}
@@ -232,6 +232,6 @@ func (tx *txn) eval() *eval.Context {
 		memo = &eval.Memo{Program: compiled}
 		tx.memos[tx.header.ID] = memo
 	}
-	tx.evaluator = &eval.Context{Draft: tx.Draft, Header: tx.header, Now: tx.Now, Jump: tx.Cluster.Jump, Lang: tx.Lang, Memo: memo, Work: &tx.Work, Stubs: tx.Local != nil}
+	tx.evaluator = &eval.Context{Draft: tx.Draft, Header: tx.header, Now: tx.Now, Lang: tx.Lang, Memo: memo, Work: &tx.Work, Stubs: tx.Local != nil}
 	return tx.evaluator
 }

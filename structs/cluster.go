@@ -72,8 +72,6 @@ type Cluster struct {
 	// Now is the leader's time at the last plan. After that has gone back or jumped, Adjusting is the last row that was brought in line.
 	Now       Time
 	Adjusting RowKey
-	// Jump is the latest one, less what the clock has since gone back.
-	Jump Jump
 
 	LastCache CacheID
 	// CacheChores is set while a cache may be importing or dropped, and CachesOverfull while a namespace's may exceed limits.CacheBytes.

@@ -45,7 +45,7 @@ type Cron struct {
 	Namespace, Name string
 	// Next is the next instant of its schedules, or zero. Last is the latest for which a workflow was started.
 	Next, Last Time
-	// Passed has the latest unbroken series of instants that came in time, oldest first. A clock that is set back passes them again.
+	// Passed has the instants that came in time, as the last few unbroken series. They must not fire again if the clock is set back.
 	Passed []Series
 	// Active are its workflows that have not finished. Successes and Failures are those that have and are kept, oldest first.
 	Active, Successes, Failures []WorkflowID

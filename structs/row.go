@@ -61,6 +61,7 @@ const (
 	TableQuotas
 	TableSecretTexts
 	TableSecretUses
+	TableJumps
 )
 
 // Row is one stored record. Rows of a table sort by key, which is their only index.
@@ -120,6 +121,7 @@ var Tables = [...]struct {
 	TableQuotas:         {"quotas", func() Row { return new(Quota) }},
 	TableSecretTexts:    {"secrettexts", func() Row { return new(SecretText) }},
 	TableSecretUses:     {"secretuses", func() Row { return new(SecretUse) }},
+	TableJumps:          {"jumps", func() Row { return new(Jump) }},
 }
 
 // Valid reports whether this version of Weir has the table.

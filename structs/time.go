@@ -38,21 +38,14 @@ func Earliest(a, b Time) Time {
 	return a
 }
 
-// Jump is a step forward of the leader's clock, which came after the plan whose time was From.
+// Jump is a step forward of the leader's clock, less what has since been undone. It came after the plan whose time was From.
 type Jump struct {
-	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
-
 	From Time
 	By   time.Duration
 }
 
-// After returns when d has really passed since start.
-func (j Jump) After(start Time, d time.Duration) Time {
-	if start <= j.From {
-		start = start.Add(j.By)
-	}
-	return start.Add(d)
-}
+func (*Jump) Table() Table  { return TableJumps }
+func (j *Jump) Key() string { return string(newKey().number(uint64(j.From))) }
 
 // Timer is work that is due at an instant. The field that is set says which: visit a Step, or end a Node's drain.
 // Format 1 also had timers with only Workflow or Request set, which migrate to Expiry rows.

@@ -113,7 +113,7 @@ metadata: {name: certified}
 spec: {entrypoint: main, templates: [{name: main, container: {command: [at-gate], envFrom: [{secretRef: {name: certificate}}]}}]}
 `
 
-// fill gives each table a row.
+// fill gives each table a row, but for the jumps of the clock.
 func (s server) fill(t *testing.T) {
 	s.Run(0, "apply", input("objects"))
 	s.Run(0, "apply", input("cache"))

@@ -86,6 +86,13 @@ func (c *cronWorkflow) fire(instant structs.Time) error {
 		return errors.New("that time has come before, and the clock has since been set back")
 	}
 	c.notePassed(instant)
+	// Passed is bounded, and lacks what format 1 has fired.
+	name := fmt.Sprintf("%s-%d", c.Name, instant.Std().Unix())
+	for _, archived := range [...]bool{false, true} {
+		if c.Draft.WorkflowByName(structs.WorkflowRef{Namespace: c.Namespace, Name: name, Archived: archived}) != nil {
+			return fmt.Errorf("the workflow %s already exists", name)
+		}
+	}
 	switch holds, err := c.whenHolds(); {
 	case err != nil:
 		return fmt.Errorf("when: %w", err)
@@ -99,7 +106,7 @@ func (c *cronWorkflow) fire(instant structs.Time) error {
 		return err
 	}
 	metadata := library.CronMetadata(c.Name, &c.spec, instant.Std().Format(time.RFC3339))
-	metadata.Name = fmt.Sprintf("%s-%d", c.Name, instant.Std().Unix())
+	metadata.Name = name
 	event, err := library.Library{State: c.Draft.Reader, Namespace: c.Namespace}.Submission(metadata, &c.spec.WorkflowSpec)
 	if err != nil {
 		return err
@@ -118,7 +125,7 @@ func (c *cronWorkflow) fire(instant structs.Time) error {
 	return nil
 }
 
-// keptSeries bounds Cron.Passed. Only a missed instant or a clock that was set begins a new series.
+// keptSeries bounds Cron.Passed. A series ends only where an instant was missed, or the schedule or the clock has changed.
 const keptSeries = 16
 
 func (c *cronWorkflow) notePassed(instant structs.Time) {

@@ -21,7 +21,6 @@ type Context struct {
 	Draft  *state.Draft
 	Header *structs.Workflow
 	Now    structs.Time
-	Jump   structs.Jump
 	Lang   *lang.Evaluator
 	// Work counts the operations spent outside expressions, so that the scheduler can bound the cost of a pass.
 	Work *int

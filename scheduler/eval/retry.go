@@ -78,7 +78,7 @@ func (f *fields) retryDeadline(s *structs.Step) structs.Time {
 		return 0
 	}
 	if d := f.duration("backoff.maxDuration", backoff.MaxDuration, spec.ParseDuration); d > 0 {
-		return f.Jump.After(s.RanAt, d)
+		return f.Draft.EndOf(s.RanAt, d)
 	}
 	return 0
 }

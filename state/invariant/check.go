@@ -5,6 +5,7 @@ package invariant
 import (
 	"fmt"
 	"maps"
+	"math"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -74,8 +75,10 @@ func (c *checker) checkOwners() {
 		} else if t.Request == "" && c.wakeAt(t.Workflow, t.Step) != t.At {
 			c.breach("step %d of workflow %d has a timer that it did not set", t.Step, t.Workflow)
 		}
-		if cluster := c.Cluster(); t.Set > cluster.Now && cluster.Adjusting.Table == 0 {
-			c.breach("a timer was set in the future: %+v", *t)
+		// A timer of format 1 has no Set, and one at the end of time cannot move.
+		unmoved := t.Set != 0 && t.At != math.MaxInt64 && c.JumpedSince(t.Set) != 0
+		if cluster := c.Cluster(); (t.Set > cluster.Now || unmoved) && cluster.Adjusting.Table == 0 {
+			c.breach("a timer has not moved with the clock: %+v", *t)
 		}
 	}
 	for cleanup := range state.All[*structs.Cleanup](c.Reader) {

@@ -279,7 +279,7 @@ func (s *simulation) isPermanent(row structs.Row) bool {
 		return r.Usage == structs.Usage{}
 	case *structs.Node:
 		return r.Tasks == 0 && r.Used == nil && r.Reservation == nil
-	case *structs.ConfigMap, *structs.Secret:
+	case *structs.ConfigMap, *structs.Secret, *structs.Jump:
 		return true
 	case *structs.KeyedArtifact:
 		return s.world.View().Node(s.world.View().Holder(r.Artifact.Held.Node, r.Artifact.Held.Allocation)) != nil
