@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
@@ -64,10 +65,21 @@ func decodeRow(decoder *codec.Decoder, table structs.Table) (structs.Row, error)
 	if err := decoder.Decode(row); err != nil {
 		return nil, fmt.Errorf("a row of the table %s does not fit this version of Weir: %w", table, err)
 	}
-	if cluster, ok := row.(*structs.Cluster); ok {
-		return row, checkVersion(cluster.DataFormat())
+	switch r := row.(type) {
+	case *structs.Cluster:
+		return row, checkVersion(r.DataFormat())
+	case *structs.Allocation:
+		// Every server would panic on it, after the restore had been committed.
+		if isMissing(r.Task) {
+			return nil, corrupt("an allocation lacks its task")
+		}
 	}
 	return row, nil
+}
+
+// isMissing reports whether a task is nil, or that of one of its containers is.
+func isMissing(task *structs.Task) bool {
+	return task == nil || slices.ContainsFunc(task.Containers, func(c structs.Container) bool { return isMissing(c.Task) })
 }
 
 // checkFullyRead refuses data that goes on after the last value.

@@ -226,6 +226,15 @@ func TestSnapshotsFromTheFutureAreRefused(t *testing.T) {
 	}
 }
 
+func TestAnAllocationWithoutItsTaskIsRefused(t *testing.T) {
+	for _, task := range []*structs.Task{nil, {Containers: []structs.Container{{Name: "c"}}}} {
+		backup := gzipped(t, forge(FormatVersion, structs.TableAllocations, encode(t, structs.Allocation{Task: task})))
+		if _, err := openBackup(backup); err == nil || !strings.Contains(err.Error(), "lacks its task") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func FuzzSnapshot(f *testing.F) {
 	r := newReplica()
 	r.put(f, hollowRows()...)
