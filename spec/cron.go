@@ -95,7 +95,7 @@ func (s *CronWorkflowSpec) Location() (*time.Location, error) {
 	if zone, err := time.LoadLocation(s.Timezone); err == nil && zone != time.Local {
 		return zone, nil
 	}
-	return nil, fmt.Errorf("unknown timezone %q: use an IANA name, such as Europe/Paris", s.Timezone)
+	return nil, fmt.Errorf("unknown timezone %.80q: use an IANA name, such as Europe/Paris", s.Timezone)
 }
 
 // ValidSchedule checks one entry of a CronWorkflow's schedules.
@@ -107,12 +107,12 @@ func ValidSchedule(text string) error {
 func parseSchedule(text string) (cron.Schedule, error) {
 	// The parser panics on a zone that no schedule follows.
 	if strings.Contains(text, "TZ=") && !strings.Contains(text, " ") {
-		return nil, fmt.Errorf("invalid schedule %q: it names only a timezone", text)
+		return nil, fmt.Errorf("invalid schedule %.80q: it names only a timezone", text)
 	}
 	schedule, err := cron.ParseStandard(text)
 	if err != nil {
 		reason, _, _ := strings.Cut(err.Error(), ": strconv.")
-		return nil, fmt.Errorf("invalid schedule %q: %s; write minute, hour, day, month and weekday (0-6), or one like @daily", text, reason)
+		return nil, fmt.Errorf("invalid schedule %.80q: %s; write minute, hour, day, month and weekday (0-6), or one like @daily", text, reason)
 	}
 	return schedule, nil
 }

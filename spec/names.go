@@ -59,7 +59,7 @@ func ValidLabelKey(key string) error {
 		return labelName.check(key)
 	}
 	if err := objectName.check(domain); err != nil {
-		return fmt.Errorf("in the key %q: %w", key, err)
+		return fmt.Errorf("in the key %.80q: %w", key, err)
 	}
 	return labelName.check(name)
 }

@@ -44,11 +44,11 @@ func ParseAmount(resource, text string) (int64, error) {
 	case !ok:
 		return 0, fmt.Errorf("%.80q is not a quantity of %s: write it like %s", text, resource, example)
 	case amount.Sign() < 0:
-		return 0, fmt.Errorf("the quantity %q of %s is negative", text, resource)
+		return 0, fmt.Errorf("the quantity %.80q of %s is negative", text, resource)
 	case !divisible && !amount.IsInt():
-		return 0, fmt.Errorf("the quantity %q of %s is not a whole number of devices", text, resource)
+		return 0, fmt.Errorf("the quantity %.80q of %s is not a whole number of devices", text, resource)
 	case amount.Cmp(big.NewRat(maxAmount, perUnit)) > 0:
-		return 0, fmt.Errorf("the quantity %q of %s is too large", text, resource)
+		return 0, fmt.Errorf("the quantity %.80q of %s is too large", text, resource)
 	}
 	amount.Mul(amount, big.NewRat(perUnit, 1))
 	whole := new(big.Int).Quo(amount.Num(), amount.Denom()).Int64()

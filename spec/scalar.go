@@ -26,7 +26,7 @@ func (s IntOrString) String() string { return string(s) }
 func (s IntOrString) Int() (int64, error) {
 	n, err := strconv.ParseInt(string(s), 10, 64)
 	if err != nil {
-		return 0, fmt.Errorf("%q is not a whole number", string(s))
+		return 0, fmt.Errorf("%.80q is not a whole number", string(s))
 	}
 	return n, nil
 }

@@ -50,7 +50,7 @@ func FuzzParse(f *testing.F) {
 // FuzzParseLabels holds the same of a label selector, and that each term matches what it asks for.
 func FuzzParseLabels(f *testing.F) {
 	for _, seed := range []string{
-		"", "a=b", "a==b, c!=d", "a in (b, c),d notin (e)", "a,!b", "a in ()", "a in (b", "a in ((b))", "example.com/a=", "!", "a=b=c", "!a=b", ",",
+		"", "a=b", "a==b, c!=d", "a in (b, c),d notin (e)", "a,!b", "a in ()", "a in (b", "a in ((b))", "example.com/a=", "!", "a=b=c", "!a=b", ",", strings.Repeat("K", mostErrorBytes) + "/a",
 	} {
 		f.Add(seed)
 	}
