@@ -3,6 +3,7 @@ package socket
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"net"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
+	"github.com/tinylib/msgp/msgp"
 
 	"github.com/weirflow/weir/internal/msgpack"
 )
@@ -63,7 +65,10 @@ func withAddress[T any](path string, use func(*net.UnixAddr) (T, error)) (none T
 // Wire carries messages over a socket. Any goroutine may send, and one at a time may receive.
 type Wire struct {
 	*net.UnixConn
-	decoder *codec.Decoder
+	in *msgp.Reader
+	// received is the message that is being decoded.
+	received bytes.Buffer
+	decoder  *codec.Decoder
 
 	sending sync.Mutex
 	out     *bufio.Writer
@@ -73,7 +78,10 @@ type Wire struct {
 // NewWire takes over a connection.
 func NewWire(conn *net.UnixConn) *Wire {
 	out := bufio.NewWriter(conn)
-	return &Wire{UnixConn: conn, decoder: codec.NewDecoder(bufio.NewReader(conn), msgpack.Lenient), out: out, encoder: codec.NewEncoder(out, msgpack.Lenient)}
+	return &Wire{
+		UnixConn: conn, in: msgp.NewReader(conn), decoder: codec.NewDecoderBytes(nil, msgpack.Lenient),
+		out: out, encoder: codec.NewEncoder(out, msgpack.Lenient),
+	}
 }
 
 // WireFromFile takes over a file that is a Unix socket.
@@ -116,4 +124,19 @@ func (w *Wire) Send(message any) error {
 	return w.out.Flush()
 }
 
-func (w *Wire) Receive(message any) error { return w.decoder.Decode(message) }
+// keptBytes is the largest buffer that a wire keeps for its next message.
+const keptBytes = 2 << 20
+
+// Receive reads a whole message before it decodes it. On a stream, the codec would allocate whatever a false length claims.
+func (w *Wire) Receive(message any) error {
+	w.received.Reset()
+	if _, err := w.in.CopyNext(&w.received); err != nil {
+		return err
+	}
+	w.decoder.ResetBytes(w.received.Bytes())
+	if w.received.Cap() > keptBytes {
+		w.received = bytes.Buffer{}
+		defer w.decoder.ResetBytes([]byte{})
+	}
+	return w.decoder.Decode(message)
+}

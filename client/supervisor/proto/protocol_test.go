@@ -2,6 +2,7 @@ package proto
 
 import (
 	"reflect"
+	"runtime"
 	"testing"
 	"time"
 
@@ -46,6 +47,17 @@ func refusedOrPassedOn[Message any](t *testing.T, data []byte) {
 	}
 	if _, err := arrive[Message](t, again[:len(again)-1]); err == nil {
 		t.Errorf("%x was accepted without its last byte", again)
+	}
+}
+
+func TestAFalseLengthClaimsNoMemory(t *testing.T) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	// This is an unknown field with an extension of a GiB.
+	_, err := arrive[Hello](t, []byte("\x81\xa3New\xc9\x40\x00\x00\x00\x01"))
+	runtime.ReadMemStats(&after)
+	if took := after.TotalAlloc - before.TotalAlloc; err == nil || took > 1<<20 {
+		t.Errorf("it took %d bytes, and gave %v", took, err)
 	}
 }
 
