@@ -24,7 +24,9 @@ type cron struct {
 	suspended bool
 	// next is the first instant that has been neither fired nor dropped, or zero. last is the latest that was fired.
 	next, last structs.Time
-	workflows  []structs.WorkflowID
+	// passed is the latest instant that came in time, whether or not it started a workflow.
+	passed    structs.Time
+	workflows []structs.WorkflowID
 }
 
 func (o *Oracle) cron(namespace, name string) *cron {
@@ -147,8 +149,12 @@ func (o *Oracle) checkInstant(c *cron, unexplained []structs.WorkflowID) []struc
 	c.next = next
 	s, resolved := o.sourceOf(c.namespace, &c.WorkflowSpec)
 	late := o.Now.Sub(instant) > max(defaultStartingDeadline, time.Duration(*cmp.Or(c.StartingDeadlineSeconds, new(int64)))*time.Second)
+	again := instant <= c.passed // The clock has been set back.
+	if !late {
+		c.passed = max(c.passed, instant)
+	}
 	if i < 0 {
-		if resolved && !late && !o.mayForbid(c) && o.before.WorkflowByName(ref) == nil && o.After.WorkflowByName(ref) == nil {
+		if resolved && !late && !again && !o.mayForbid(c) && o.before.WorkflowByName(ref) == nil && o.After.WorkflowByName(ref) == nil {
 			o.breach("%s was due, but not started: %s", ref.Name, row.Problem)
 		}
 		return unexplained

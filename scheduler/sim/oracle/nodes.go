@@ -137,6 +137,8 @@ func (n *node) canRun(main *spec.Container, s *structs.Step) bool {
 		return false
 	case main == nil:
 		return true
+	case len(main.Env) > 0 && main.Env[0].ValueFrom != nil && offer.Abilities == 0:
+		return false // It would not mask the Secret.
 	case slices.Contains(main.Args, generate.LongArgument) && offer.Abilities == 0:
 		return false
 	case main.Image == "":
