@@ -112,7 +112,9 @@ func (o *Oracle) checkWrittenStep(header *structs.Workflow, s *structs.Step) {
 	}
 	h.endedIn[s.Seq] = o.After.Cluster().Index
 	waited := s.Kind == structs.KindSuspend && old != nil && old.Waiter != nil && old.Waiter.Queue.Kind == structs.QueuePerson
-	if waited && s.Phase == structs.PhaseSucceeded && (old.ResumeAt == 0 || old.ResumeAt > o.Now) && old.Waiter.Ticket > h.approved {
+	// A time that was up stays so when the clock is set back.
+	latest := max(o.Now, o.before.Cluster().Now)
+	if waited && s.Phase == structs.PhaseSucceeded && (old.ResumeAt == 0 || old.ResumeAt > latest) && old.Waiter.Ticket > h.approved {
 		o.breach("%s has been resumed, though nobody asked for that", o.name(s))
 	}
 }
