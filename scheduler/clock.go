@@ -50,7 +50,9 @@ func (p *pass) followClock() {
 // keptJumps bounds the table. An old jump matters only to a maxDuration or a timeout that counts from before it.
 const keptJumps = 100
 
-func (p *pass) jumps() []*structs.Jump { return slices.Collect(state.All[*structs.Jump](p.Draft.Reader)) }
+func (p *pass) jumps() []*structs.Jump {
+	return slices.Collect(state.All[*structs.Jump](p.Draft.Reader))
+}
 
 func (p *pass) addJump(jump *structs.Jump) {
 	if earlier := p.jumps(); len(earlier) >= keptJumps {
