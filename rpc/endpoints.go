@@ -44,7 +44,7 @@ type Peers interface {
 	// SpreadTokens returns once no other server can still take the cluster for one without tokens.
 	SpreadTokens(context.Context)
 	Founding() (*msg.FoundingReply, error)
-	// NoteTime records the time that the leader has told.
+	// NoteTime records the time that the leader has sent.
 	NoteTime(structs.Time)
 	// Others returns a Caller for each other member of Raft.
 	Others() []transport.Caller

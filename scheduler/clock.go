@@ -61,7 +61,7 @@ func (p *pass) addJump(jump *structs.Jump) {
 	p.Draft.Put(jump)
 }
 
-// undoJumps takes a step back out of the latest jumps. Those that remain are all from before the new time.
+// undoJumps subtracts a backward step of the clock from the recorded jumps, newest first. Those that remain are all from before the new time.
 func (p *pass) undoJumps(back time.Duration) {
 	for _, jump := range slices.Backward(p.jumps()) {
 		if jump.By > back {

@@ -83,7 +83,7 @@ type pass struct {
 	catalog catalog.Catalog
 	nodes   nodes.Registry
 	result  Result
-	// expected is that of the Clock.
+	// expected is the Expected time of the pass's Clock.
 	expected structs.Time
 	// releasedTexts are the hashes of the SecretTexts that have lost a use.
 	releasedTexts []string

@@ -22,27 +22,29 @@ type Local struct {
 	Ignored func(what string)
 }
 
-// reading is a leader's time of day, and when this server learned it, on clocks that cannot be set.
+// reading is a leader's wall-clock time, and when this server learned it by the boot clock and by Go's monotonic clock.
 type reading struct {
-	leaders   structs.Time
-	sinceBoot machine.Instant
-	at        time.Time
+	leaderTime structs.Time
+	sinceBoot  machine.Instant
+	at         time.Time
 }
 
-func newReading(leaders structs.Time) *reading { return &reading{leaders, machine.Now(), time.Now()} }
+func newReading(leaderTime structs.Time) *reading {
+	return &reading{leaderTime, machine.Now(), time.Now()}
+}
 
 // expected returns what that leader's clock shows now unless it has been set. It is zero without a reading.
 func (r *reading) expected() structs.Time {
 	if r == nil {
 		return 0
 	}
-	// Only the first counts through a suspend of the machine, and only the second follows the fake time of tests.
-	return r.leaders.Add(max(time.Duration(machine.Now()-r.sinceBoot), time.Since(r.at)))
+	// The boot clock counts through a suspend of the machine, but only Go's clock follows the fake time of tests.
+	return r.leaderTime.Add(max(time.Duration(machine.Now()-r.sinceBoot), time.Since(r.at)))
 }
 
 // clock returns the time for a pass: the time of day plus the waits that were skipped.
 func (s *Server) clock(now *reading) scheduler.Clock {
-	clock := scheduler.Clock{Now: now.leaders.Add(s.Ahead())}
+	clock := scheduler.Clock{Now: now.leaderTime.Add(s.Ahead())}
 	if expected := s.lastPass.Load().expected(); expected != 0 {
 		clock.Expected = expected.Add(s.Ahead())
 	}
@@ -65,7 +67,7 @@ func (s *Server) shareTime(ctx context.Context) {
 	}
 }
 
-// NoteTime records the time that a leader has told.
+// NoteTime records the time that the leader has sent.
 func (s *Server) NoteTime(now structs.Time) {
 	if now != 0 && s.raft.State() != raft.Leader {
 		s.lastPass.Store(newReading(now))

@@ -74,7 +74,7 @@ func (s *Server) loop(l *leadership) error {
 		s.recordEvictions(result.Evictions)
 		l.inbox.answer(result.Outcomes)
 		s.skipWait(l, result)
-		restore := l.waitForWork(result, began.leaders.Std(), s.Ahead())
+		restore := l.waitForWork(result, began.leaderTime.Std(), s.Ahead())
 		if restore != nil {
 			if err := s.applyRestore(l, restore); err != nil {
 				return err

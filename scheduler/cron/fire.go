@@ -86,7 +86,7 @@ func (c *cronWorkflow) fire(instant structs.Time) error {
 		return errors.New("that time has come before, and the clock has since been set back")
 	}
 	c.notePassed(instant)
-	// Passed is bounded, and lacks what format 1 has fired.
+	// The name is checked too, since Passed is bounded and has no instants from before an upgrade.
 	name := fmt.Sprintf("%s-%d", c.Name, instant.Std().Unix())
 	for _, archived := range [...]bool{false, true} {
 		if c.Draft.WorkflowByName(structs.WorkflowRef{Namespace: c.Namespace, Name: name, Archived: archived}) != nil {
