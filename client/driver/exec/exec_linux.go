@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/client/driver/exec/cgroup"
+	"github.com/weirflow/weir/client/driver/cgroup"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
