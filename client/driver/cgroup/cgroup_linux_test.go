@@ -3,6 +3,7 @@ package cgroup
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -49,6 +50,9 @@ func TestVersion2(t *testing.T) {
 	expect(t, dir, map[string]string{
 		"../cgroup.subtree_control": "+cpu +memory", "cpu.max": "25000 100000", "memory.max": "33554432", "memory.swap.max": "0",
 	})
+	if got := g.Folders(); !maps.Equal(got, map[string]string{"": dir}) {
+		t.Errorf("the folders: %v", got)
+	}
 	entry, err := g.Open()
 	if err != nil || entry.Unified.Name() != dir {
 		t.Fatalf("the entry: %+v, %v", entry, err)
@@ -76,7 +80,11 @@ func TestVersion1InAContainer(t *testing.T) {
 		"proc/self/cgroup": "4:memory:/box/agent\n1:cpu,cpuacct:/box\n0::/\n", "memory/agent/tasks": "", "cpu/tasks": "",
 		"proc/self/mountinfo": unifiedMount + "31 23 0:27 /box /cpu rw - cgroup cgroup rw,cpu,cpuacct\n32 23 0:28 /box /memory rw - cgroup cgroup rw,memory\n",
 	})
-	name := limit(t, root).name
+	g := limit(t, root)
+	name := g.name
+	if got := g.Folders(); !maps.Equal(got, map[string]string{"cpu": root + "/cpu/" + name, "memory": root + "/memory/agent/" + name}) {
+		t.Errorf("the folders: %v", got)
+	}
 	expect(t, root, map[string]string{"cpu/" + name + "/cpu.cfs_quota_us": "25000", "memory/agent/" + name + "/memory.limit_in_bytes": "33554432"})
 }
 

@@ -30,6 +30,7 @@ const (
 type Group struct {
 	name    string
 	parents []parent
+	folders map[string]string
 	// oomFile counts the OOM kills, if there is a memory limit.
 	oomFile string
 }
@@ -42,7 +43,7 @@ func (ps Parents) Make(limits structs.Resources, unapplied func(resource string,
 			continue
 		}
 		if g == nil {
-			g = &Group{name: fmt.Sprintf("%s%d-%s", prefix, os.Getpid(), rand.Text())}
+			g = &Group{name: fmt.Sprintf("%s%d-%s", prefix, os.Getpid(), rand.Text()), folders: map[string]string{}}
 		}
 		p, ok := ps[controller]
 		if !ok {
@@ -56,6 +57,15 @@ func (ps Parents) Make(limits structs.Resources, unapplied func(resource string,
 
 func (g *Group) dir(p parent) string { return filepath.Join(p.dir, g.name) }
 
+// Folders maps where each of the group's folders belongs below a container's /sys/fs/cgroup to its path on the host.
+// The keys are "" for version 2, and "cpu" and "memory" for version 1. Runtimes such as Java's and Go's read their limits there.
+func (g *Group) Folders() map[string]string {
+	if g == nil {
+		return nil
+	}
+	return g.folders
+}
+
 // limit makes the group's folder in a parent if need be, and writes one controller's limit there.
 func (g *Group) limit(p parent, controller string, amount int64) error {
 	if err := p.enable(controller); err != nil {
@@ -67,6 +77,11 @@ func (g *Group) limit(p parent, controller string, amount int64) error {
 			return fmt.Errorf("cannot make a cgroup in %s: %w", p.dir, err)
 		}
 		g.parents = append(g.parents, p)
+	}
+	if p.unified {
+		g.folders[""] = dir
+	} else {
+		g.folders[controller] = dir
 	}
 	if controller == structs.ResourceCPU {
 		return limitCPU(dir, p.unified, amount)
