@@ -42,6 +42,9 @@ func (tx *txn) applyReport(allocation *structs.Allocation, report *structs.Alloc
 	if !allocation.Stop && !s.Serving {
 		s.Message = planning.Clip(report.Message)
 	}
+	if s.RanAt == 0 {
+		tx.nodes.LearnImage(allocation, report)
+	}
 	if report.StartedAt != 0 && s.RanAt == 0 {
 		tx.markClaimsUsed(s, allocation.Task)
 		tx.taskStarted(s, report.StartedAt)

@@ -54,7 +54,7 @@ func (tx *txn) queueForNode(s *structs.Step, demand *structs.Demand, earlier *st
 	if err != nil {
 		return err
 	}
-	place := structs.Waiter{Priority: tx.header.Priority}
+	place := structs.Waiter{Priority: tx.header.Priority, Image: tx.eval().ImageKey(s)}
 	if earlier != nil && earlier.FailedStarts != nil {
 		place.Round, place.FailedStarts = earlier.Round, earlier.FailedStarts
 	} else {

@@ -47,6 +47,8 @@ func (s *story) nodeEvent(d *datadriven.TestData, args map[string]string) msg.Ev
 			e.Problems = append(e.Problems, problem)
 		}
 		return e
+	case "images":
+		return msg.ImagesEvent{Node: id, Added: []structs.ImageKey{structs.KeyOfImage(args["pull"])}, Removed: []structs.ImageKey{structs.KeyOfImage(args["prune"])}}
 	case "purge":
 		return msg.PurgeEvent{Node: name}
 	}

@@ -121,7 +121,7 @@ func (s *story) tell(d *datadriven.TestData) string {
 			ref.Name, ref.Namespace, body, commonTemplates))...)
 	case "apply":
 		said = s.do(s.load(d.Input)...)
-	case "node", "leave", "silence", "health", "drain", "purge":
+	case "node", "leave", "silence", "health", "images", "drain", "purge":
 		said = s.do(s.nodeEvent(d, args))
 	case "pause", "unpause":
 		s.do(msg.PauseEvent{Paused: d.Cmd == "pause"})

@@ -41,6 +41,7 @@ var handlers = []handler{
 	onNodes(nodes.Registry.Leave),
 	onNodes(nodes.Registry.Silence),
 	onNodes(nodes.Registry.Health),
+	onNodes(nodes.Registry.Images),
 	onNodes(nodes.Registry.Drain),
 	onNodes(nodes.Registry.Purge),
 	onNodes(nodes.Registry.Moved),

@@ -66,6 +66,8 @@ type Waiter struct {
 	Since    Time
 	// FailedStarts is set if the task has had a node before, which did not start it.
 	FailedStarts *FailedStarts
+	// Image is the task's main image. It is not part of the demand, since it only decides between nodes that have room.
+	Image ImageKey
 }
 
 func (*Waiter) Table() Table { return TableWaiters }

@@ -41,6 +41,9 @@ type Registry struct {
 func (r Registry) Register(e msg.RegisterEvent) msg.Outcome {
 	given := &e.Node
 	node := *cmp.Or(r.Draft.Node(given.ID), &structs.Node{ID: given.ID})
+	if !slices.Equal(node.Drivers, given.Drivers) {
+		node.Images = nil // Each driver has its own.
+	}
 	node.Name, node.Labels, node.Drivers = given.Name, given.Labels, given.Drivers
 	node.MaxTasks, node.Taints, node.Capacity = given.MaxTasks, given.Taints, given.Capacity
 	node.Version, node.Abilities, node.Supervisors = given.Version, given.Abilities, given.Supervisors

@@ -124,7 +124,7 @@ func (p *placer) walk() bool {
 	return true
 }
 
-// pick returns the least loaded host that may take a queue's head now, or nil.
+// pick returns the cheapest host that may take a queue's head now, or nil.
 func (p *placer) pick(q *queue) *host {
 	pool := p.pools.poolFor(q, p.hosts)
 	if q.cpu > pool.maxCPU || q.memory > pool.maxMemory {
@@ -135,7 +135,7 @@ func (p *placer) pick(q *queue) *host {
 		if h := &p.hosts[i]; h.hasRoom(q) {
 			p.storeThreatenedClaim(h, q)
 			if !p.reservedAgainst(h, q) {
-				best.consider(q, h, h.load)
+				best.consider(q, h, h.costFor(q.head.Image))
 			}
 		}
 	}

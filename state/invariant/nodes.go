@@ -7,6 +7,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // checkAllocations checks that each live allocation has its step and its node.
@@ -29,6 +30,9 @@ func (c *checker) checkNode(node *structs.Node) {
 	sweeping := c.Cluster().LostNodes
 	if node.Purging && !sweeping {
 		c.breach("node %s is purged, but nothing is removing it", node.Name)
+	}
+	if distinct := slices.Compact(slices.Sorted(slices.Values(node.Images))); len(distinct) != len(node.Images) || len(distinct) > limits.NodeImages.Max {
+		c.breach("node %s has too many images, or one twice: %v", node.Name, node.Images)
 	}
 	drained := node.DrainBy != 0 && !c.Has(node.DrainTimer())
 	var counted structs.Node

@@ -89,6 +89,8 @@ var (
 	DeclinedStarts = Limit{"declined-starts", 100}
 	// AvoidedNodes is how many nodes a task remembers its failed starts on, and how many its earlier attempts' failures.
 	AvoidedNodes = Limit{"avoided-nodes", 32}
+	// NodeImages is how many of a node's images the servers remember, for placement.
+	NodeImages = Limit{"node-images", 64}
 	// GraceSeconds bounds the time between SIGTERM and SIGKILL that a task asks for.
 	GraceSeconds = Limit{"grace-seconds", 7 * 24 * 3600}
 	// ItemNameBytes is how much of a loop item is shown in its step's name.

@@ -24,7 +24,7 @@ func (b *builder) addDemands(t *spec.Template) {
 		annotate(&t.Annotations, spec.AnnotationLease, "10s")
 	}
 	if b.Chance(b.Needs) {
-		t.Container.Image = "image"
+		t.Container.Image = Image
 	}
 	if b.Chance(b.Needs / 4) {
 		t.Container.Args = append(t.Container.Args, LongArgument)
@@ -80,3 +80,6 @@ func (b *builder) mountClaims(c *spec.Container) {
 		c.VolumeMounts = append(c.VolumeMounts, spec.VolumeMount{Name: name, MountPath: "/mnt/" + name})
 	}
 }
+
+// Image is the only image that generated templates name.
+const Image = "image"

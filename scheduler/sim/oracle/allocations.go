@@ -38,6 +38,7 @@ func (o *Oracle) checkAllocations() {
 		if old == nil {
 			o.checkTemplate(a, s)
 			o.checkPlacement(a, s)
+			o.checkImagePreference(a, s)
 			o.checkMounts(a, s)
 			o.checkSecondStart(s)
 			o.checkRetryNode(a, s)

@@ -73,6 +73,7 @@ func (s *simulation) injectFaults() {
 	for _, n := range s.nodes {
 		s.injectNodeFault(n)
 		s.changeHealth(n)
+		s.changeImages(n)
 	}
 	s.actAsOperator()
 	if s.Chance(s.faults.Spill) {
