@@ -20,6 +20,7 @@ import (
 	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/client/userns"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
@@ -35,12 +36,15 @@ func init() { runtime.LockOSThread() }
 
 // TestMain makes this process what a supervisor is: a reaper, in a user namespace unless it is root.
 func TestMain(m *testing.M) {
-	if namespace := exec.UserNamespace(); namespace != nil && os.Getenv(inNamespace) == "" {
+	if os.Getenv(inNamespace) != "" {
+		_, _ = io.Copy(io.Discard, os.Stdin) // The parent closes it once this process has its IDs.
+	} else if userns.IsNeeded() {
 		again := osexec.Command("/proc/self/exe", os.Args[1:]...)
-		again.Env, again.SysProcAttr = append(os.Environ(), inNamespace+"=1"), namespace
-		again.Stdout, again.Stderr = os.Stdout, os.Stderr
-		_ = again.Run()
-		if again.ProcessState != nil {
+		again.Env, again.Stdout, again.Stderr = append(os.Environ(), inNamespace+"=1"), os.Stdout, os.Stderr
+		stdin, _ := again.StdinPipe()
+		if userns.Start(again) == nil {
+			_ = stdin.Close()
+			_ = again.Wait()
 			os.Exit(again.ProcessState.ExitCode())
 		}
 	}

@@ -18,8 +18,9 @@ import (
 // noGroup is the group of a user whom the host does not know. Kubernetes uses 0, which here would open the host's files to the task.
 const noGroup = 65534
 
-// agentUID and agentGID are who the agent runs as.
-var agentUID, agentGID = int64(os.Geteuid()), int64(os.Getegid())
+// agentUID and agentGID are who the agent runs as. A supervisor's IDs are mapped only after it has started, so these are not variables.
+func agentUID() int64 { return int64(os.Geteuid()) }
+func agentGID() int64 { return int64(os.Getegid()) }
 
 // Rights is what a driver of host programs makes of a task's security context.
 type Rights struct {
@@ -51,8 +52,8 @@ func grant(kind Kind, job *Job) (r Rights, err error) {
 	if err := errors.Join(checkIDs(asked), checkProfiles(kind.Name, job)); err != nil {
 		return r, err
 	}
-	uid := agentUID
-	if kind.PrivateView && agentUID == 0 {
+	uid := agentUID()
+	if kind.PrivateView && agentUID() == 0 {
 		r.User = credential(asked)
 		r.FSGroup = asked.FSGroup
 		if r.User != nil {
@@ -79,7 +80,7 @@ func grant(kind Kind, job *Job) (r Rights, err error) {
 	if uid != 0 && (len(added) > 0 || is(asked.Privileged, true)) {
 		job.Note("the task does not run as root, so privileged and capabilities.add give it nothing")
 	}
-	if agentUID != 0 && r.Dropped != 0 {
+	if agentUID() != 0 && r.Dropped != 0 {
 		// A task that is not root has no capabilities to drop, and NoNew keeps it from gaining any.
 		r.Dropped, r.NoNew = 0, true
 	}
@@ -139,7 +140,7 @@ func credential(asked *structs.Security) *syscall.Credential {
 	if asked.RunAsUser == nil && asked.RunAsGroup == nil && len(groups) == 0 {
 		return nil
 	}
-	c := &syscall.Credential{Uid: uint32(agentUID), Gid: uint32(agentGID)}
+	c := &syscall.Credential{Uid: uint32(agentUID()), Gid: uint32(agentGID())}
 	if asked.RunAsUser != nil {
 		c.Uid, c.Gid = uint32(*asked.RunAsUser), primaryGroup(*asked.RunAsUser)
 	}
@@ -167,17 +168,17 @@ func checkSameUser(job *Job) error {
 	const remedy = "only the exec driver of an agent that is root can change that"
 	asked := job.Task.Security
 	switch {
-	case is(asked.RunAsUser, 0) && agentUID != 0:
-		job.Note(fmt.Sprintf("runAsUser is 0, but the task runs as the agent's user, %d", agentUID))
+	case is(asked.RunAsUser, 0) && agentUID() != 0:
+		job.Note(fmt.Sprintf("runAsUser is 0, but the task runs as the agent's user, %d", agentUID()))
 		return nil
-	case asked.RunAsUser != nil && *asked.RunAsUser != agentUID:
-		return fmt.Errorf("runAsUser is %d, but the task would run as the agent's user, %d; %s", *asked.RunAsUser, agentUID, remedy)
-	case asked.RunAsGroup != nil && *asked.RunAsGroup != agentGID:
-		return fmt.Errorf("runAsGroup is %d, but the task would have the agent's group, %d; %s", *asked.RunAsGroup, agentGID, remedy)
+	case asked.RunAsUser != nil && *asked.RunAsUser != agentUID():
+		return fmt.Errorf("runAsUser is %d, but the task would run as the agent's user, %d; %s", *asked.RunAsUser, agentUID(), remedy)
+	case asked.RunAsGroup != nil && *asked.RunAsGroup != agentGID():
+		return fmt.Errorf("runAsGroup is %d, but the task would have the agent's group, %d; %s", *asked.RunAsGroup, agentGID(), remedy)
 	}
 	groups, _ := os.Getgroups() // A failure costs at most a needless note.
 	for _, group := range extraGroups(asked) {
-		if group != agentGID && !slices.Contains(groups, int(group)) {
+		if group != agentGID() && !slices.Contains(groups, int(group)) {
 			job.Note(fmt.Sprintf("the task is not in group %d; %s", group, remedy))
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
+	"github.com/weirflow/weir/client/userns"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -129,25 +130,25 @@ func attachOrStart(options Options, hello proto.Hello) (*proto.Conn, error) {
 	if err := killAbandoned(options.folder()); err != nil {
 		return nil, err
 	}
-	if namespace := registry.UserNamespace(options.Hello.Drivers); namespace != nil {
+	if registry.NeedsUserNamespace(options.Hello.Drivers) {
 		// A user namespace has side effects on tasks, so it is kept only if the exec driver, which needs it, works there.
 		strict := options
 		strict.Hello.NeedsExec = true
-		conn, err := start(strict, namespace)
+		conn, err := start(strict, userns.Start)
 		if err == nil || (proto.IsRefusal(err) && len(options.Hello.Drivers) > 0) {
 			return conn, err
 		}
 	}
-	return start(options, &syscall.SysProcAttr{})
+	return start(options, (*exec.Cmd).Start)
 }
 
 // start starts a supervisor and attaches to it.
-func start(options Options, attributes *syscall.SysProcAttr) (*proto.Conn, error) {
+func start(options Options, launch func(*exec.Cmd) error) (*proto.Conn, error) {
 	w, theirs, err := socket.Pair()
 	if err != nil {
 		return nil, err
 	}
-	exited, err := startProcess(options, attributes, theirs)
+	exited, err := startProcess(options, launch, theirs)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the supervisor: %w", err), w.Close())
 	}
@@ -164,7 +165,7 @@ func start(options Options, attributes *syscall.SysProcAttr) (*proto.Conn, error
 }
 
 // startProcess takes over the child's end of the socket. It returns a channel that is closed once the process has exited.
-func startProcess(options Options, attributes *syscall.SysProcAttr, theirs *os.File) (<-chan struct{}, error) {
+func startProcess(options Options, launch func(*exec.Cmd) error, theirs *os.File) (<-chan struct{}, error) {
 	defer theirs.Close()
 	binary, err := ownBinary()
 	if err != nil {
@@ -175,9 +176,8 @@ func startProcess(options Options, attributes *syscall.SysProcAttr, theirs *os.F
 		return nil, err
 	}
 	defer stderr.Close()
-	attributes.Setsid = true
-	command := &exec.Cmd{Path: binary, Args: options.arguments(), Dir: "/", Stderr: stderr, ExtraFiles: []*os.File{theirs}, SysProcAttr: attributes}
-	if err := command.Start(); err != nil {
+	command := &exec.Cmd{Path: binary, Args: options.arguments(), Dir: "/", Stderr: stderr, ExtraFiles: []*os.File{theirs}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	if err := launch(command); err != nil {
 		return nil, err
 	}
 	exited := make(chan struct{})

@@ -7,9 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/cgroup"
@@ -23,21 +20,6 @@ const (
 	defaultDir = "/"
 	homeDir    = "/argo/home"
 )
-
-// UserNamespace returns the attributes that let a new process use this driver without being root. Root needs none, and gets nil.
-// The process keeps its user's IDs.
-func UserNamespace() *syscall.SysProcAttr {
-	uid, gid := os.Geteuid(), os.Getegid()
-	if uid == 0 {
-		return nil
-	}
-	return &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT},
-	}
-}
 
 type execDriver struct {
 	reaper  *process.Reaper

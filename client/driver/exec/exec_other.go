@@ -4,7 +4,6 @@ package exec
 
 import (
 	"errors"
-	"syscall"
 
 	"github.com/weirflow/weir/client/driver"
 )
@@ -13,6 +12,3 @@ import (
 func New(driver.Setup) (driver.Driver, error) {
 	return nil, errors.New("it needs Linux; this system has the drivers docker and raw_exec")
 }
-
-// UserNamespace returns nil, since only Linux has user namespaces.
-func UserNamespace() *syscall.SysProcAttr { return nil }

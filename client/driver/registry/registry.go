@@ -9,12 +9,12 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/docker"
 	"github.com/weirflow/weir/client/driver/exec"
 	"github.com/weirflow/weir/client/driver/rawexec"
+	"github.com/weirflow/weir/client/userns"
 	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/structs"
 )
@@ -83,13 +83,10 @@ func Secrets(task *structs.Task) (secrets []string) {
 	return secrets
 }
 
-// UserNamespace returns the attributes that a supervisor must be started with to use the named drivers, or nil if it needs none.
-func UserNamespace(names []string) *syscall.SysProcAttr {
+// NeedsUserNamespace reports whether a supervisor must be started in one to use the named drivers.
+func NeedsUserNamespace(names []string) bool {
 	usable := slices.Concat(candidates(kinds, names, structs.Images), candidates(kinds, names, structs.HostPrograms))
-	if slices.ContainsFunc(usable, func(kind driver.Kind) bool { return kind.PrivateView }) {
-		return exec.UserNamespace()
-	}
-	return nil
+	return userns.IsNeeded() && slices.ContainsFunc(usable, func(kind driver.Kind) bool { return kind.PrivateView })
 }
 
 // candidates returns the drivers to try for one sort of task: the first suitable one that is named, or all if none is named.

@@ -1,0 +1,19 @@
+//go:build !linux
+
+package userns
+
+import (
+	"errors"
+	"os/exec"
+
+	"github.com/moby/sys/user"
+)
+
+// IsNeeded is false, since only Linux has user namespaces.
+func IsNeeded() bool { return false }
+
+// Start always fails.
+func Start(*exec.Cmd) error { return errors.ErrUnsupported }
+
+// Mapping is empty.
+func Mapping() user.IdentityMapping { return user.IdentityMapping{} }
