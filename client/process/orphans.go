@@ -63,7 +63,7 @@ func (r *Reaper) rootsOf(tree *Tree) (pids []int, strayLeft bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for pid, found := range r.orphans {
-		if found.owner == nil && tree.number <= found.starts {
+		if found.owner == nil && !tree.contained && tree.number <= found.starts {
 			if r.anotherRuns(tree, found.starts) {
 				strayLeft = true
 				continue
@@ -83,7 +83,7 @@ func (r *Reaper) rootsOf(tree *Tree) (pids []int, strayLeft bool) {
 // anotherRuns reports whether another tree still runs, among those numbered up to last.
 func (r *Reaper) anotherRuns(tree *Tree, last uint64) bool {
 	for _, other := range r.trees {
-		if other != tree && other.number <= last && !other.hasExited() {
+		if other != tree && !other.contained && other.number <= last && !other.hasExited() {
 			return true
 		}
 	}

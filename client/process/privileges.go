@@ -3,11 +3,14 @@ package process
 import (
 	"fmt"
 	"math"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
+
+	"golang.org/x/net/bpf"
 
 	"github.com/weirflow/weir/client/internal/panics"
 )
@@ -21,8 +24,20 @@ type Privileges struct {
 	Dropped uint64
 }
 
-// RestrictError says why a process could not be given its Privileges, and so was not started.
+// Confinement is what a container's process is denied, besides what its namespaces hide. Its Privileges.User counts inside UserNamespace.
+type Confinement struct {
+	// UserNamespace is one that this process's user owns, or nil to stay in this process's.
+	UserNamespace *os.File
+	// Capabilities has a bit for each one that it may ever have.
+	Capabilities uint64
+	// Filter is a seccomp program, or empty for none.
+	Filter []bpf.RawInstruction
+}
+
+// RestrictError says why a process could not be given its Privileges or its Confinement, and so was not started.
 type RestrictError struct{ error }
+
+func (e *RestrictError) Unwrap() error { return e.error }
 
 // Restricts reports whether starting a process with them restricts the calling thread for good. Use OnDisposableThread if so.
 func (p Privileges) Restricts() bool { return p.NoNew || p.Dropped != 0 }
@@ -58,6 +73,30 @@ func DroppedCapabilities(drop, add []string) (uint64, error) {
 		dropped |= math.MaxUint64 &^ added
 	}
 	return dropped, err
+}
+
+// DefaultCapabilities are those that a container has unless it asks otherwise, as under Docker.
+var DefaultCapabilities = strings.Fields(`
+	AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE NET_RAW SETFCAP SETGID SETPCAP SETUID SYS_CHROOT`)
+
+// ContainerCapabilities turns a security context's lists into Confinement.Capabilities.
+func ContainerCapabilities(drop, add []string) (uint64, error) {
+	dropped, err := DroppedCapabilities(drop, add)
+	kept, all, _ := capabilityBits(slices.Concat(DefaultCapabilities, add))
+	if all {
+		kept = math.MaxUint64
+	}
+	return kept &^ dropped, err
+}
+
+// CapabilityNames lists a set's capabilities by their full names, such as CAP_CHOWN.
+func CapabilityNames(set uint64) (names []string) {
+	for number, name := range capabilities {
+		if set&(1<<number) != 0 {
+			names = append(names, "CAP_"+name)
+		}
+	}
+	return names
 }
 
 func capabilityBits(names []string) (bits uint64, all bool, err error) {

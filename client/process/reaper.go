@@ -35,12 +35,18 @@ type Command struct {
 	Dir  string
 	// Files become standard input, output and error. None may be one of this process's own three.
 	Files []uintptr
-	// Marker is unique to the task, across all agents and for all time.
+	// Marker is unique to the task, across all agents and for all time. A process in a PID namespace needs none, as it leaves no orphans here.
 	Marker     string
 	Privileges Privileges
 	// Cgroup, if set, is the folder of the cgroup of version 2 to start in.
 	Cgroup *os.File
+	// Confinement is set for a process of a container. It needs CanConfine.
+	Confinement *Confinement
+
+	init *initOptions
 }
+
+func (c Command) isContained() bool { return c.Confinement != nil || c.init != nil }
 
 // Reaper starts processes and waits for them. It collects every child of this process,
 // so there can be only one, and os/exec cannot be used beside it.
@@ -82,7 +88,9 @@ func (r *Reaper) Start(command Command) (*Tree, error) {
 	if err := command.Privileges.restrictThread(); err != nil {
 		return nil, &RestrictError{err}
 	}
-	command.Env = append([]string{markerEntry(command.Marker)}, command.Env...)
+	if command.Marker != "" {
+		command.Env = append([]string{markerEntry(command.Marker)}, command.Env...)
+	}
 	// A script that was just written cannot be run while a fork made meanwhile has it open, which lasts until that fork's exec.
 	for backoff := time.Millisecond; ; backoff *= 2 {
 		tree, err := r.fork(command)
@@ -103,6 +111,7 @@ func (r *Reaper) fork(command Command) (*Tree, error) {
 	r.mu.Lock()
 	r.starts++
 	tree := &Tree{reaper: r, pid: pid, marker: command.Marker, number: r.starts, exited: make(chan struct{}), seen: map[identity]bool{}, tethers: map[int]tether{}}
+	tree.contained = command.isContained()
 	r.trees[pid] = tree
 	r.mu.Unlock()
 	chans.Offer(r.started, struct{}{})

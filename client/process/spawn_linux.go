@@ -3,7 +3,6 @@
 package process
 
 import (
-	"runtime"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -12,48 +11,17 @@ import (
 )
 
 // A task's oom_score_adj must be set between fork and exec. Set earlier, it would be the supervisor's too. Set later, it would
-// miss whatever the task had forked by then. syscall.ForkExec has no place for that, and a helper program would cost a second exec.
+// miss whatever the task had forked by then. syscall.ForkExec has no place for that, nor for what confines a container.
 //
-// So spawn works as posix_spawn does. It lists the child's system calls, and a few lines of assembly fork and make them in order.
-// No Go code runs in the child, which borrows this process's memory until its exec.
-
-// call is one system call of the child's. The assembly knows this layout.
-type call struct {
-	number uintptr
-	args   [6]uintptr
-	// optional is 1 if a failure does not matter.
-	optional uintptr
-}
+// So spawn works as posix_spawn does. It lists the child's system calls in a script. No Go code runs in the child,
+// which borrows this process's memory until its exec.
 
 // vfork makes the first call, which must be a clone, and returns its result: a pid, or a negated errno. The child makes the calls after it.
-// If one fails, the child stores the errno in failure, writes that to the pipe, and exits.
-func vfork(calls *call, pipe uintptr, failure *syscall.Errno) int
-
-// script is a list of calls, with the memory that they point to.
-type script struct {
-	calls []call
-	runtime.Pinner
-}
+// If one fails, the child fills in failed, writes that to the pipe, and exits.
+func vfork(calls *call, pipe uintptr, failed *failure) int
 
 // scripts are reused, since each takes 5 KiB.
 var scripts = sync.Pool{New: func() any { return &script{} }}
-
-func (s *script) must(number uintptr, args ...uintptr) {
-	c := call{number: number}
-	copy(c.args[:], args)
-	s.calls = append(s.calls, c)
-}
-
-func (s *script) try(number uintptr, args ...uintptr) {
-	s.must(number, args...)
-	s.calls[len(s.calls)-1].optional = 1
-}
-
-// address returns an argument that stays valid until the script is unpinned.
-func address[T any](s *script, value *T) uintptr {
-	s.Pin(value)
-	return uintptr(unsafe.Pointer(value))
-}
 
 // cloneArguments is the kernel's struct clone_args.
 type cloneArguments struct {
@@ -63,6 +31,7 @@ type cloneArguments struct {
 const (
 	signals     = 64
 	signalBytes = signals / 8
+	cloneFlags  = unix.CLONE_VM | unix.CLONE_VFORK
 )
 
 // spawn starts a process from the calling thread, which must be locked. It returns once the exec has succeeded.
@@ -70,91 +39,114 @@ func spawn(command Command) (pid int, err error) {
 	s := scripts.Get().(*script)
 	defer scripts.Put(s)
 	defer s.Unpin()
-	s.calls = s.calls[:0]
-	if err := s.write(command); err != nil {
-		return 0, err
-	}
+	s.calls, s.err = s.calls[:0], nil
 	var pipe [2]int
 	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
 		return 0, err
 	}
 	defer unix.Close(pipe[0])
-
-	// A signal must not reach the child while that still has Go's handlers.
-	var before unix.Sigset_t
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{Val: [16]uint64{1<<signals - 1}}, &before) // It fails only for bad arguments.
-	failure := new(syscall.Errno)
-	pid = vfork(&s.calls[0], uintptr(pipe[1]), failure)
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
+	failed := new(failure)
+	pid, err = s.fork(command, pipe[1], failed)
 	_ = unix.Close(pipe[1])
-	if pid < 0 {
-		return 0, syscall.Errno(-pid)
+	if err != nil {
+		return 0, err
 	}
 
-	// The pipe is for emulators, which give the child a copy of the memory.
+	// The pipe is for standalone programs, and for emulators, which give the child a copy of the memory.
 	for err = unix.EINTR; err == unix.EINTR; {
-		_, err = unix.Read(pipe[0], unsafe.Slice((*byte)(unsafe.Pointer(failure)), unsafe.Sizeof(*failure)))
+		_, err = unix.Read(pipe[0], bytesOf(unsafe.Slice(failed, 1)))
 	}
-	if *failure == 0 {
+	if failed.errno == 0 {
 		return pid, nil
 	}
 	_, _ = syscall.Wait4(pid, nil, 0, nil) // The reaper may have collected it first.
-	return 0, *failure
+	if !command.isContained() || failed.call == unix.SYS_EXECVE {
+		return 0, failed.errno
+	}
+	return 0, failed.explain()
 }
 
-// write lists the calls that start a command.
-func (s *script) write(command Command) error {
-	names, err := syscall.SlicePtrFromStrings([]string{command.Path, command.Dir, "self/oom_score_adj", oomScore})
-	if err != nil {
-		return err
+// fork writes the script that starts a command, and runs it in a child.
+func (s *script) fork(command Command, pipe int, failed *failure) (pid int, err error) {
+	switch {
+	case command.init != nil:
+		if err := s.startInit(command); err != nil {
+			return 0, err
+		}
+	case command.Confinement != nil:
+		program, err := confine(command, pipe)
+		if err != nil {
+			return 0, err
+		}
+		defer program.Close()
+		s.begin(command)
+		s.startConfined(command.Confinement, program, pipe)
+	default:
+		s.begin(command)
+		s.changeUser(command.Privileges.User)
+		s.execute(command)
 	}
-	path, dir, scoreFile, score := address(s, names[0]), address(s, names[1]), address(s, names[2]), address(s, names[3])
-	argv, err := syscall.SlicePtrFromStrings(command.Argv)
-	if err != nil {
-		return err
+	if s.err != nil {
+		return 0, s.err
 	}
-	env, err := syscall.SlicePtrFromStrings(command.Env)
-	if err != nil {
-		return err
+	// A signal must not reach the child while that still has Go's handlers.
+	var before unix.Sigset_t
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{Val: [16]uint64{1<<signals - 1}}, &before) // It fails only for bad arguments.
+	pid = vfork(&s.calls[0], uintptr(pipe), failed)
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
+	if pid < 0 {
+		return 0, syscall.Errno(-pid)
 	}
+	return pid, nil
+}
 
-	const flags = unix.CLONE_VM | unix.CLONE_VFORK
+// begin lists the calls that make a task's process, in its cgroup and with its streams.
+func (s *script) begin(command Command) {
 	if command.Cgroup == nil {
-		s.must(unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD))
+		s.must(unix.SYS_CLONE, cloneFlags|uintptr(unix.SIGCHLD))
 	} else {
-		arguments := &cloneArguments{flags: flags | unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(command.Cgroup.Fd())}
-		s.must(unix.SYS_CLONE3, address(s, arguments), unsafe.Sizeof(*arguments))
+		arguments := cloneArguments{flags: cloneFlags | unix.CLONE_INTO_CGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(command.Cgroup.Fd())}
+		s.must(unix.SYS_CLONE3, address(s, arguments), unsafe.Sizeof(arguments))
 	}
 	s.must(unix.SYS_SETPGID, 0, 0)
 
 	// Once standard input is closed, the next file gets its number. A system without /proc still runs tasks.
 	s.try(unix.SYS_CLOSE, 0)
-	s.try(unix.SYS_OPENAT, uintptr(procFolder()), scoreFile, unix.O_WRONLY|unix.O_CLOEXEC)
-	s.try(unix.SYS_WRITE, 0, score, uintptr(len(oomScore)))
+	s.try(unix.SYS_OPENAT, uintptr(procFolder()), s.text("self/oom_score_adj"), unix.O_WRONLY|unix.O_CLOEXEC)
+	s.try(unix.SYS_WRITE, 0, s.text(oomScore), uintptr(len(oomScore)))
 
-	if user := command.Privileges.User; user != nil {
-		if !user.NoSetGroups {
-			s.must(unix.SYS_SETGROUPS, uintptr(len(user.Groups)), address(s, unsafe.SliceData(user.Groups)))
-		}
-		s.must(unix.SYS_SETGID, uintptr(user.Gid))
-		s.must(unix.SYS_SETUID, uintptr(user.Uid))
-	}
-	if command.Dir != "" {
-		s.must(unix.SYS_CHDIR, dir)
-	}
 	for number, file := range command.Files {
 		s.must(unix.SYS_DUP3, file, uintptr(number))
 	}
-	s.try(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, address(s, inheritedFileLimit()))
+	s.try(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, address(s, *inheritedFileLimit()))
+	s.resetSignals()
+}
 
+func (s *script) resetSignals() {
 	// Zeroes are both the default action and the empty mask.
-	zeroes := address(s, new([4]uint64))
+	zeroes := address(s, [4]uint64{})
 	for signal := uintptr(1); signal <= signals; signal++ {
 		s.try(unix.SYS_RT_SIGACTION, signal, zeroes, 0, signalBytes)
 	}
 	s.must(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, zeroes, 0, signalBytes)
-	s.must(unix.SYS_EXECVE, path, address(s, &argv[0]), address(s, &env[0]))
-	return nil
+}
+
+func (s *script) changeUser(user *syscall.Credential) {
+	if user == nil {
+		return
+	}
+	if !user.NoSetGroups {
+		s.must(unix.SYS_SETGROUPS, uintptr(len(user.Groups)), addresses(s, user.Groups))
+	}
+	s.must(unix.SYS_SETGID, uintptr(user.Gid))
+	s.must(unix.SYS_SETUID, uintptr(user.Uid))
+}
+
+func (s *script) execute(command Command) {
+	if command.Dir != "" {
+		s.must(unix.SYS_CHDIR, s.text(command.Dir))
+	}
+	s.must(unix.SYS_EXECVE, s.text(command.Path), s.texts(command.Argv), s.texts(command.Env))
 }
 
 // prepareSpawn must be called on a thread that sees the host's files, and before many files are open.

@@ -15,36 +15,54 @@
 	MOVQ	(call_args+40)(R12), R9; \
 	SYSCALL
 
+// FOLLOW makes the calls after the one that R12 points at. If one fails, it fills in the failure at BX, writes that to the pipe in R13, and exits.
+#define FOLLOW \
+next: \
+	ADDQ	$call__size, R12; \
+	CALL_NEXT; \
+	TESTQ	AX, AX; \
+	JGE	next; \
+	CMPQ	call_optional(R12), $0; \
+	JNE	next; \
+	NEGQ	AX; \
+	MOVQ	AX, failure_errno(BX); \
+	MOVQ	call_number(R12), AX; \
+	MOVQ	AX, failure_call(BX); \
+	MOVQ	R13, DI; \
+	MOVQ	BX, SI; \
+	MOVQ	$failure__size, DX; \
+	MOVQ	$SYS_write, AX; \
+	SYSCALL; \
+exit: \
+	MOVQ	$127, DI; \
+	MOVQ	$SYS_exit_group, AX; \
+	SYSCALL; \
+	JMP	exit
+
 // The child shares the parent's stack, so it uses only registers.
-// func vfork(calls *call, pipe uintptr, failure *syscall.Errno) int
+// func vfork(calls *call, pipe uintptr, failed *failure) int
 TEXT ·vfork(SB), NOSPLIT, $0-32
 	MOVQ	calls+0(FP), R12
 	MOVQ	pipe+8(FP), R13
-	MOVQ	failure+16(FP), BX
+	MOVQ	failed+16(FP), BX
 	CALL_NEXT
 	TESTQ	AX, AX
-	JEQ	child
+	JEQ	next
 	MOVQ	AX, ret+24(FP)
 	RET
+	FOLLOW
 
-child:
-	ADDQ	$call__size, R12
-	CALL_NEXT
-	TESTQ	AX, AX
-	JGE	child
-	CMPQ	call_optional(R12), $0
-	JNE	child
+// entry is never called here. It is copied to the start of each standalone program.
+TEXT entry<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ	$const_headerAddress, AX
+	MOVQ	header_calls(AX), R12
+	MOVQ	header_pipe(AX), R13
+	SUBQ	$call__size, R12
+	MOVQ	SP, BX
+	FOLLOW
 
-	NEGQ	AX
-	MOVQ	AX, (BX)
-	MOVQ	R13, DI
-	MOVQ	BX, SI
-	MOVQ	$8, DX
-	MOVQ	$SYS_write, AX
-	SYSCALL
-
-exit:
-	MOVQ	$127, DI
-	MOVQ	$SYS_exit_group, AX
-	SYSCALL
-	JMP	exit
+// func entryCode() *[entryBytes]byte
+TEXT ·entryCode(SB), NOSPLIT, $0-8
+	LEAQ	entry<>(SB), AX
+	MOVQ	AX, ret+0(FP)
+	RET

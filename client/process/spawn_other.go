@@ -8,6 +8,9 @@ import (
 	"syscall"
 )
 
+// CanConfine says whether this system honours Confinement and has StartInit.
+const CanConfine = false
+
 func prepareSpawn() {}
 
 // spawn starts a process from the calling thread. It raises the oom_score_adj only after the exec, and so misses a child that is forked at once.

@@ -22,6 +22,8 @@ type Tree struct {
 	pid    int
 	marker string
 	number uint64 // its place in the order of starts
+	// contained is set for a container's process, whose orphans go to its own init.
+	contained bool
 
 	exited chan struct{}
 	status syscall.WaitStatus // set before exited is closed
@@ -53,13 +55,17 @@ func (t *Tree) Wait() int {
 	<-t.exited
 	t.endLeftovers()
 	t.releaseTethers()
+	t.forget()
+	return t.ExitCode()
+}
+
+func (t *Tree) forget() {
 	r := t.reaper
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.trees[t.pid] == t { // A newer tree may have the pid by now.
 		delete(r.trees, t.pid)
 	}
-	r.mu.Unlock()
-	return t.ExitCode()
 }
 
 // ExitCode is what Wait has returned: the main process's code, or 128+N after signal N.

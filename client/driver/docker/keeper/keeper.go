@@ -7,9 +7,9 @@
 package keeper
 
 import (
-	"debug/elf"
-	"encoding/binary"
 	"fmt"
+
+	"github.com/weirflow/weir/client/internal/executable"
 )
 
 // Path is where a container finds the program.
@@ -19,27 +19,9 @@ const Path = "/.weir-keeper"
 func Program(architecture string) ([]byte, error) {
 	switch architecture {
 	case "x86_64", "amd64":
-		return executable(elf.EM_X86_64, amd64)
+		return executable.New(architecture, []byte(amd64))
 	case "aarch64", "arm64":
-		return executable(elf.EM_AARCH64, arm64)
+		return executable.New(architecture, []byte(arm64))
 	}
 	return nil, fmt.Errorf("leases and tasks of several containers need an engine on amd64 or arm64, and this one is on %s", architecture)
-}
-
-// executable puts an ELF header before the code, with one segment that maps the whole file.
-func executable(machine elf.Machine, code string) ([]byte, error) {
-	const address, headerBytes, segmentBytes = 0x400000, 64, 56
-	size := uint64(headerBytes + segmentBytes + len(code))
-	headers, err := binary.Append(nil, binary.LittleEndian, struct {
-		elf.Header64
-		elf.Prog64
-	}{
-		elf.Header64{
-			Ident: [elf.EI_NIDENT]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), byte(elf.EV_CURRENT)},
-			Type:  uint16(elf.ET_EXEC), Machine: uint16(machine), Version: uint32(elf.EV_CURRENT),
-			Entry: address + headerBytes + segmentBytes, Phoff: headerBytes, Ehsize: headerBytes, Phentsize: segmentBytes, Phnum: 1,
-		},
-		elf.Prog64{Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_R | elf.PF_X), Vaddr: address, Filesz: size, Memsz: size, Align: 1 << 16},
-	})
-	return append(headers, code...), err
 }
