@@ -321,6 +321,18 @@ var (
 	Relocations = Limit{"relocations", 10_000}
 )
 
+// Images under the oci driver.
+var (
+	// ImageLayers is Docker's limit too. The names of that many layers fit in the options of one mount.
+	ImageLayers = Limit{"image-layers", 127}
+	// ImageDocumentBytes bounds an index, a manifest or a config.
+	ImageDocumentBytes = Limit{"image-document-bytes", 4 * mib}
+	ImageBytes         = Limit{"image-bytes", 128 * gib}
+	ImageFiles         = Limit{"image-files", 4_000_000}
+	// ImageLogins bounds the logins that a node remembers as good for one image.
+	ImageLogins = Limit{"image-logins", 32}
+)
+
 // DefaultPageItems is the length of a page whose request names none.
 const DefaultPageItems = 1000
 
