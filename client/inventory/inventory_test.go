@@ -257,7 +257,7 @@ func TestADamagedIndexIsSetAside(t *testing.T) {
 
 func TestAShareIsOfTheWholeFileSystem(t *testing.T) {
 	for budget, want := range map[Budget]int64{{}: 200, {Percent: 50}: 500, {Bytes: 7}: 7} {
-		if got := budget.of(disk.Space{Size: 1000, Free: 1}); got != want {
+		if got := budget.Of(disk.Space{Size: 1000, Free: 1}); got != want {
 			t.Errorf("%s is %d bytes, want %d", &budget, got, want)
 		}
 	}

@@ -214,7 +214,7 @@ type KeptUsage struct {
 // KeptUsage returns the use as it was last measured.
 func (v *Inventory) KeptUsage(budget KeepBudget) (*KeptUsage, error) {
 	space, err := disk.SpaceOf(v.dir.Root)
-	u := &KeptUsage{Budget: budget.orDefault().of(space), ByNamespace: map[string]KeptUse{}}
+	u := &KeptUsage{Budget: budget.orDefault().Of(space), ByNamespace: map[string]KeptUse{}}
 	return u, cmp.Or(err, v.view(func(x index) error {
 		sizes := x.Bucket(keptSizesBucket)
 		if sizes == nil {
