@@ -19,6 +19,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/image/pulls"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -35,7 +36,7 @@ var Kind = driver.Kind{
 	Runs:       structs.Images,
 	FindEngine: func(ctx context.Context, getenv func(string) string) (string, error) { return find(ctx, getenv, "/") },
 	PingEngine: ping,
-	Secrets:    pullPasswords,
+	Secrets:    pulls.Passwords,
 	New:        New,
 }
 
@@ -43,7 +44,7 @@ type dockerDriver struct {
 	// The engine must see Setup.Dir at the same path. The folder above it is the node's, and is closed to other users.
 	driver.Setup
 	api   *client.Client
-	pulls pulls
+	pulls pulls.Group
 	// uid is the agent's user.
 	uid           int
 	outageTimeout time.Duration

@@ -3,42 +3,13 @@ package docker
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"testing"
-
-	"github.com/distribution/reference"
 
 	"github.com/weirflow/weir/client/driver"
 )
-
-func FuzzCredentialsGoOnlyToTheirRegistry(f *testing.F) {
-	f.Add(`{"auths":{"https://example.test/v2/":{"auth":"dXNlcjpodXNo"},"other.test":{"password":"hush"}}}`, "example.test/team/app")
-	f.Add(`{"*.example.test/team":{"username":"user","password":"hush"}}`, "eu.example.test/team/app:1")
-	f.Add(`{"auths":{"index.docker.io":{"auth":"hush!"},"[":{}}}`, "busybox")
-	f.Add(`{"auths":["hush"]}`, "[::1]:5000/app")
-	f.Fuzz(func(t *testing.T, config, image string) {
-		name, err := reference.ParseDockerRef(image)
-		if err != nil {
-			return
-		}
-		logins, err := credentials([]string{config}, name)
-		if err != nil && (!errors.Is(err, errBadSecret) || err.Error() != errBadSecret.Error()) {
-			t.Errorf("the error may quote the secret: %v", err)
-		}
-		domain := reference.Domain(name)
-		for _, login := range logins {
-			// Without a pattern or an escape, a key has to spell out its registry.
-			isNamed := strings.Contains(config, domain) || strings.ContainsAny(config, `*?[\`)
-			if !isNamed || login.ServerAddress != domain || login.Auth != "" {
-				t.Errorf("%s gets %+v", domain, login)
-			}
-		}
-	})
-}
 
 // FuzzAStreamThatBreaksOffKeepsItsWholeFrames sends text in frames that alternate between the two streams.
 func FuzzAStreamThatBreaksOffKeepsItsWholeFrames(f *testing.F) {

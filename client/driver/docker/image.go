@@ -12,14 +12,8 @@ import (
 	"github.com/moby/moby/api/types/image"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/image/pulls"
 	"github.com/weirflow/weir/structs"
-)
-
-// The values of imagePullPolicy.
-const (
-	pullAlways       = "Always"
-	pullIfNotPresent = "IfNotPresent"
-	pullNever        = "Never"
 )
 
 // localImage is what the driver needs to know of an image that the engine has.
@@ -48,10 +42,10 @@ func (d *dockerDriver) ensureImage(ctx context.Context, info *engineInfo, job *d
 	}
 	policy := pull.Policy
 	if policy == "" {
-		policy = defaultPolicy(info, name, found)
+		policy = pulls.DefaultPolicy(name, isLocal(info, name, found))
 	}
-	if policy == pullAlways || found == nil && policy != pullNever {
-		logins, err := credentials(pull.Configs, name)
+	if policy == pulls.Always || found == nil && policy != pulls.Never {
+		logins, err := pulls.Logins(pull.Configs, name)
 		if err == nil {
 			err = d.pull(ctx, name, logins, job.ReportWait)
 		}
@@ -86,23 +80,16 @@ func (d *dockerDriver) inspectImage(ctx context.Context, name string) (*image.In
 	return &answer.InspectResponse, nil
 }
 
-// defaultPolicy is that of Kubernetes, which always pulls the tag latest. But an image that was built or tagged on this machine
-// is not pulled, since a registry may have an unrelated one of the same name.
-func defaultPolicy(info *engineInfo, name reference.Named, found *image.InspectResponse) string {
-	if tagged, ok := name.(reference.Tagged); !ok || tagged.Tag() != "latest" {
-		return pullIfNotPresent
-	}
+// isLocal reports whether an image was built or tagged on this machine.
+func isLocal(info *engineInfo, name reference.Named, found *image.InspectResponse) bool {
 	// Podman gives every image a digest for each of its names, so what it has built shows only by the domain localhost.
 	if found != nil && info.podman && reference.Domain(name) == "localhost" {
-		return pullIfNotPresent
+		return true
 	}
 	// An image that was pulled has a digest from its repository.
 	isOrigin := func(digest string) bool {
 		repository, _, _ := strings.Cut(digest, "@")
 		return repository == name.Name() || repository == reference.FamiliarName(name)
 	}
-	if found != nil && !slices.ContainsFunc(found.RepoDigests, isOrigin) {
-		return pullIfNotPresent
-	}
-	return pullAlways
+	return found != nil && !slices.ContainsFunc(found.RepoDigests, isOrigin)
 }

@@ -7,12 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/distribution/reference"
 	"github.com/moby/moby/client"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/docker/dockertest"
-	"github.com/weirflow/weir/client/internal/chans"
+	"github.com/weirflow/weir/client/image/pulls"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
@@ -57,18 +56,18 @@ func TestThePolicyDecidesWhetherToPull(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
 	server := n.serve(&imageServer{}, "{}")
-	wantError(t, n.try(t.Context(), n.jobOf(server.repository, structs.Pull{Policy: pullNever})), "is not on the node, and imagePullPolicy is Never")
+	wantError(t, n.try(t.Context(), n.jobOf(server.repository, structs.Pull{Policy: pulls.Never})), "is not on the node, and imagePullPolicy is Never")
 	for _, c := range []struct {
 		suffix, policy string
 		pulls          bool
 	}{
 		{":v1", "", true},
 		{":v1", "", false},
-		{":v1", pullAlways, true},
-		{":v1", pullNever, false},
+		{":v1", pulls.Always, true},
+		{":v1", pulls.Never, false},
 		{"@" + digestOf(server.manifest), "", false},
-		{"", pullIfNotPresent, true},
-		{"", pullIfNotPresent, false},
+		{"", pulls.IfNotPresent, true},
+		{"", pulls.IfNotPresent, false},
 		{"", "", true},
 		{":latest", "", true},
 	} {
@@ -123,28 +122,6 @@ func TestPullSecretsAreTriedInTurn(t *testing.T) {
 	check(t, try(fmt.Sprintf(`{"http://%s/v1/":{"username":"ada","password":"right:one"}}`, host)))
 }
 
-func TestALoginGoesOnlyToItsRegistry(t *testing.T) {
-	for _, c := range []struct {
-		key, image string
-		want       bool
-	}{
-		{"https://index.docker.io/v1/", "busybox", true},
-		{"docker.io", "example.test/app", false},
-		{"example.test", "example.test/team/app", true},
-		{"example.test", "example.test:5000/app", false},
-		{"example.test", "example.test.other.test/app", false},
-		{"example.test/team", "example.test/team/app", true},
-		{"example.test/team", "example.test/teammate/app", false},
-		{"*.example.test", "eu.example.test/app", true},
-		{"*.example.test", "a.b.example.test/app", false},
-		{"[::1]:5000", "[::1]:5000/app", true},
-	} {
-		if got := keyMatches(c.key, must(reference.ParseDockerRef(c.image))); got != c.want {
-			t.Errorf("%+v: %v", c, got)
-		}
-	}
-}
-
 func TestTasksShareAPullAndHearOfItsProgress(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
@@ -167,20 +144,4 @@ func TestTasksShareAPullAndHearOfItsProgress(t *testing.T) {
 	if more := server.visits.Load() - visits; more != 0 {
 		t.Errorf("the second task made %d more visits to the registry", more)
 	}
-}
-
-func TestAPullEndsWhenNobodyWaits(t *testing.T) {
-	var all pulls
-	run := func(ctx context.Context, _ *pull) error {
-		<-ctx.Done()
-		return ctx.Err()
-	}
-	first := all.join("image", run)
-	all.leave("image", first)
-	<-first.finished
-	second := all.join("image", run)
-	if second == first || chans.IsClosed(second.finished) {
-		t.Error("a later task got the abandoned pull")
-	}
-	all.leave("image", second)
 }

@@ -1,9 +1,12 @@
-package docker
+package pulls
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -17,19 +20,28 @@ import (
 
 // This file finds the registry logins for an image in a task's imagePullSecrets, each of which is a Docker config.json.
 
+// Login is one entry of Docker's config.json.
+type Login = registry.AuthConfig
+
+// Fingerprint tells logins apart without revealing them.
+func Fingerprint(login Login, salt string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{salt, login.ServerAddress, login.Username, login.Password, login.IdentityToken, login.RegistryToken}))
+	return hex.EncodeToString(sum[:16])
+}
+
 // errBadSecret gives no detail, since that could quote the secret.
 var errBadSecret = errors.New("one of imagePullSecrets is not in the form of Docker's config.json")
 
-// credentials returns the logins that apply to an image: secret by secret, and in each the most specific first.
-func credentials(configs []string, name reference.Named) ([]registry.AuthConfig, error) {
-	var logins []registry.AuthConfig
+// Logins returns the logins that apply to an image: secret by secret, and in each the most specific first.
+func Logins(configs []string, name reference.Named) ([]Login, error) {
+	var logins []Login
 	for _, config := range configs {
 		entries, err := parseConfig(config)
 		if err != nil {
 			return nil, err
 		}
 		for _, key := range slices.Backward(slices.Sorted(maps.Keys(entries))) {
-			if !keyMatches(key, name) {
+			if !KeyMatches(key, name) {
 				continue
 			}
 			login, err := decodeAuth(entries[key])
@@ -44,7 +56,7 @@ func credentials(configs []string, name reference.Named) ([]registry.AuthConfig,
 }
 
 // decodeAuth fills in a login's name and password from its Auth, if it has one.
-func decodeAuth(login registry.AuthConfig) (registry.AuthConfig, error) {
+func decodeAuth(login Login) (Login, error) {
 	if login.Auth == "" {
 		return login, nil
 	}
@@ -56,8 +68,8 @@ func decodeAuth(login registry.AuthConfig) (registry.AuthConfig, error) {
 	return login, nil
 }
 
-// pullPasswords lists the passwords and tokens in a task's imagePullSecrets, in every form that an error may quote.
-func pullPasswords(task *structs.Task) (passwords []string) {
+// Passwords lists the passwords and tokens in a task's imagePullSecrets, in every form that an error may quote.
+func Passwords(task *structs.Task) (passwords []string) {
 	if task.Pull == nil {
 		return nil
 	}
@@ -65,17 +77,22 @@ func pullPasswords(task *structs.Task) (passwords []string) {
 		entries, _ := parseConfig(config) // The pull reports a secret that is malformed.
 		for _, entry := range entries {
 			login, _ := decodeAuth(entry)
-			basic := base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password))
-			passwords = append(passwords, login.Password, login.Auth, basic, login.IdentityToken, login.RegistryToken)
+			passwords = append(passwords, SecretsOf(login)...)
 		}
 	}
 	return passwords
 }
 
+// SecretsOf lists what must not be quoted of a login.
+func SecretsOf(login Login) []string {
+	basic := base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password))
+	return []string{login.Password, login.Auth, basic, login.IdentityToken, login.RegistryToken}
+}
+
 // parseConfig reads Docker's config.json, or the older .dockercfg, which has the entries at the top level.
-func parseConfig(config string) (map[string]registry.AuthConfig, error) {
+func parseConfig(config string) (map[string]Login, error) {
 	var file struct {
-		Auths map[string]registry.AuthConfig `json:"auths"`
+		Auths map[string]Login `json:"auths"`
 	}
 	err := json.Unmarshal([]byte(config), &file)
 	if err == nil && file.Auths == nil {
@@ -87,8 +104,8 @@ func parseConfig(config string) (map[string]registry.AuthConfig, error) {
 	return file.Auths, nil
 }
 
-// keyMatches reports whether a key such as https://*.example.com:5000/team is meant for an image.
-func keyMatches(key string, name reference.Named) bool {
+// KeyMatches reports whether a key such as https://*.example.com:5000/team is meant for an image.
+func KeyMatches(key string, name reference.Named) bool {
 	host, prefix, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://"), "/")
 	if host == "index.docker.io" || host == "registry-1.docker.io" {
 		host = "docker.io"
