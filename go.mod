@@ -44,6 +44,7 @@ require (
 	github.com/robfig/cron/v3 v3.0.1
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.10
+	github.com/vishvananda/netlink v1.3.1
 	github.com/zclconf/go-cty v1.19.0
 	go.etcd.io/bbolt v1.5.0
 	go.yaml.in/yaml/v3 v3.0.6
@@ -56,7 +57,9 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/moby/sys/user v0.5.0 // indirect
+require github.com/moby/sys/user v0.5.0
+
+require github.com/vishvananda/netns v0.0.5 // indirect
 
 require (
 	dario.cat/mergo v1.0.1 // indirect

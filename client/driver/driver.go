@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/weirflow/weir/client/network"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
 )
@@ -194,6 +195,8 @@ type Setup struct {
 	// TasksDir is shared by all drivers, and emptied when a supervisor starts. Dir is this driver's alone, and may not exist yet.
 	TasksDir, Dir string
 	Reaper        *process.Reaper
+	// Networks gives tasks network namespaces of their own. All drivers share it.
+	Networks *network.Node
 }
 
 // Instance is a working driver, together with its declaration and the address of its engine, if it has one.

@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/internal/datadir"
+	"github.com/weirflow/weir/client/network"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
 )
@@ -20,9 +21,10 @@ const engineTimeout = time.Second
 
 // Pool holds the drivers that one supervisor has made. They outlast the agent that asked for them, as their tasks do.
 type Pool struct {
-	kinds  []driver.Kind
-	slot   datadir.Slot
-	reaper *process.Reaper
+	kinds    []driver.Kind
+	slot     datadir.Slot
+	reaper   *process.Reaper
+	networks *network.Node
 
 	mu sync.Mutex
 	// made is keyed by a driver's name and the address of its engine.
@@ -31,7 +33,7 @@ type Pool struct {
 
 // NewPool returns a pool whose drivers keep their files in slot.
 func NewPool(slot datadir.Slot, reaper *process.Reaper) *Pool {
-	return &Pool{kinds: kinds, slot: slot, reaper: reaper, made: map[[2]string]func() (driver.Driver, error){}}
+	return &Pool{kinds: kinds, slot: slot, reaper: reaper, networks: network.NewNode(slot), made: map[[2]string]func() (driver.Driver, error){}}
 }
 
 // Request is what an agent asks for.
@@ -101,6 +103,7 @@ func (p *Pool) Choose(request Request) (*Choice, error) {
 func (p *Pool) get(ctx context.Context, kind driver.Kind, request Request) (_ driver.Instance, err error) {
 	// A driver removes its owner's containers that it does not know, so each slot must be an owner of its own.
 	setup := driver.Setup{Owner: string(request.Node) + p.slot.Suffix(), TasksDir: p.slot.Tasks(), Dir: p.slot.Driver(kind.Name), Reaper: p.reaper}
+	setup.Networks = p.networks
 	if kind.UsesEngine() {
 		if setup.Engine, err = kind.FindEngine(ctx, func(name string) string { return driver.Getenv(request.Env, name) }); err != nil {
 			return driver.Instance{}, err
