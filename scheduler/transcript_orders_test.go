@@ -73,6 +73,9 @@ func describeOrders(task *structs.Task) (text string) {
 	}
 	for _, v := range task.Volumes {
 		text += fmt.Sprintf("volume %s: host %q, claim %t\n", v.Name, v.HostPath, v.Claim != "")
+		if v.Memory {
+			text += fmt.Sprintf("volume %s: in memory, at most %d bytes\n", v.Name, v.SizeLimit)
+		}
 	}
 	for _, m := range task.VolumeMounts {
 		text += fmt.Sprintf("mount %+v\n", m)

@@ -65,6 +65,9 @@ type EmptyDir struct {
 	SizeLimit Quantity `json:"sizeLimit,omitempty"`
 }
 
+// MediumMemory is the medium of an emptyDir that is kept in memory.
+const MediumMemory = "Memory"
+
 // ConfigMapVolume shows a ConfigMap's entries as files.
 type ConfigMapVolume struct {
 	Projection

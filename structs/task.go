@@ -108,6 +108,10 @@ type Volume struct {
 	// IfMissing is set if earlier tasks have used the claim. A node that lacks the folder ends the task with this error, and makes none.
 	// Nodes of the first release ignore it.
 	IfMissing string `codec:",omitempty"`
+	// Memory asks for an empty volume to be kept in memory, where it may hold SizeLimit bytes unless that is zero.
+	// Nodes of the first release ignore both, as does any node that has no memory to offer.
+	Memory    bool  `codec:",omitempty"`
+	SizeLimit int64 `codec:",omitempty"`
 }
 
 // VolumeMount shows a volume, or a clean SubPath of it, at an absolute path.

@@ -1,10 +1,12 @@
 package task
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
@@ -42,6 +44,10 @@ func (t *Task) loadInput(input *structs.ArtifactInput, number int) (err error) {
 	}
 	defer dir.Close()
 	placed, err := t.runner.store.Load(t.ctx, t.id, input, dir, filepath.Base(dest))
+	// A volume that is too small would be so on any node, so the error must not pass for a full disk.
+	if mount != nil && t.files.volumes[mount.Volume].inMemory && errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("the artifact %q does not fit in the volume %s, which is in memory", input.Name, mount.Volume)
+	}
 	if err != nil || !placed || mount != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (t *Task) newJob(c *container) (*driver.Job, error) {
 		Task:       &spec,
 		Daemon:     t.spec.Daemon && c.Role != structs.ContainerInit,
 		Path:       driver.Getenv(t.settings.Env, "PATH"),
-		Hidden:     t.settings.Hidden,
+		Hidden:     t.hidden(),
 		Marker:     c.marker,
 		Container:  c.Name,
 		Shared:     len(t.containers) > 1,

@@ -24,19 +24,16 @@ const (
 	hostPinsLink   = "host"
 )
 
-// hostPins makes the folder for the task's pins of hostPaths. It returns "" if it cannot.
-func (f *files) hostPins() string {
-	link := filepath.Join(f.pins(), hostPinsLink)
+// outsideFolder makes a private folder outside the data folder, unless the task has it already. The link of this name leads to it.
+func (f *files) outsideFolder(name, prefix string) (string, error) {
+	link := filepath.Join(f.pins(), name)
 	// The link comes first, so that the next supervisor finds whatever this one leaves.
-	_ = os.Symlink(hostPinsPrefix+rand.Text(), link) // Another of the task's containers may have made it.
+	_ = os.Symlink(prefix+rand.Text(), link) // Another of the task's containers may have made it.
 	dir, err := os.Readlink(link)
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
 	if err != nil {
-		return ""
+		return "", err
 	}
-	return dir
+	return dir, os.MkdirAll(dir, 0o700)
 }
 
 // pin mounts a path under a new name, and returns that. It returns "" if the engine could not use a pin, or mounting is not allowed.
@@ -50,10 +47,11 @@ func (f *files) pin(path string, isHostPath bool, engine string) (string, error)
 		return "", err
 	}
 	if isHostPath {
-		dir = f.hostPins()
-	}
-	if dir == "" {
-		return "", nil
+		outside, err := f.outsideFolder(hostPinsLink, hostPinsPrefix)
+		if err != nil {
+			return "", nil
+		}
+		dir = outside
 	}
 	source, err := driver.OpenDirect(path)
 	if err != nil {
@@ -92,12 +90,18 @@ func makePinPoint(dir string, isFolder bool) (string, error) {
 	return file.Name(), file.Close()
 }
 
-// removePins removes the folder of one task's pins.
+// removePins removes the folder of one task's pins, and its volumes in memory.
 func removePins(dir string) error {
-	err := driver.EachEntry(dir, func(point string) error {
-		if target, _ := os.Readlink(point); !strings.HasPrefix(target, hostPinsPrefix) {
+	err := driver.EachEntry(dir, func(point string) (err error) {
+		switch target, _ := os.Readlink(point); {
+		case strings.HasPrefix(target, hostPinsPrefix):
+			err = removePins(target)
+		case strings.HasPrefix(target, driver.MemoryPrefix()):
+			err = driver.RemoveAll(target)
+		default:
 			unmountPin(point)
-		} else if err := removePins(target); err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		return os.Remove(point)

@@ -10,13 +10,22 @@ import (
 
 // rootOfEngine returns the engine's root folder, if this process is root and the engine is one of this machine's processes.
 func rootOfEngine(engine string) (root string, ok bool) {
-	path, isSocket := strings.CutPrefix(engine, "unix://")
-	if !isSocket || os.Geteuid() != 0 {
+	if os.Geteuid() != 0 {
 		return "", false
+	}
+	pid, ok := pidOfEngine(engine)
+	return fmt.Sprintf("/proc/%d/root", pid), ok
+}
+
+// pidOfEngine returns the process that listens at an engine's address, if that is one of this machine's.
+func pidOfEngine(engine string) (pid int32, ok bool) {
+	path, isSocket := strings.CutPrefix(engine, "unix://")
+	if !isSocket {
+		return 0, false
 	}
 	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return "", false
+		return 0, false
 	}
 	defer unix.Close(socket)
 	// The timeout is for an engine whose backlog is full.
@@ -25,13 +34,13 @@ func rootOfEngine(engine string) (root string, ok bool) {
 		err = unix.Connect(socket, &unix.SockaddrUnix{Name: path})
 	}
 	if err != nil {
-		return "", false
+		return 0, false
 	}
 	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil || peer.Pid == 0 {
-		return "", false
+		return 0, false
 	}
-	return fmt.Sprintf("/proc/%d/root", peer.Pid), true
+	return peer.Pid, true
 }
 
 // mountPin includes the mounts below the source, as an engine does.

@@ -13,3 +13,9 @@ func rootOfEngine(string) (root string, ok bool) { return "", false }
 func mountPin(*os.File, string) error { return errors.ErrUnsupported }
 
 func unmountPin(string) {}
+
+func mountTmpfs(string, int64) error { return errors.ErrUnsupported }
+
+func checkTmpfs(string) error { return errors.New("is not on Linux") }
+
+func engineHasMount(_, _ string) bool { return false }

@@ -176,6 +176,9 @@ func (t *Task) prepare() (err error) {
 	if err := t.check(); err != nil {
 		return err
 	}
+	if err := t.makeMemoryVolumes(); err != nil {
+		return err
+	}
 	if err := t.files.makeVolumes(t.spec.Volumes, t.settings.Consent.HostPaths); err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type files struct {
 	used bool
 	// progress, if set, is a file beside that folder which the task may have made.
 	progress string
+	// borrowed, if set, is the folder in /dev/shm that has its volumes in memory.
+	borrowed string
 	volumes  map[string]volume
 	// inputs show the artifacts that lie in no volume.
 	inputs []driver.Bind
@@ -39,6 +41,7 @@ type volume struct {
 	// A hostPath is swappable if tasks may have the folder above it, and so could replace it with a link.
 	// It is unconfined if they may have the whole host, so that no link could give them more.
 	isHostPath, swappable, unconfined bool
+	inMemory                          bool
 }
 
 func (f *files) path() string { return filepath.Join(f.dir.Tasks(), f.id.String()+".files") }
@@ -59,9 +62,19 @@ func (f *files) remove() (err error) {
 	return err
 }
 
+func (f *files) add(name string, v volume) {
+	if f.volumes == nil {
+		f.volumes = map[string]volume{}
+	}
+	f.volumes[name] = v
+}
+
+// makeVolumes makes the volumes that the task does not have yet.
 func (f *files) makeVolumes(volumes []structs.Volume, allowedHostPaths []string) error {
-	f.volumes = make(map[string]volume, len(volumes))
 	for i, given := range volumes {
+		if _, made := f.volumes[given.Name]; made {
+			continue
+		}
 		f.used = true // Any volume may get a pin.
 		var v volume
 		var err error
@@ -82,7 +95,7 @@ func (f *files) makeVolumes(volumes []structs.Volume, allowedHostPaths []string)
 		if err != nil {
 			return driver.FileError("preparing the volume "+given.Name, err)
 		}
-		f.volumes[given.Name] = v
+		f.add(given.Name, v)
 	}
 	return nil
 }

@@ -118,7 +118,13 @@ func (f *fields) mountFolder(task, own *structs.Task, v volume, m spec.VolumeMou
 		if !path.IsAbs(folder.HostPath) {
 			source.fail("hostPath", fmt.Errorf("%.200q is not an absolute path", folder.HostPath))
 		}
-	case v.EmptyDir == nil && lang.Marshal(v.Volume) != lang.Marshal(spec.Volume{Name: v.Name}):
+	case v.EmptyDir != nil:
+		folder.Memory = source.text("medium", v.EmptyDir.Medium) == spec.MediumMemory
+		if folder.Memory && v.EmptyDir.SizeLimit != "" {
+			folder.SizeLimit, err = spec.ParseAmount("memory", source.text("sizeLimit", string(v.EmptyDir.SizeLimit)))
+			source.fail("sizeLimit", err)
+		}
+	case lang.Marshal(v.Volume) != lang.Marshal(spec.Volume{Name: v.Name}):
 		return errors.New("its kind of source needs Kubernetes")
 	}
 	task.Volumes = append(task.Volumes, folder)

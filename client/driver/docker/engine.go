@@ -16,6 +16,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
+	"golang.org/x/sys/unix"
 )
 
 const pingTimeout = 5 * time.Second
@@ -103,6 +104,7 @@ const (
 type engineInfo struct {
 	podman       bool
 	architecture string
+	kernel       string
 	network      container.NetworkMode
 	log          container.LogConfig
 }
@@ -125,7 +127,7 @@ func (d *dockerDriver) engineInfo(ctx context.Context) (*engineInfo, error) {
 	if err != nil {
 		return nil, d.wrapError("asking for the engine's version", err)
 	}
-	info = &engineInfo{architecture: answer.Info.Architecture, network: "bridge"}
+	info = &engineInfo{architecture: answer.Info.Architecture, kernel: answer.Info.KernelVersion, network: "bridge"}
 	info.podman = slices.ContainsFunc(version.Components, func(c system.ComponentVersion) bool { return c.Name == "Podman Engine" })
 	if _, err := d.api.NetworkInspect(ctx, "bridge", client.NetworkInspectOptions{}); errdefs.IsNotFound(err) {
 		info.network = "host"
@@ -141,4 +143,12 @@ func (d *dockerDriver) engineInfo(ctx context.Context) (*engineInfo, error) {
 	defer d.mu.Unlock()
 	d.cachedInfo = info
 	return info, nil
+}
+
+// IsOnAnotherKernel tells an engine in a virtual machine, whose socket a process of this machine forwards, by its kernel's release.
+func (d *dockerDriver) IsOnAnotherKernel(ctx context.Context) bool {
+	info, err := d.engineInfo(ctx)
+	var own unix.Utsname
+	err = errors.Join(err, unix.Uname(&own))
+	return err != nil || info.kernel != unix.ByteSliceToString(own.Release[:])
 }

@@ -93,7 +93,8 @@ func makeMountPoint(bind driver.Bind, own []driver.Bind) error {
 
 // isNodeOwned reports whether the node made a bind's source. The driver never changes the permissions of a hostPath.
 func (s *sandbox) isNodeOwned(bind driver.Bind) bool {
-	return strings.HasPrefix(driver.RealPath(bind.Host), driver.RealPath(filepath.Dir(s.driver.Dir))+"/")
+	source := driver.RealPath(bind.Host)
+	return strings.HasPrefix(source, driver.RealPath(filepath.Dir(s.driver.Dir))+"/") || strings.HasPrefix(source, driver.MemoryPrefix())
 }
 
 // grantAccess lets a container's user use a file, or a folder and its content. The folders above keep the host's other users out.

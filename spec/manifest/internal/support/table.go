@@ -177,7 +177,10 @@ var table = []section{
 			"ephemeral fc flexVolume flocker gcePersistentDisk gitRepo glusterfs image iscsi nfs photonPersistentDisk " +
 			"portworxVolume quobyte rbd scaleIO storageos vsphereVolume", "Weir has no storage plugins; mount it on the node and use hostPath"},
 	}},
-	{"EmptyDir", "volume `emptyDir`", []row{{ignored, "medium sizeLimit", "an emptyDir is a folder of any size on the node's disk"}}},
+	{"EmptyDir", "volume `emptyDir`", []row{
+		{honoured, "medium", "only Memory"},
+		{differs, "sizeLimit", "it bounds only a volume in memory, on a node that may mount one"},
+	}},
 	{"HostPath", "volume `hostPath`", []row{{honoured, "path type", ""}}},
 	{"ClaimRef", "volume `persistentVolumeClaim`", []row{{honoured, "claimName readOnly", ""}}},
 	{"SecretVolume", "volume `secret`", []row{{honoured, "secretName items defaultMode optional", ""}}},

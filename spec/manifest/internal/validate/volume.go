@@ -25,6 +25,9 @@ func checkVolumes(list []spec.Volume, owner position) {
 		}
 		checkAtMostOne(at, "the volume", sources...)
 
+		if e := v.EmptyDir; e != nil {
+			checkEmptyDir(e, at.Field("emptyDir"))
+		}
 		if h := v.HostPath; h != nil {
 			checkHostPath(h, at.Field("hostPath"))
 		}
@@ -56,6 +59,21 @@ func checkVolumes(list []spec.Volume, owner position) {
 				}
 			}
 		}
+	}
+}
+
+func checkEmptyDir(e *spec.EmptyDir, at position) {
+	inMemory := e.Medium == spec.MediumMemory || lang.HasTag(e.Medium)
+	if !inMemory && e.Medium != "" {
+		at.Field("medium").Warnf("the medium %.80q is ignored: an emptyDir is on the node's disk unless its medium is %s", e.Medium, spec.MediumMemory)
+	}
+	switch size := string(e.SizeLimit); {
+	case size == "":
+	case !inMemory:
+		at.Field("sizeLimit").Key().Warnf("sizeLimit is ignored: an emptyDir on the node's disk may have any size")
+	case !lang.HasTag(size):
+		_, err := spec.ParseAmount("memory", size)
+		at.Field("sizeLimit").Check(err)
 	}
 }
 

@@ -8,9 +8,11 @@ spec:
     - {name: host, hostPath: {path: data, type: Folder}} #! must be absolute #! hostPath.type must be
     - {name: claim, persistentVolumeClaim: {}} #! needs the field claimName
     - {name: share, nfs: {path: /a}} #! does not run nfs
+    - {name: shm, emptyDir: {medium: Memory, sizeLimit: much}} #! is not a quantity
+    - {name: huge, emptyDir: {medium: HugePages, sizeLimit: 1Gi}} #? "HugePages" is ignored #? sizeLimit is ignored
   volumeClaimTemplates:
     - {metadata: {name: work}, spec: {volumeMode: Block, accessModes: [Write]}} #! must be Filesystem #! an access mode must be
-    - {metadata: {name: work}} #! is already used on line 12
+    - {metadata: {name: work}} #! is already used on line 14
     - {spec: {}} #! needs metadata.name
   templates:
     - name: a
