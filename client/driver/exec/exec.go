@@ -6,7 +6,7 @@
 //
 // The mounts exist only in a namespace that a thread makes for itself, just before it starts the task and exits.
 //
-// Start with Prepare and makeView in exec_linux.go. A layout plans the view, a root is its folder, and view_linux.go mounts it.
+// Start with Prepare and makeView in exec_linux.go. A layout plans the view, a root is its folder, and enter_linux.go mounts it.
 package exec
 
 import (

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/cgroup"
+	"github.com/weirflow/weir/client/driver/view"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
@@ -57,7 +58,7 @@ type sandbox struct {
 	cgroup *cgroup.Group
 	layout layout
 	root   *root
-	view   *view
+	view   *view.View
 	tree   *process.Tree
 }
 
@@ -98,44 +99,62 @@ func (d *execDriver) prepare(job *driver.Job, rights driver.Rights) (*sandbox, e
 	return s, nil
 }
 
+// chownFiles gives the files that were made for a task to its user and its fsGroup, if it has those.
+func (s *sandbox) chownFiles() error {
+	user := s.rights.User
+	if user == nil {
+		return nil
+	}
+	if user.Uid != 0 {
+		s.root.reusable = false
+		if err := view.Chown(driver.RealPath(s.root.dir), user); err != nil {
+			return err
+		}
+	}
+	return view.ChownBinds(s.binds, s.layout.hidden, user, s.rights.FSGroup)
+}
+
 // makeView makes the task's view, and moves the calling thread into it for good.
 func (s *sandbox) makeView() error {
 	const doing = "making a private view of the file system: %w"
-	if err := unshareMounts(s.job.Task.Name); err != nil {
+	if err := view.Unshare(s.job.Task.Name, 0); err != nil {
 		return fmt.Errorf(doing, err)
 	}
-	binds, err := cloneBinds(s.binds, s.layout)
-	defer binds.close()
+	binds, err := view.CloneBinds(s.binds, s.layout.hidden, 0)
+	defer binds.Close()
 	if err != nil {
 		return err
 	}
 	if s.view, err = enterView(s.root, s.layout.masked()); err != nil {
 		return fmt.Errorf(doing, err)
 	}
-	mounts, err := makeMounts(s.mounts, s.rights.FSGroup)
-	defer mounts.close()
+	mounts, err := view.MakeMounts(s.mounts, nil, s.rights.FSGroup)
+	defer mounts.Close()
 	if err != nil {
 		return err
 	}
-	if err := slices.Concat(binds, mounts).attach(s.layout, s.dir, s.rights.User); err != nil || !s.rights.ReadOnlyRoot {
+	// The root already has any other working directory.
+	dirInMount := ""
+	if s.layout.isInMount(s.layout.resolve(s.dir)) {
+		dirInMount = s.dir
+	}
+	if err := slices.Concat(binds, mounts).Attach(s.layout.resolve, dirInMount, s.rights.User); err != nil || !s.rights.ReadOnlyRoot {
 		return err
 	}
-	return os.NewSyscallError("mount_setattr", setReadOnly(s.view.root, 0))
+	return s.view.SetReadOnly()
 }
 
 func (s *sandbox) Export(path string) (io.ReadCloser, error) {
-	return driver.Tarball(driver.Resolve(s.dir, path), s.view.open)
+	return driver.Tarball(driver.Resolve(s.dir, path), s.view.Open)
 }
 
 func (s *sandbox) Open(path string) (io.ReadCloser, error) {
-	return driver.OnlyRegular(s.view.open(driver.Resolve(s.dir, path)))
+	return driver.OnlyRegular(s.view.Open(driver.Resolve(s.dir, path)))
 }
 
 // Close keeps the root for a later task, unless a stray process could still write to it.
 func (s *sandbox) Close() error {
-	if s.view != nil {
-		s.view.close()
-	}
+	s.view.Close()
 	err := s.cgroup.Remove()
 	if s.tree != nil && s.tree.MayHaveStrays() {
 		return errors.Join(err, s.root.remove())
@@ -158,13 +177,13 @@ func (p *program) Explain() (e driver.Explanation) {
 
 func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
 	if s.rights.User != nil {
-		chownPipes(stdio, s.rights.User)
+		view.ChownPipes(stdio, s.rights.User)
 	}
 	if s.tree, err = s.start(s.makeView, s.job, stdio); err != nil {
 		return nil, err
 	}
 	startBeside := func(job *driver.Job, stdio driver.Stdio) (*process.Tree, error) {
-		return s.start(func() error { return s.view.join(s.job.Task.Name) }, job, stdio)
+		return s.start(func() error { return s.view.Join(s.job.Task.Name) }, job, stdio)
 	}
 	return &program{Program: driver.NewProgram(s.tree, s.job, startBeside), cgroup: s.cgroup}, nil
 }

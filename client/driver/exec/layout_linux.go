@@ -149,9 +149,6 @@ func (l layout) isPrivate(path string) bool {
 	return driver.WithinAny(path, privateDirs) || driver.WithinAny(path, l.hidden)
 }
 
-// isNodeOwned reports whether a bind's source is something that the node made, and not a hostPath.
-func (l layout) isNodeOwned(path string) bool { return driver.WithinAny(path, l.hidden) }
-
 // mirrors reports whether the host's folder dir must be mirrored, because the task writes at or below it.
 func (l layout) mirrors(dir string) bool {
 	return driver.Within(l.progress, dir) || slices.ContainsFunc(l.folders, func(folder string) bool { return driver.Within(folder, dir) })

@@ -1,4 +1,4 @@
-package exec
+package view
 
 import (
 	"cmp"
@@ -25,17 +25,19 @@ type detachedMount struct {
 	readOnlyLater bool
 }
 
-type detachedMounts []detachedMount
+// Mounts are all that is to be attached in one view.
+type Mounts []detachedMount
 
-// attach puts each mount at its path, outer ones first. The calling thread must be in the task's view.
-func (all detachedMounts) attach(l layout, workingDir string, user *syscall.Credential) error {
-	slices.SortStableFunc(all, func(a, b detachedMount) int { return cmp.Compare(l.targets[a.path], l.targets[b.path]) })
+// Attach puts each mount at its path, outer ones first by where resolve says that they lie. It then makes the working directory, unless
+// that is empty. The calling thread must be in the task's view.
+func (all Mounts) Attach(resolve func(string) string, workingDir string, user *syscall.Credential) error {
+	slices.SortStableFunc(all, func(a, b detachedMount) int { return cmp.Compare(resolve(a.path), resolve(b.path)) })
 	for _, m := range all {
 		if err := m.attach(); err != nil {
 			return driver.MountError(m.path, err)
 		}
 	}
-	if l.isInMount(l.resolve(workingDir)) {
+	if workingDir != "" {
 		if err := makeWorkingDir(workingDir, user); err != nil {
 			return fmt.Errorf("making workingDir: %w", err)
 		}
@@ -51,7 +53,7 @@ func (all detachedMounts) attach(l layout, workingDir string, user *syscall.Cred
 	return nil
 }
 
-// makeWorkingDir makes a working directory that lies inside a mount, and gives it to the task's user.
+// makeWorkingDir makes a working directory that is missing, and gives it to the task's user.
 func makeWorkingDir(dir string, user *syscall.Credential) error {
 	if _, err := os.Stat(dir); err == nil {
 		return nil
@@ -64,29 +66,62 @@ func makeWorkingDir(dir string, user *syscall.Credential) error {
 
 // attach mounts it over whatever the view has at its path. It makes the mount point if there is none.
 func (m detachedMount) attach() error {
-	var source unix.Stat_t
-	err := unix.Fstat(m.tree, &source)
+	if err := m.makeMountPoint(); err != nil {
+		return err
+	}
+	// The check and the mount use one open file, since another container may be changing links in a volume.
+	target, err := os.OpenFile(m.path, unix.O_PATH, 0)
 	if err != nil {
 		return err
 	}
-	switch target, missing := os.Stat(m.path); {
-	case source.Mode&unix.S_IFMT == unix.S_IFDIR:
-		err = os.MkdirAll(m.path, 0o755)
-	case missing != nil:
-		err = driver.WriteMounted(m.path, "", 0o644)
-		if errors.Is(err, os.ErrExist) {
-			err = nil // Another container has just made the same mount point in a volume.
-		}
-	case target.IsDir():
-		err = errors.New("it is to be a file, but there is a folder at that path")
-	}
-	if err != nil {
+	defer target.Close()
+	at, atErr := target.Stat()
+	root, rootErr := os.Stat("/")
+	if err := errors.Join(atErr, rootErr); err != nil {
 		return err
 	}
-	return unix.MoveMount(m.tree, "", unix.AT_FDCWD, m.path, unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_SYMLINKS)
+	if os.SameFile(at, root) {
+		return errors.New("it is a link to the root")
+	}
+	return unix.MoveMount(m.tree, "", int(target.Fd()), "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 
-func (all detachedMounts) close() {
+func (m detachedMount) makeMountPoint() error {
+	var source unix.Stat_t
+	if err := unix.Fstat(m.tree, &source); err != nil {
+		return err
+	}
+	isFolder := source.Mode&unix.S_IFMT == unix.S_IFDIR
+	switch target, missing := os.Stat(m.path); {
+	case missing == nil && target.IsDir() == isFolder:
+		return nil
+	case missing == nil && target.IsDir():
+		return errors.New("it is to be a file, but there is a folder at that path")
+	}
+	path, err := followLinks(m.path)
+	if err != nil {
+		return err
+	}
+	if isFolder {
+		return os.MkdirAll(path, 0o755)
+	}
+	// Another container may have just made the same mount point in a volume.
+	if err := driver.WriteMounted(path, "", 0o644); !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// followLinks returns where a path leads, even through a link to something that has yet to be made.
+func followLinks(path string) (string, error) {
+	return driver.FollowLinks(path, func(path string) (string, error) {
+		target, _ := os.Readlink(path) // A missing path is not a link either.
+		return target, nil
+	})
+}
+
+// Close releases the descriptors. Mounts that were attached stay.
+func (all Mounts) Close() {
 	for _, m := range all {
 		_ = unix.Close(m.tree)
 	}
@@ -96,21 +131,23 @@ func setReadOnly(tree int, flags uint) error {
 	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|flags, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }
 
-// cloneBinds makes a detached mount of each bind's source. The calling thread must have its own namespace, and still see the host.
-// The caller must close the result, even if there is an error.
-func cloneBinds(binds []driver.Bind, l layout) (detached detachedMounts, err error) {
+// CloneBinds makes a detached mount of each bind's source. The calling thread must have its own namespace, and still see the host.
+// own are the node's folders, and flags any MOUNT_ATTR bits to add. The caller must close the result, even if there is an error.
+func CloneBinds(binds []driver.Bind, own []string, flags uint64) (detached Mounts, err error) {
 	for _, bind := range binds {
 		tree, err := cloneTree(bind.Host)
 		if err != nil {
 			return detached, driver.MountError(bind.Path, err)
 		}
 		// Mount points may be added to the node's own folders, but a read-only hostPath must stay untouched.
-		readOnlyLater := bind.ReadOnly && l.isNodeOwned(bind.Host)
+		readOnlyLater := bind.ReadOnly && driver.WithinAny(bind.Host, own)
 		detached = append(detached, detachedMount{tree: tree, path: bind.Path, readOnlyLater: readOnlyLater})
+		change := unix.MountAttr{Attr_set: flags}
 		if bind.ReadOnly && !readOnlyLater {
-			if err := setReadOnly(tree, unix.AT_RECURSIVE); err != nil {
-				return detached, driver.MountError(bind.Path, err)
-			}
+			change.Attr_set |= unix.MOUNT_ATTR_RDONLY
+		}
+		if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &change); err != nil {
+			return detached, driver.MountError(bind.Path, err)
 		}
 	}
 	return detached, nil
@@ -127,11 +164,11 @@ func cloneTree(path string) (int, error) {
 }
 
 // scratchDir is where the tmpfs for the mounted files is attached while it is filled. Every view has this folder.
-const scratchDir = "/tmp"
+const scratchDir = "/argo"
 
-// makeMounts writes a task's mounted files to memory, and makes a detached mount of each. The calling thread must be
-// in the task's view. The caller must close the result, even if there is an error.
-func makeMounts(mounts []structs.Mount, fsGroup *int64) (detached detachedMounts, err error) {
+// MakeMounts writes a task's mounted files to memory, and makes a detached mount of each. The calling thread must be
+// in the task's view. The owner may be nil. The caller must close the result, even if there is an error.
+func MakeMounts(mounts []structs.Mount, owner *syscall.Credential, fsGroup *int64) (detached Mounts, err error) {
 	if len(mounts) == 0 {
 		return nil, nil
 	}
@@ -144,6 +181,11 @@ func makeMounts(mounts []structs.Mount, fsGroup *int64) (detached detachedMounts
 			return detached, driver.MountError(mount.Path, err)
 		}
 		detached = append(detached, detachedMount{tree: tree, path: mount.Path, readOnlyLater: true})
+	}
+	if owner != nil {
+		if err := Chown(scratchDir, owner); err != nil {
+			return detached, driver.MountError(mounts[0].Path, err)
+		}
 	}
 	if fsGroup != nil {
 		if err := changeTree(scratchDir, shareWith(*fsGroup, 0o040)); err != nil {

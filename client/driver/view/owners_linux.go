@@ -1,4 +1,4 @@
-package exec
+package view
 
 import (
 	"errors"
@@ -10,29 +10,20 @@ import (
 	"github.com/weirflow/weir/client/driver"
 )
 
-// chownFiles gives the files that were made for a task to its user and its fsGroup, if it has those.
-func (s *sandbox) chownFiles() error {
-	user := s.rights.User
-	if user == nil {
-		return nil
-	}
-	if user.Uid != 0 {
-		s.root.reusable = false
-		if err := changeTree(driver.RealPath(s.root.dir), chownTo(user)); err != nil {
-			return err
-		}
-	}
-	for _, bind := range s.binds {
-		if !s.layout.isNodeOwned(bind.Host) {
+// ChownBinds gives the files that the node made for a task to its user and its fsGroup, which may be nil. own are the node's folders.
+func ChownBinds(binds []driver.Bind, own []string, user *syscall.Credential, fsGroup *int64) error {
+	isAgent := int(user.Uid) == os.Geteuid()
+	for _, bind := range binds {
+		if !driver.WithinAny(bind.Host, own) {
 			continue
 		}
 		info, err := os.Stat(bind.Host)
 		// A folder that is open to all is a volume, whose files keep their owners.
-		if err == nil && user.Uid != 0 && (!info.IsDir() || info.Mode().Perm() != 0o777) {
-			err = changeTree(bind.Host, chownTo(user))
+		if err == nil && !isAgent && (!info.IsDir() || info.Mode().Perm() != 0o777) {
+			err = Chown(bind.Host, user)
 		}
-		if err == nil && s.rights.FSGroup != nil && info.IsDir() && !bind.ReadOnly {
-			err = changeTree(bind.Host, shareWith(*s.rights.FSGroup, 0o060))
+		if err == nil && fsGroup != nil && info.IsDir() && !bind.ReadOnly {
+			err = changeTree(bind.Host, shareWith(*fsGroup, 0o060))
 		}
 		if err != nil {
 			return driver.MountError(bind.Path, err)
@@ -71,14 +62,15 @@ func changeTree(path string, change fileChange) error {
 	})
 }
 
-// chownTo gives root's files to the user, and leaves the others alone.
-func chownTo(user *syscall.Credential) fileChange {
-	return func(in *os.Root, name string, info fs.FileInfo) error {
-		if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 {
+// Chown gives the agent's files at and below a path to a user, and leaves the others alone.
+func Chown(path string, user *syscall.Credential) error {
+	agent := uint32(os.Geteuid())
+	return changeTree(path, func(in *os.Root, name string, info fs.FileInfo) error {
+		if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != agent {
 			return nil
 		}
 		return in.Lchown(name, int(user.Uid), int(user.Gid))
-	}
+	})
 }
 
 // shareWith gives a group access to files, as Kubernetes does for an fsGroup.
@@ -95,8 +87,8 @@ func shareWith(group int64, access fs.FileMode) fileChange {
 	}
 }
 
-// chownPipes lets the user open /dev/stdout and /dev/stderr.
-func chownPipes(stdio driver.Stdio, user *syscall.Credential) {
+// ChownPipes lets the user open /dev/stdout and /dev/stderr.
+func ChownPipes(stdio driver.Stdio, user *syscall.Credential) {
 	for _, file := range []*os.File{stdio.Out, stdio.Err} {
 		if info, err := file.Stat(); err == nil && info.Mode().Type() == fs.ModeNamedPipe {
 			_ = file.Chown(int(user.Uid), -1) // The inherited streams work even if this fails.
