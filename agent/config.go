@@ -61,10 +61,11 @@ type Config struct {
 	KeepBudget client.KeepBudget
 	// IgnoreImages lets exec and raw_exec take tasks that name an image. Dev implies it if Drivers names only those.
 	IgnoreImages bool
-	// AllowHostPaths and AllowPrivileged say what tasks may ask of the node. TaskAddress is where other tasks reach its daemons.
-	AllowHostPaths  []string
-	AllowPrivileged bool
-	TaskAddress     string
+	// AllowHostPaths, AllowPrivileged and AllowHostNetwork say what tasks may ask of the node. TaskAddress is where other tasks reach its daemons.
+	AllowHostPaths   []string
+	AllowPrivileged  bool
+	AllowHostNetwork bool
+	TaskAddress      string
 
 	// Local is set by `weir run` alone. It lets templates be stubs, and ignores what the node cannot offer.
 	Local *server.Local

@@ -20,7 +20,7 @@ func (a *Agent) startClient() (err error) {
 		ID: structs.NodeID(transport.IDOf(a.nodeKey)), Name: a.config.Name, AgentDir: a.config.DataDir, Hide: []string{a.config.TLSDir},
 		KeepTasks: !a.config.Dev, Drivers: a.config.Drivers, MaxTasks: a.config.MaxTasks,
 		Labels: a.config.Labels, Taints: a.config.Taints, Resources: a.config.Resources, Logger: a.config.Logger.Named("client"),
-		AllowHostPaths: a.config.AllowHostPaths, AllowPrivileged: a.config.AllowPrivileged, Address: a.config.TaskAddress,
+		AllowHostPaths: a.config.AllowHostPaths, AllowPrivileged: a.config.AllowPrivileged, AllowHostNetwork: a.config.AllowHostNetwork, Address: a.config.TaskAddress,
 		AllowStubs: a.config.Local != nil, Local: a.config.Local != nil,
 		IgnoreImages: a.config.IgnoreImages, Version: a.config.Version, DiskBudget: a.config.DiskBudget, KeepBudget: a.config.KeepBudget,
 	}

@@ -64,6 +64,8 @@ type Config struct {
 	// AllowHostPaths are the folders at or below which a hostPath volume may lie. AllowPrivileged lets a container be privileged.
 	AllowHostPaths  []string
 	AllowPrivileged bool
+	// AllowHostNetwork lets a task that would have a network of its own ask for the host's.
+	AllowHostNetwork bool
 	// AllowStubs is for `weir run` alone, since a stub may read any file of the host.
 	AllowStubs bool
 	// Local is for `weir run` too. The node then takes tasks whatever the state of its disk, memory and drivers.
@@ -135,7 +137,7 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 		Local:        c.Local,
 		IgnoreImages: c.IgnoreImages,
 		Hidden:       slices.Compact(hidden),
-		Consent:      proto.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged, Stubs: c.AllowStubs},
+		Consent:      proto.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged, HostNetwork: c.AllowHostNetwork, Stubs: c.AllowStubs},
 		Address:      cmp.Or(c.Address, "127.0.0.1"),
 	}}
 	return options, failure
@@ -157,13 +159,14 @@ func (c *Config) node() structs.Node {
 	maps.Copy(capacity, c.Resources)
 	maps.DeleteFunc(capacity, func(_ string, amount int64) bool { return amount == 0 })
 	return structs.Node{
-		ID:       c.ID,
-		Name:     cmp.Or(c.Name, hostname),
-		Labels:   labels,
-		Version:  c.Version,
-		MaxTasks: cmp.Or(c.MaxTasks, defaultMaxTasks),
-		Taints:   c.Taints,
-		Capacity: capacity,
+		ID:          c.ID,
+		Name:        cmp.Or(c.Name, hostname),
+		Labels:      labels,
+		Version:     c.Version,
+		MaxTasks:    cmp.Or(c.MaxTasks, defaultMaxTasks),
+		Taints:      c.Taints,
+		Capacity:    capacity,
+		TaskAddress: c.Address,
 	}
 }
 

@@ -23,6 +23,7 @@ const (
 	AnnotationFailFastStrategy = "weir/fail-fast-strategy"
 	AnnotationHoldLocks        = "weir/hold-locks"
 	AnnotationLease            = "weir/lease"
+	AnnotationPorts            = "weir/ports"
 )
 
 type ObjectMeta struct {

@@ -71,6 +71,7 @@ type PodPatch struct {
 	TopologySpreadConstraints Raw                `json:"topologySpreadConstraints,omitempty"`
 
 	TerminationGracePeriodSeconds *int64 `json:"terminationGracePeriodSeconds,omitempty"`
+	HostNetwork                   *bool  `json:"hostNetwork,omitempty"`
 }
 
 // CheckGrace checks a terminationGracePeriodSeconds.

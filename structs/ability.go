@@ -21,13 +21,15 @@ const (
 	ArgumentFiles
 	// MoveFiles hands a drained node's logs, artifacts and claims over, and takes them in. No task needs it.
 	MoveFiles
+	// OwnNetworks gives each task that runs in its images a network of its own. No task needs it.
+	OwnNetworks
 )
 
 const (
 	// AllAbilities are those that this version knows.
 	AllAbilities Abilities = 1<<len(abilities) - 1
 	// Features are those that every node of this version has, whatever its drivers.
-	Features = AllAbilities &^ (HostPrograms | Images | IgnoreImages | AnyImage)
+	Features = AllAbilities &^ (HostPrograms | Images | IgnoreImages | AnyImage | OwnNetworks)
 )
 
 // abilities lists, in the order of the bits, each ability's name and what `weir why` says of a task that waits for it.
@@ -40,6 +42,7 @@ var abilities = [...]struct{ name, wanted string }{
 	{"whole-results", "the task's result is used, so it needs a node that has been upgraded to keep results whole"},
 	{"argument-files", "the task has an argument above 128 KiB, so it needs a node that has been upgraded to pass that as a file"},
 	{"move-files", "a drain moves files only between nodes that have been upgraded"},
+	{"own-networks", "the task needs a node that gives it a network of its own"},
 }
 
 func (a Abilities) Has(wanted Abilities) bool { return a&wanted == wanted }

@@ -30,6 +30,11 @@ type Allocation struct {
 	// Resources are what it has reserved. Devices gives, for each kind of device, the indexes of those that it may use.
 	Resources Resources
 	Devices   map[string][]int
+	// Daemon is set if the task is one. Near are the daemons on this node whose addresses it was given.
+	Daemon bool
+	Near   []Seq
+	// Ports are those that it takes of the node's network: its own, and those of Near, so that no stranger gets them while it runs.
+	Ports []Ports
 	// Round and FailedStarts are those of its Waiter, which the task gets back if it never starts.
 	Round        uint64
 	FailedStarts *FailedStarts

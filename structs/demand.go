@@ -22,6 +22,13 @@ type Demand struct {
 	Resources Resources `json:"resources,omitempty"`
 	// Pin, if set, ties the task to the node that holds its volume claim.
 	Pin *Pin `json:"pin,omitempty"`
+	// Near, if set, ties it to the node of a daemon.
+	Near *Near `json:"near,omitempty"`
+	// Ports, if set, must be free on a node whose network the task would share. HostNetwork says that it asks to.
+	Ports       *Ports `json:"ports,omitempty"`
+	HostNetwork bool   `json:"hostNetwork,omitempty"`
+	// Clashes are the nodes on which a daemon that serves the task has one of those ports.
+	Clashes []NodeID `json:"clashes,omitempty"`
 	// Needs are the abilities that the task is known to need so far.
 	Needs Abilities `json:"needs,omitempty"`
 	// Barred are nodes that may not run the task, and Avoided those that may only if no other has room. Both are sorted.

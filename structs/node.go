@@ -40,6 +40,8 @@ type Node struct {
 	Version     string
 	Abilities   Abilities
 	Supervisors []Supervisor
+	// TaskAddress is its -task-address, if it has one.
+	TaskAddress string
 	// Problems are those that the node last reported. A node of the first release reports none.
 	Problems []NodeProblem
 
@@ -67,6 +69,9 @@ type Node struct {
 	Used  Resources
 	// Images are those that the node is known to have, newest first.
 	Images []ImageKey
+	// Daemons counts those that are daemons, and Ports has the Ports of all.
+	Daemons int
+	Ports   []Ports
 	// Reservation, if set, reserves the node for a large task, and holds back smaller tasks that would delay it.
 	Reservation *Reservation `codec:"Kept"`
 }
@@ -103,9 +108,15 @@ func (n *Node) WantsMove() bool { return n.MoveFiles && !n.Purging }
 // Free is how much of a resource is not reserved. It is negative if the node came back with less than its tasks have.
 func (n *Node) Free(resource string) int64 { return n.Capacity[resource] - n.Used[resource] }
 
-// Count adds an allocation to the node's Tasks and Used, or with times -1 subtracts it.
+// Count adds an allocation to what the node has in use, or with times -1 subtracts it.
 func (n *Node) Count(a *Allocation, times int) {
 	n.Tasks, n.Used = n.Tasks+times, n.Used.Plus(a.Resources, times)
+	if a.Daemon {
+		n.Daemons += times
+	}
+	if len(a.Ports) > 0 {
+		n.countPorts(a.Ports, times)
+	}
 }
 
 func (n *Node) DrainTimer() *Timer { return &Timer{At: n.DrainBy, Node: n.ID} }

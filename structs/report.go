@@ -24,6 +24,8 @@ type AllocationReport struct {
 	// Ready is set once a daemon's containers have all been ready. Address is then the IP at which other tasks reach it.
 	Ready   bool
 	Address string
+	// OwnNetwork says that Address is that of the task's own network, and so holds only on this node.
+	OwnNetwork bool `codec:",omitempty"`
 	// Containers has an entry for each of the task's further containers that has started or ended.
 	Containers []ContainerReport
 	// End is nil while the task runs.

@@ -389,7 +389,11 @@ type Execution struct {
 	ImageIgnored bool
 	// Interrupted is set if a drain or a shutdown of its node stopped the task.
 	Interrupted bool
-	Address     string
+	// OwnNetwork is set if Address is that of the daemon's own network, which goes away with it.
+	OwnNetwork bool
+	// KnowsAddress is set if the task was given an address that holds only on its node, so that its files may have it too.
+	KnowsAddress bool
+	Address      string
 	// LogTail is set if the task has failed, and its node has sent the end of its log.
 	LogTail *LogTail
 }

@@ -39,6 +39,9 @@ type Task struct {
 	// Readiness is a probe whose named ports have been resolved. Without one, a container is ready once it has started.
 	Readiness *spec.Probe
 
+	// HostNetwork asks for the host's network. A node copies it to the Task of each container.
+	HostNetwork bool
+
 	// The remaining fields are set only on the allocation's own Task, not on the Tasks of its Containers.
 	Volumes    []Volume
 	Containers []Container

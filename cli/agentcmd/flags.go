@@ -82,6 +82,7 @@ func addNodeFlags(flags *pflag.FlagSet, c *agent.Config, labelFlag string) {
 	flags.BoolVar(&c.IgnoreImages, "ignore-images", false, "let exec and raw_exec take tasks that name an image, and run this machine's programs instead (implied under -dev and run if -driver names only those)")
 	flags.StringSliceVar(&c.AllowHostPaths, "allow-host-path", nil, "let tasks mount this `FOLDER` of the machine, and those below it, as a hostPath (repeatable)")
 	flags.BoolVar(&c.AllowPrivileged, "allow-privileged", false, "let containers be privileged, which gives them the machine")
+	flags.BoolVar(&c.AllowHostNetwork, "allow-host-network", false, "let containers that ask for hostNetwork share this machine's network")
 	flags.StringVar(&c.TaskAddress, "task-address", "", "tell other tasks to reach daemons that share this machine's network at this `IP` (default 127.0.0.1)")
 	c.Labels, c.Resources = map[string]string{}, structs.Resources{}
 	flags.Var(listFlag(func(pair string) error {

@@ -110,6 +110,12 @@ type Prober interface {
 // Networked is a Process with an IP address of its own. Any other has the host's.
 type Networked interface{ Address() string }
 
+// NetworkSharer is a Driver for images whose tasks may all be on the host's network. Any other gives each task its own.
+type NetworkSharer interface {
+	// SharesNetwork is true unless it is certain that they are not.
+	SharesNetwork(ctx context.Context) bool
+}
+
 // NetworkHolder is a Driver that gives an allocation's containers a network, which goes away when none of them exists.
 type NetworkHolder interface {
 	// HoldNetwork keeps the network, and so the task's address, until release is called.

@@ -143,6 +143,9 @@ func (t *Task) check() error {
 	if t.main == nil && len(t.spec.Inputs) > 0 {
 		return fmt.Errorf("input artifacts need a container named %s", structs.MainContainer)
 	}
+	if err := t.checkHostNetwork(); err != nil {
+		return err
+	}
 	for _, c := range t.containers {
 		if what := privilegeIn(c.Task.Security); what != "" && !t.settings.Consent.Privileged {
 			return c.errorAbout(fmt.Errorf("securityContext asks for %s, which needs a node whose agent has -allow-privileged", what))

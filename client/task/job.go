@@ -22,7 +22,7 @@ func (t *Task) newJob(c *container) (*driver.Job, error) {
 	}
 	spec := *c.Task
 	spec.Name = cmp.Or(spec.Name, t.spec.Name)
-	spec.Grace = t.spec.Grace
+	spec.Grace, spec.HostNetwork = t.spec.Grace, t.hostNetwork()
 	job := &driver.Job{
 		ID:         t.id,
 		Workflow:   t.workflow,

@@ -14,7 +14,7 @@ import (
 )
 
 // Fingerprint returns a hash of what a step is given. A rerun keeps a successful step only if that is unchanged.
-// For a task it covers the inputs, and the template's images, commands, script, environment, volumes, request and outputs.
+// For a task it covers the inputs, and the template's images, commands, script, environment, volumes, network, request and outputs.
 // How the task is run does not count: resources, placement, timeouts, retries and locks.
 //
 // For any step it also covers those parts of the call that vary between runs, which Compare cannot simply evaluate again.
@@ -200,8 +200,14 @@ func (h *fingerprintHash) addTask(body *scope) {
 		}
 	}
 	patches := []string{body.Program.Spec.PodSpecPatch, template.PodSpecPatch}
+	var parsed []*spec.PodPatch
 	if patches[0] != "" || patches[1] != "" {
-		h.addPatchedEnvironment(body)
+		body.reads = readHash{}
+		parsed = (&fields{scope: body}).patches()
+		h.addPatchedEnvironment(body, parsed)
+	}
+	if body.hostNetwork(parsed) {
+		h.addText("hostNetwork")
 	}
 	if h.metadata {
 		h.addAllRendered(body, &spec.Template{Metadata: template.Metadata})
@@ -272,11 +278,10 @@ func (h *fingerprintHash) recordDownwardAPI(field *spec.FieldRef, resource *spec
 	}
 }
 
-// addPatchedEnvironment adds the variables that a podSpecPatch sets. The rest of a patch is about how the task is run.
-func (h *fingerprintHash) addPatchedEnvironment(body *scope) {
-	body.reads = readHash{}
+// addPatchedEnvironment adds the variables that a podSpecPatch sets. The scope has just rendered the patches.
+func (h *fingerprintHash) addPatchedEnvironment(body *scope, patches []*spec.PodPatch) {
 	var variables []spec.EnvVar
-	for _, patch := range (&fields{scope: body}).patches() {
+	for _, patch := range patches {
 		for _, c := range slices.Concat(patch.InitContainers, patch.Containers) {
 			variables = append(variables, c.Env...)
 		}

@@ -100,6 +100,7 @@ func (f *pod) addContainers(task *structs.Task, devices map[string][]int) {
 			task.Grace = Seconds(*seconds)
 		}
 	}
+	task.HostNetwork = f.hostNetwork(f.patches)
 	taken := map[string]int{}
 	for _, c := range f.all {
 		own := task
@@ -126,6 +127,15 @@ func (f *pod) addContainers(task *structs.Task, devices map[string][]int) {
 			f.fail("container "+c.name, limits.TaskBytes.Check("the task", task.Bytes()))
 		}
 	}
+}
+
+// hostNetwork reports whether the workflow, or the last patch that has a say, asks for the host's network.
+func (c *Context) hostNetwork(patches []*spec.PodPatch) bool {
+	wanted := c.Program.Spec.HostNetwork
+	for _, patch := range patches {
+		wanted = cmp.Or(patch.HostNetwork, wanted)
+	}
+	return wanted != nil && *wanted
 }
 
 // memberRetries returns how often a member of a containerSet is retried, and the pause between attempts.

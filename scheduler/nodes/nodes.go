@@ -47,6 +47,7 @@ func (r Registry) Register(e msg.RegisterEvent) msg.Outcome {
 	node.Name, node.Labels, node.Drivers = given.Name, given.Labels, given.Drivers
 	node.MaxTasks, node.Taints, node.Capacity = given.MaxTasks, given.Taints, given.Capacity
 	node.Version, node.Abilities, node.Supervisors = given.Version, given.Abilities, given.Supervisors
+	node.TaskAddress = given.TaskAddress
 	r.setProblems(&node, given.Problems)
 	node.Registered, node.Silence, node.Purging = r.Draft.Index(), 0, false
 	status := structs.NodeReady

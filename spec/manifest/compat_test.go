@@ -59,7 +59,7 @@ spec:
   podSpecPatch: '{"containers": [{"name": "side"}, {"name": "wait"}], "initContainers": [{"name": "first", "image": "a"}]}'
   templates: [{name: a, container: {image: a}}]`
 	wantFaults(t, load(text, run).Faults,
-		"f:4:3: Weir does not run image in podSpecPatch: a patch can set only env, resources, placement and terminationGracePeriodSeconds",
+		"f:4:3: Weir does not run image in podSpecPatch: a patch can set only env, resources, placement, hostNetwork and terminationGracePeriodSeconds",
 		"f:4:3: warning: the container wait in podSpecPatch is ignored: a task has none of Argo's own containers",
 	)
 }

@@ -105,7 +105,7 @@ func TestAFieldIsReportedOnceWhateverThePurpose(t *testing.T) {
 	const text = `metadata: {name: foreign}
 spec:
   entrypoint: a
-  hostNetwork: true
+  dnsConfig: {searches: [a]}
   dnsPolicy: Default
   templates:
     - name: a
@@ -118,9 +118,9 @@ spec:
 `
 	for _, purpose := range []manifest.Purpose{manifest.Lint, manifest.Run} {
 		wantFaults(t, load(text, manifest.Options{Purpose: purpose}).Faults,
-			"f:4:3: warning: hostNetwork and dnsPolicy are ignored: a task's network is up to its driver",
+			"f:4:3: warning: dnsConfig and dnsPolicy are ignored: a task's network is up to its driver",
 			"f:8:27: Weir does not run nfs: Weir has no storage plugins; mount it on the node and use hostPath",
-			"f:9:7: Weir does not run hostPID in podSpecPatch: a patch can set only env, resources, placement and terminationGracePeriodSeconds",
+			"f:9:7: Weir does not run hostPID in podSpecPatch: a patch can set only env, resources, placement, hostNetwork and terminationGracePeriodSeconds",
 			"f:10:34: warning: tty is ignored: tasks have no input and no terminal",
 		)
 	}

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"context"
 	"errors"
 	"sync"
 
@@ -24,9 +25,13 @@ type sharedNetwork struct {
 // setNetwork chooses a container's network and host name. It starts the holder of a shared network if there is none yet.
 func (s *sandbox) setNetwork(to *settings) error {
 	name := hostName(s.job.Task)
-	if !s.job.Shared || s.info.network.IsHost() {
-		to.host.NetworkMode, to.config.Hostname = s.info.network, name
-		if s.info.network.IsHost() && name != "" {
+	mode := s.info.network
+	if s.job.Task.HostNetwork {
+		mode = "host"
+	}
+	if !s.job.Shared || mode.IsHost() {
+		to.host.NetworkMode, to.config.Hostname = mode, name
+		if mode.IsHost() && name != "" {
 			to.host.ExtraHosts = []string{name + ":127.0.0.1"}
 		}
 		return nil
@@ -72,6 +77,14 @@ func (s *sandbox) startHolder(image string) (string, error) {
 		return "", errors.Join(s.driver.wrapError("making the task's network", err), s.driver.remove(id))
 	}
 	return id, nil
+}
+
+// SharesNetwork reports whether the engine lacks a bridge.
+func (d *dockerDriver) SharesNetwork(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	_, err := d.api.NetworkInspect(ctx, "bridge", client.NetworkInspectOptions{})
+	return err != nil
 }
 
 // HoldNetwork keeps an allocation's network, once it is made, even while none of its containers exists.

@@ -87,6 +87,9 @@ func (p *Pool) Choose(request Request) (*Choice, error) {
 		if err == nil {
 			c.Images, c.Fallback = images, ""
 			c.Abilities |= structs.Images
+			if sharer, ok := images.Driver.(driver.NetworkSharer); !ok || !sharer.SharesNetwork(context.Background()) {
+				c.Abilities |= structs.OwnNetworks
+			}
 			break
 		}
 		if named {

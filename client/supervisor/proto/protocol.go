@@ -57,8 +57,8 @@ type Retention struct {
 
 // Consent is what a node's operator lets tasks have of the host. HostPaths are absolute.
 type Consent struct {
-	HostPaths         []string
-	Privileged, Stubs bool
+	HostPaths                      []string
+	Privileged, HostNetwork, Stubs bool
 }
 
 // Welcome answers a Hello.

@@ -14,7 +14,7 @@ import (
 
 // A pod spec has many more fields than spec.PodPatch, so an unknown field of a patch is refused and not taken for a misspelling.
 var (
-	notPatched    = &row{verdict: refused, note: "a patch can set only env, resources, placement and terminationGracePeriodSeconds"}
+	notPatched    = &row{verdict: refused, note: "a patch can set only env, resources, placement, hostNetwork and terminationGracePeriodSeconds"}
 	argoContainer = &row{verdict: ignored, note: "a task has none of Argo's own containers"}
 )
 

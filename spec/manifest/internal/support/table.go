@@ -111,7 +111,8 @@ var table = []section{
 		{differs, "artifactGC", "OnWorkflowDeletion acts when a workflow is deleted, so one in the archive keeps its artifacts for a retry"},
 		{ignored, "metrics", noMetrics},
 		{ignored, "podGC podDisruptionBudget podPriorityClassName podPriority", noPods},
-		{ignored, "hostNetwork dnsPolicy dnsConfig", driverNetwork},
+		{honoured, "hostNetwork", "a task that would have a network of its own needs a node with -allow-host-network"},
+		{ignored, "dnsPolicy dnsConfig", driverNetwork},
 		{refused, "executorPlugins", needsCluster},
 	}},
 	{"WorkflowTemplateRef", "`workflowTemplateRef`", []row{{honoured, "name clusterScope", ""}}},
@@ -344,7 +345,7 @@ var table = []section{
 	{"EnvFrom", "`envFrom`", []row{{honoured, "prefix configMapRef secretRef", ""}}},
 	{"OptionalRef", "`configMapRef`, `secretRef`", []row{{honoured, "name optional", ""}}},
 	{"PodPatch", "`podSpecPatch`", []row{
-		{honoured, "nodeSelector affinity tolerations nodeName terminationGracePeriodSeconds", ""},
+		{honoured, "nodeSelector affinity tolerations nodeName terminationGracePeriodSeconds hostNetwork", ""},
 		{honoured, "containers initContainers", "a patch changes the containers that a task has, and adds none"},
 		{ignored, "resources", perContainer},
 		{ignored, "schedulerName priority priorityClassName preemptionPolicy topologySpreadConstraints", noPlacement},
