@@ -32,23 +32,21 @@ func Resolve(dir, path string) string {
 
 // StartProgram starts a job as a program of the host. It must be called on a thread that sees files as the task will.
 func StartProgram(reaper *process.Reaper, job *Job, places Places, privileges process.Privileges, stdio Stdio) (*process.Tree, error) {
-	argv, env := arguments(job.Task, places.Script), environment(job, places.Home)
-	path, err := findProgram(argv[0], Getenv(env, "PATH"), places.Dir)
-	if err != nil {
+	return StartCommand(reaper, process.Command{
+		Argv: arguments(job.Task, places.Script), Env: environment(job, places.Home), Dir: places.Dir,
+		Marker: job.Marker, Privileges: privileges, Cgroup: places.Cgroup,
+	}, stdio)
+}
+
+// StartCommand fills in a command's Path and Files, and starts it. It must be called on a thread that sees files as the task will.
+func StartCommand(reaper *process.Reaper, command process.Command, stdio Stdio) (_ *process.Tree, err error) {
+	if command.Path, err = findProgram(command.Argv[0], Getenv(command.Env, "PATH"), command.Dir); err != nil {
 		return nil, err
 	}
-	tree, err := reaper.Start(process.Command{
-		Path:       path,
-		Argv:       argv,
-		Env:        env,
-		Dir:        places.Dir,
-		Files:      []uintptr{stdio.In.Fd(), stdio.Out.Fd(), stdio.Err.Fd()},
-		Marker:     job.Marker,
-		Privileges: privileges,
-		Cgroup:     places.Cgroup,
-	})
+	command.Files = []uintptr{stdio.In.Fd(), stdio.Out.Fd(), stdio.Err.Fd()}
+	tree, err := reaper.Start(command)
 	if err != nil {
-		return nil, classifyStartError(err, path)
+		return nil, classifyStartError(err, command.Path)
 	}
 	return tree, nil
 }
@@ -130,9 +128,12 @@ func classifyStartError(err error, path string) error {
 	return &CommandError{reason}
 }
 
-// Program is a task that runs as a program of the host. It is a Process and a Prober.
+// Program is a task whose command is a child of the supervisor. It is a Process, a Prober and an Explainer.
 type Program struct {
 	*process.Tree
+	// OOMKilled, if set, reports whether the task's memory limit has killed one of its processes.
+	OOMKilled func() bool
+
 	job *Job
 	// startBeside starts another job in the task's surroundings.
 	startBeside func(*Job, Stdio) (*process.Tree, error)
@@ -160,6 +161,14 @@ func (p *Program) Wait() int {
 	p.mu.Unlock()
 	p.probing.Wait()
 	return code
+}
+
+// Explain implements Explainer.
+func (p *Program) Explain() (e Explanation) {
+	if p.ExitCode() != 0 && p.OOMKilled != nil && p.OOMKilled() {
+		e.Detail = "OOMKilled"
+	}
+	return e
 }
 
 // Probe implements Prober. What the command prints is dropped.

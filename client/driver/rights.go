@@ -49,7 +49,7 @@ func CheckProgram(kind Kind, job *Job) (Rights, error) {
 // grant works out the rights of a job. Only root, in a private view, can run it as another user.
 func grant(kind Kind, job *Job) (r Rights, err error) {
 	asked := job.Task.Security
-	if err := errors.Join(checkIDs(asked), checkProfiles(kind.Name, job)); err != nil {
+	if err := errors.Join(CheckIDs(asked), checkProfiles(kind.Name, job)); err != nil {
 		return r, err
 	}
 	uid := agentUID()
@@ -93,16 +93,17 @@ func grant(kind Kind, job *Job) (r Rights, err error) {
 // is reports whether an optional field is set to this value.
 func is[T comparable](field *T, value T) bool { return field != nil && *field == value }
 
-// extraGroups are those besides the primary one.
-func extraGroups(asked *structs.Security) []int64 {
+// ExtraGroups are those besides the primary one.
+func ExtraGroups(asked *structs.Security) []int64 {
 	if asked.FSGroup == nil {
 		return asked.Groups
 	}
 	return append(slices.Clone(asked.Groups), *asked.FSGroup)
 }
 
-func checkIDs(asked *structs.Security) error {
-	ids := slices.Clone(extraGroups(asked))
+// CheckIDs refuses a number that no user or group can have.
+func CheckIDs(asked *structs.Security) error {
+	ids := slices.Clone(ExtraGroups(asked))
 	for _, id := range []*int64{asked.RunAsUser, asked.RunAsGroup} {
 		if id != nil {
 			ids = append(ids, *id)
@@ -128,15 +129,21 @@ func checkProfiles(name string, job *Job) error {
 		job.Note(fmt.Sprintf("%s is RuntimeDefault, and the %s driver's default is to have none", field, name))
 		return nil
 	}
-	if options := string(asked.SELinuxOptions); options != "" && options != "{}" && options != "null" {
+	if HasSELinuxOptions(asked) {
 		return fmt.Errorf("the %s driver cannot honour seLinuxOptions", name)
 	}
 	return errors.Join(check("seccompProfile", asked.SeccompProfile), check("appArmorProfile", asked.AppArmorProfile))
 }
 
+// HasSELinuxOptions reports whether a security context sets any.
+func HasSELinuxOptions(asked *structs.Security) bool {
+	options := string(asked.SELinuxOptions)
+	return options != "" && options != "{}" && options != "null"
+}
+
 // credential returns nil if the task asks for no user and no group.
 func credential(asked *structs.Security) *syscall.Credential {
-	groups := extraGroups(asked)
+	groups := ExtraGroups(asked)
 	if asked.RunAsUser == nil && asked.RunAsGroup == nil && len(groups) == 0 {
 		return nil
 	}
@@ -177,7 +184,7 @@ func checkSameUser(job *Job) error {
 		return fmt.Errorf("runAsGroup is %d, but the task would have the agent's group, %d; %s", *asked.RunAsGroup, agentGID(), remedy)
 	}
 	groups, _ := os.Getgroups() // A failure costs at most a needless note.
-	for _, group := range extraGroups(asked) {
+	for _, group := range ExtraGroups(asked) {
 		if group != agentGID() && !slices.Contains(groups, int(group)) {
 			job.Note(fmt.Sprintf("the task is not in group %d; %s", group, remedy))
 		}

@@ -83,6 +83,10 @@ func (t *Tree) MayHaveStrays() bool { return t.mayHaveStrays }
 func (t *Tree) endLeftovers() {
 	var killedAt time.Time
 	for {
+		if t.contained && !t.inGrace.Load() {
+			_ = syscall.Kill(-t.pid, syscall.SIGKILL) // The container's init collects these, and its end kills any others.
+			return
+		}
 		reaped := t.reaper.reaped.Next()
 		signal := syscall.SIGKILL
 		if t.inGrace.Load() {

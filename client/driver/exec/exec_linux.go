@@ -162,19 +162,6 @@ func (s *sandbox) Close() error {
 	return errors.Join(err, s.driver.roots.release(s.root))
 }
 
-// program is a running task that can tell whether it ran out of memory.
-type program struct {
-	*driver.Program
-	cgroup *cgroup.Group
-}
-
-func (p *program) Explain() (e driver.Explanation) {
-	if p.ExitCode() != 0 && p.cgroup.OOMKilled() {
-		e.Detail = "OOMKilled"
-	}
-	return e
-}
-
 func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
 	if s.rights.User != nil {
 		view.ChownPipes(stdio, s.rights.User)
@@ -185,7 +172,9 @@ func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
 	startBeside := func(job *driver.Job, stdio driver.Stdio) (*process.Tree, error) {
 		return s.start(func() error { return s.view.Join(s.job.Task.Name) }, job, stdio)
 	}
-	return &program{Program: driver.NewProgram(s.tree, s.job, startBeside), cgroup: s.cgroup}, nil
+	program := driver.NewProgram(s.tree, s.job, startBeside)
+	program.OOMKilled = s.cgroup.OOMKilled
+	return program, nil
 }
 
 // start starts a job with the task's rights and limits. enter must move the calling thread into the task's view.
