@@ -58,7 +58,11 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/moby/sys/user v0.5.0
+require (
+	github.com/coreos/go-systemd/v22 v22.7.0
+	github.com/godbus/dbus/v5 v5.2.4
+	github.com/moby/sys/user v0.5.0
+)
 
 require github.com/vishvananda/netns v0.0.5 // indirect
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -14,7 +15,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// fakeTree stands in for the kernel's, which enforces what is written. Version 2 is tested against nothing else.
+// fakeTree stands in for the kernel's, which enforces what is written. `make vm` tests version 2 against a kernel.
 func fakeTree(t *testing.T, files map[string]string) string {
 	root := t.TempDir()
 	for name, content := range files {
@@ -68,11 +69,44 @@ func TestVersion2(t *testing.T) {
 func TestVersion2UsesTheServicesDelegatedGroup(t *testing.T) {
 	root := fakeTree(t, map[string]string{
 		"proc/self/cgroup": "0::/weir.service/agent\n", "proc/self/mountinfo": unifiedMount, "cg/weir.service/cgroup.controllers": "cpu memory\n",
+		"cg/weir.service/weir-tasks/cgroup.controllers": "cpu memory\n",
 	})
 	if err := unix.Setxattr(root+"/cg/weir.service", "user.delegate", []byte("1"), 0); err != nil {
 		testenv.Lacks(t, "extended attributes", err)
 	}
-	expect(t, root+"/cg/weir.service/"+limit(t, root).name, map[string]string{"memory.max": "33554432"})
+	expect(t, root+"/cg/weir.service", map[string]string{
+		"cgroup.subtree_control": "+cpu +memory", "weir-tasks/" + limit(t, root).name + "/memory.max": "33554432",
+	})
+}
+
+func TestVersion2LeavesTheServicesGroupAloneInWeirsSlice(t *testing.T) {
+	root := fakeTree(t, map[string]string{
+		"proc/self/cgroup": "0::/weir.slice/weir.service\n", "proc/self/mountinfo": unifiedMount,
+		"cg/weir.slice/cgroup.controllers": "cpu memory\n", "cg/weir.slice/cgroup.subtree_control": "cpu memory\n",
+		"cg/weir.slice/weir.service/cgroup.controllers": "cpu memory\n", "cg/weir.slice/weir-tasks/cgroup.controllers": "cpu memory\n",
+	})
+	g := Find(root).Make(structs.Resources{"cpu": 250}, func(resource string, why error) { t.Error(resource, why) })
+	expect(t, root+"/cg/weir.slice", map[string]string{
+		"cgroup.subtree_control": "cpu memory\n", "weir.service/cgroup.subtree_control": "",
+		"weir-tasks/cgroup.subtree_control": "+cpu +memory", "weir-tasks/" + g.name + "/cpu.max": "25000 100000",
+	})
+	if err := write(g.Folders()[""], "memory.events", "oom_kill 1\n"); err != nil || !g.OOMKilled() {
+		t.Errorf("the OOM kill of a task with only a CPU limit is not seen: %v", err)
+	}
+}
+
+func TestALoginsGroupWithALimitIsNotLeft(t *testing.T) {
+	const own = "/user.slice/run-1.scope"
+	for file, value := range map[string]string{"memory.max": "1000\n", "memory.high": "1000\n", "cpu.max": "1000 100000\n"} {
+		root := fakeTree(t, map[string]string{
+			"proc/self/cgroup": "0::" + own, "proc/self/mountinfo": unifiedMount, "cg" + own + "/cgroup.controllers": "memory\n", "cg" + own + "/" + file: value,
+		})
+		var missed error
+		Find(root).Make(structs.Resources{"cpu": 250}, func(_ string, why error) { missed = why })
+		if !strings.Contains(fmt.Sprint(missed), "would escape its "+file) {
+			t.Errorf("%s: %v", file, missed)
+		}
+	}
 }
 
 func TestVersion1InAContainer(t *testing.T) {

@@ -31,7 +31,7 @@ type Group struct {
 	name    string
 	parents []parent
 	folders map[string]string
-	// oomFile counts the OOM kills, if there is a memory limit.
+	// oomFile counts the OOM kills, if the group has the memory controller.
 	oomFile string
 }
 
@@ -47,7 +47,7 @@ func (ps Parents) Make(limits structs.Resources, unapplied func(resource string,
 		}
 		p, ok := ps[controller]
 		if !ok {
-			unapplied(controller, errors.New("the agent has no cgroup with that controller"))
+			unapplied(controller, errNotDelegated)
 		} else if err := g.limit(p, controller, limits[controller]); err != nil {
 			unapplied(controller, err)
 		}
@@ -68,7 +68,8 @@ func (g *Group) Folders() map[string]string {
 
 // limit makes the group's folder in a parent if need be, and writes one controller's limit there.
 func (g *Group) limit(p parent, controller string, amount int64) error {
-	if err := p.enable(controller); err != nil {
+	p, err := p.prepare(controller)
+	if err != nil {
 		return err
 	}
 	dir := g.dir(p)
@@ -79,7 +80,8 @@ func (g *Group) limit(p parent, controller string, amount int64) error {
 		g.parents = append(g.parents, p)
 	}
 	if p.unified {
-		g.folders[""] = dir
+		// Even with only a CPU limit the task is outside the agent's group, where its OOM kills would otherwise be counted.
+		g.folders[""], g.oomFile = dir, filepath.Join(dir, "memory.events")
 	} else {
 		g.folders[controller] = dir
 	}
@@ -87,15 +89,15 @@ func (g *Group) limit(p parent, controller string, amount int64) error {
 		return limitCPU(dir, p.unified, amount)
 	}
 	bytes := strconv.FormatInt(max(amount, minMemory), 10)
-	limit, swapLimit, swap, events := "memory.limit_in_bytes", "memory.memsw.limit_in_bytes", bytes, "memory.oom_control"
-	if p.unified {
-		limit, swapLimit, swap, events = "memory.max", "memory.swap.max", "0", "memory.events"
+	limit, swapLimit, swap := "memory.max", "memory.swap.max", "0"
+	if !p.unified {
+		limit, swapLimit, swap = "memory.limit_in_bytes", "memory.memsw.limit_in_bytes", bytes
+		g.oomFile = filepath.Join(dir, "memory.oom_control")
 	}
 	if err := write(dir, limit, bytes); err != nil {
 		return err
 	}
 	_ = write(dir, swapLimit, swap) // Not every kernel accounts for swap.
-	g.oomFile = filepath.Join(dir, events)
 	return nil
 }
 

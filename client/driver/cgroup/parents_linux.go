@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,10 +17,21 @@ import (
 // controllers have the names of the resources that they limit.
 var controllers = []string{structs.ResourceCPU, structs.ResourceMemory}
 
-// parent is a cgroup in which the groups of tasks are made. unified is set for version 2.
+const (
+	// slice is the systemd slice in which the manual's unit runs the agent.
+	slice = "weir.slice"
+	// tasksGroup lies beside the agent's group, and holds those of the tasks. systemd turns a controller off in a group of its own
+	// when no unit there needs it, and every limit below would be lost. The kernel refuses that while this level uses the controller.
+	tasksGroup = "weir-tasks"
+)
+
+// parent is a cgroup in which the groups of tasks are made.
 type parent struct {
-	dir     string
+	dir string
+	// unified is set for version 2.
 	unified bool
+	// ofLogin is set if dir belongs to a user's login, and so is only the place from which to ask systemd for a real parent.
+	ofLogin bool
 }
 
 // Parents says where to make cgroups, by controller.
@@ -43,11 +55,17 @@ func Find(root string) Parents {
 				continue
 			}
 			dir = filepath.Join(root, dir)
-			if unified {
-				dir = delegatedGroup(dir)
-			}
-			if slices.Contains(strings.Split(fields[1], ","), controller) || (unified && fileLists(dir, "cgroup.controllers", controller)) {
-				found[controller] = parent{dir: dir, unified: unified}
+			switch above := filepath.Dir(dir); {
+			case slices.Contains(strings.Split(fields[1], ","), controller):
+				found[controller] = parent{dir: dir}
+			case !unified:
+				continue
+			case isSetAside(above, dir) && fileLists(above, "cgroup.controllers", controller):
+				found[controller] = parent{dir: filepath.Join(above, tasksGroup), unified: true}
+			case strings.HasPrefix(fields[2], "/user.slice/") && fileLists(dir, "cgroup.controllers", structs.ResourceMemory):
+				found[controller] = parent{dir: dir, unified: true, ofLogin: true}
+			case fileLists(dir, "cgroup.controllers", controller):
+				found[controller] = parent{dir: dir, unified: true}
 			}
 		}
 	}
@@ -82,15 +100,14 @@ func isDelegated(dir string) bool {
 	return err == nil && n == 1 && value[0] == '1'
 }
 
-// delegatedGroup returns the parent of the agent's group if systemd has delegated that one to it, and otherwise the group itself.
-// In version 2 no group can hold both processes and limited groups, so systemd can put a service one level below its own.
-func delegatedGroup(own string) string {
-	above := filepath.Dir(own)
+// isSetAside reports whether the group above the agent's own is Weir's to make groups in.
+//
+// In version 2 no group can hold both processes and limited groups. So the tasks' groups cannot lie below the one in which systemd starts
+// the agent, or the next start would fail with EBUSY. DelegateSubgroup= solves that from systemd 254 on, and a slice does so in any version.
+func isSetAside(above, own string) bool {
+	name := filepath.Base(above)
 	// The group of user@UID.service is delegated to the user's own systemd, and not to the agent.
-	if isDelegated(above) && !isDelegated(own) && !strings.HasPrefix(filepath.Base(above), "user@") {
-		return above
-	}
-	return own
+	return name == slice || (isDelegated(above) && !isDelegated(own) && !strings.HasPrefix(name, "user@"))
 }
 
 func fileLists(dir, file, word string) bool {
@@ -98,21 +115,46 @@ func fileLists(dir, file, word string) bool {
 	return slices.Contains(strings.Fields(string(text)), word)
 }
 
-// enable lets groups below a parent have limits.
-func (p parent) enable(controller string) error {
+// prepare returns a parent below which groups can have a controller's limit.
+func (p parent) prepare(controller string) (_ parent, err error) {
+	if !p.unified {
+		return p, nil
+	}
+	if p.ofLogin {
+		if p, err = leaveLogin(p.dir); err != nil {
+			return p, err
+		}
+	}
+	if err := enable(p.dir, controller); err != nil {
+		return p, fmt.Errorf("%w: %w", errNotDelegated, err)
+	}
+	return p, nil
+}
+
+var errNotDelegated = errors.New("the agent has no cgroup in which it may set that; the unit in docs/operate/cluster.md gives it one")
+
+// enable turns a controller on for the groups below one of version 2. It makes the tasksGroup, which systemd may remove whenever it is empty.
+func enable(dir, controller string) error {
 	const file = "cgroup.subtree_control"
-	if !p.unified || fileLists(p.dir, file, controller) {
+	if fileLists(dir, file, controller) {
 		return nil
 	}
+	if filepath.Base(dir) == tasksGroup {
+		if err := enable(filepath.Dir(dir), controller); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+	}
+	if !fileLists(dir, "cgroup.controllers", controller) {
+		return fmt.Errorf("%s lacks the controller", dir)
+	}
 	// A group that has processes would accept cpu alone, and then be unable to have groups below it. So memory always goes with it.
-	change := "+memory"
-	if fileLists(p.dir, "cgroup.controllers", structs.ResourceCPU) {
-		change = "+cpu +memory"
+	if fileLists(dir, "cgroup.controllers", structs.ResourceCPU) {
+		return write(dir, file, "+cpu +memory")
 	}
-	if err := write(p.dir, file, change); err != nil {
-		return fmt.Errorf("the agent's cgroup is not delegated to it: %w", err)
-	}
-	return nil
+	return write(dir, file, "+memory")
 }
 
 // Sweep removes the empty groups of processes that have died.
