@@ -85,7 +85,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	section("On this machine", local.Command(a.Env), a.lintCommand(), agentcmd.Command(a.Env), a.tlsCommand())
+	section("On this machine", local.Command(a.Env), a.lintCommand(), agentcmd.Command(a.Env), a.tlsCommand(), a.apparmorCommand())
 	section("Workflows",
 		a.submitCommand(), a.listCommand(live), a.getCommand(live), a.whyCommand(), a.watchCommand(), a.waitCommand(), a.logsCommand(), a.cpCommand(),
 		a.suspendCommand(), a.resumeCommand(), a.setCommand(), a.stopCommand(), a.terminateCommand(),

@@ -29,7 +29,7 @@ func must[T any](value T, err error) T {
 // releaseFrom makes a release in a new checkout whose files have a mode and a time, and returns its folder.
 func releaseFrom(t *testing.T, mode os.FileMode, at time.Time) string {
 	t.Chdir(t.TempDir())
-	for _, name := range []string{"README.md", "CHANGELOG.md", "docs/cli.md", "docs/embed.go", "docs/.DS_Store", "examples/hello.yaml"} {
+	for _, name := range []string{"README.md", "CHANGELOG.md", "client/userns/weir.apparmor", "docs/cli.md", "docs/embed.go", "docs/.DS_Store", "examples/hello.yaml"} {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(name), mode), os.Chtimes(name, at, at)); err != nil {
 			t.Fatal(err)
 		}
@@ -66,6 +66,7 @@ func TestArchivesAreTheSameFromAnyCheckout(t *testing.T) {
 		"weir_v1_darwin_arm64/THIRD-PARTY-NOTICES.txt 644 licences",
 		"weir_v1_darwin_arm64/CHANGELOG.md 644 CHANGELOG.md",
 		"weir_v1_darwin_arm64/README.md 644 README.md",
+		"weir_v1_darwin_arm64/weir.apparmor 644 client/userns/weir.apparmor",
 		"weir_v1_darwin_arm64/docs/cli.md 644 docs/cli.md",
 		"weir_v1_darwin_arm64/examples/hello.yaml 644 examples/hello.yaml",
 	}

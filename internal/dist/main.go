@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// extraFiles are the files and folders that each archive has beside the program.
-var extraFiles = []string{"CHANGELOG.md", "README.md", "docs", "examples"}
+// extraFiles are the files and folders that each archive has beside the program. Each loses the folders above it.
+var extraFiles = []string{"CHANGELOG.md", "README.md", "client/userns/weir.apparmor", "docs", "examples"}
 
 func main() {
 	log.SetFlags(0)

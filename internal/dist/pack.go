@@ -38,7 +38,7 @@ func pack(folder string, built build, source fs.FS, names []string) ([]byte, err
 			if err != nil {
 				return err
 			}
-			return add(name, 0o644, data)
+			return add(path.Base(root)+strings.TrimPrefix(name, root), 0o644, data)
 		}))
 	}
 	if err := errors.Join(err, archive.Close(), zipped.Close()); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/network"
 	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/client/userns"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -120,6 +121,9 @@ func (p *Pool) get(ctx context.Context, kind driver.Kind, request Request) (_ dr
 	once := p.made[key]
 	p.mu.Unlock()
 	made, err := once()
+	if kind.PrivateView {
+		err = userns.Explain(err)
+	}
 	return driver.Instance{Driver: made, Kind: kind, Engine: setup.Engine}, err
 }
 
