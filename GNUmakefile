@@ -17,13 +17,15 @@ SEED          ?= 0
 # Chaos injects FAULTS faults, or as many as fit in FOR, drawn from SEED or else from a new one. SECURED=true adds TLS and tokens.
 FAULTS        ?= $(if $(filter 0,$(FOR)),40,0)
 SECURED       ?= false
+# The release of Debian that vm boots.
+DEBIAN        ?= bookworm
 # What dist builds for.
 PLATFORMS     ?= darwin/arm64 darwin/amd64 linux/arm64 linux/amd64
 
 # The packages that start goroutines or are shared between them.
 CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./internal/journal ./fsm/... ./rpc/... ./state/...
 
-.PHONY: build test test-fast race e2e docker chaos sim lint lint-ui screenshots bench bench-peers performance bench-go generate openapi dist clean help
+.PHONY: build test test-fast race e2e docker vm chaos sim lint lint-ui screenshots bench bench-peers performance bench-go generate openapi dist clean help
 
 build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
@@ -43,6 +45,9 @@ e2e: ## Run only the tests of the built binary
 docker: ## Run the tests that need a container engine, on a private one; needs root or sudo, docker.io and busybox-static
 	.ci/with-engine $(GO) test -count=1 ./client/driver/docker/...
 	.ci/with-engine $(GO) test -count=1 -run Docker ./e2e
+
+vm: ## Follow the cluster page on Debian in QEMU, and check limits and restarts: DEBIAN=trixie; needs root, qemu-system-x86, debootstrap and busybox-static
+	$(GO) test ./e2e -v -count=1 -timeout 2h -run TestTheClusterPageOnDebian -debian '$(DEBIAN)'
 
 chaos: ## Inject random faults into a real cluster, and audit it: FAULTS=200 or FOR=10m, SEED=7, SECURED=true, ONLY=disk
 	$(GO) test ./e2e/cluster -v -count=1 -timeout 0 -run TestRequestedChaos -faults $(FAULTS) -for $(FOR) -seed $(SEED) -secured=$(SECURED) -only '$(ONLY)'

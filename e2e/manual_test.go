@@ -20,13 +20,20 @@ import (
 const (
 	copyBlock    = "for host in s1 s2 s3; do scp "
 	installBlock = "role=server "
+	startBlock   = "sudo systemctl enable "
+	ubuntuBlock  = "weir apparmor "
 )
+
+// clusterSteps returns the blocks of the page that every reader follows.
+func clusterSteps(t *testing.T) []codeBlock {
+	return slices.DeleteFunc(codeBlocks(t, "operate/cluster.md"), func(b codeBlock) bool { return strings.HasPrefix(b.text, ubuntuBlock) })
+}
 
 func TestTheClusterPageLeadsToASecuredCluster(t *testing.T) {
 	t.Parallel()
 	r := newReader(t)
 	var printed []string
-	for _, b := range codeBlocks(t, "operate/cluster.md") {
+	for _, b := range clusterSteps(t) {
 		r.unused = slices.DeleteFunc(r.unused, func(name string) bool { return b.language == "sh" && strings.Contains(b.text, name) })
 		switch {
 		case b.language != "sh":
@@ -39,6 +46,8 @@ func TestTheClusterPageLeadsToASecuredCluster(t *testing.T) {
 			}
 			// On loopback the servers would start without -acl too, but the page's would not.
 			r.sh(1, "WEIR_CACERT=tls/ca.pem WEIR_ADDR="+r.machines[0].http+" weir server members").Says("needs a token and has none yet")
+		case strings.HasPrefix(b.text, "sudo "):
+			r.skip(b)
 		default:
 			printed = append(printed, r.sh(0, r.localize(b.text)).Stdout)
 		}
@@ -145,7 +154,7 @@ func (r *reader) save(b codeBlock) {
 	r.File(name, b.text)
 }
 
-var installing = regexp.MustCompile(`^(for host in [\w ]+; do scp |role=|rm -r |sudo (useradd|install|systemctl) )`)
+var installing = regexp.MustCompile(`^(for host in [\w ]+; do scp |role=|rm -r |sudo (useradd|usermod|apt-get install|install|systemctl) )`)
 
 // skip returns the text of a block that is not run, after checking that it only installs.
 func (r *reader) skip(b codeBlock) string {
