@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -181,4 +182,31 @@ func TestDockerRefusesAnArgumentThatItWouldChange(t *testing.T) {
 	n := startDockerNode(t, "docker")
 	equal(t, "text", n.succeed(boxed("echo é")).Result, "é")
 	contains(t, "other bytes", outcome(n.run(boxed("echo \xe9"))), "exit 64: an argument or an environment variable is not valid UTF-8")
+}
+
+func TestDockerContainersShareIPCAndSharedMemory(t *testing.T) {
+	n := startDockerNode(t, "docker")
+	const show = "readlink /proc/self/ns/ipc"
+	n.succeed(with(boxed(show+" | cmp - /dev/shm/first"), initial("first", boxed(show+" >/dev/shm/first"))))
+	equal(t, "what the next task finds", n.succeed(with(boxed("ls /dev/shm"), initial("first", boxed("true")))).Result, "")
+}
+
+func TestDockerHandsInputsFromOneUserToTheNext(t *testing.T) {
+	n := startDockerNode(t, "docker")
+	as := func(uid int64, dir, subPath string) *structs.Task {
+		task := boxed(fmt.Sprintf("set -e; cd %s; echo %d >>file; touch new-%[2]d; stat -c %%u . .git | uniq; cat file", dir+"/repo", uid))
+		task.Security = &structs.Security{SecurityContext: spec.SecurityContext{Identity: spec.Identity{RunAsUser: &uid}}}
+		if subPath == "" {
+			return mounting(task, structs.Volume{}, path.Dir(dir), "")
+		}
+		return mounting(task, structs.Volume{}, dir, subPath)
+	}
+	const id = 1000
+	maker := boxed("mkdir -p /repo/.git/objects; touch /repo/.git/HEAD /repo/file; chmod 600 /repo/file")
+	maker.Artifacts = []structs.ArtifactOutput{held(id, "repo", "/repo")}
+	repo := n.end(n.order(structs.Allocation{ID: id, Task: maker})).Artifacts[0].Artifact
+	task := with(loading(as(22, "/work", "part"), "/work/repo", repo), initial("first", as(11, "/whole/part", "")))
+	run := n.place(task)
+	equal(t, "outcome", outcome(n.end(run)), "exit 0")
+	equal(t, "log", strings.Join(n.lines(run), "|"), "[first] 11|[first] 11|22|11|22")
 }

@@ -46,6 +46,9 @@ type Job struct {
 	Shared    bool
 	// Binds are in the order in which they are made, so one may lie inside an earlier one.
 	Binds []Bind
+	// Inputs are the input artifacts that the container's user is to own. Each is one of the Binds, or lies in one that is no hostPath.
+	// An earlier container may have removed such a one, or put a link in its path.
+	Inputs []Bind
 	// Exports are the paths that Sandbox.Export will be asked for.
 	Exports []string
 	// Secrets are for a SecretHolder. They are set only if a later supervisor may resume the job.

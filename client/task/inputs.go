@@ -48,8 +48,14 @@ func (t *Task) loadInput(input *structs.ArtifactInput, number int) (err error) {
 	if mount != nil && t.files.volumes[mount.Volume].inMemory && errors.Is(err, syscall.ENOSPC) {
 		return fmt.Errorf("the artifact %q does not fit in the volume %s, which is in memory", input.Name, mount.Volume)
 	}
-	if err != nil || !placed || mount != nil {
+	if err != nil || !placed {
 		return err
+	}
+	if mount != nil {
+		if !t.files.volumes[mount.Volume].isHostPath {
+			t.files.inputsInVolumes = append(t.files.inputsInVolumes, dest)
+		}
+		return nil
 	}
 	// A bind would follow a link on the host, and so could show the task any of the host's files.
 	if target, err := os.Readlink(dest); err == nil {
@@ -57,6 +63,25 @@ func (t *Task) loadInput(input *structs.ArtifactInput, number int) (err error) {
 	}
 	t.files.inputs = append(t.files.inputs, driver.Bind{Host: dest, Path: filepath.Clean(input.Path)})
 	return nil
+}
+
+// inputsIn lists the input artifacts that a container sees through its mounts. binds has one for each of those, in their order.
+func (f *files) inputsIn(mounts []structs.VolumeMount, binds []driver.Bind) (inputs []driver.Bind) {
+	for _, input := range f.inputsInVolumes {
+		for i, mount := range mounts {
+			// The bind's own source may be a pin, which the input's path does not pass through.
+			source := driver.RealPath(filepath.Join(f.volumes[mount.Volume].path, mount.SubPath))
+			if !driver.Within(input, source) {
+				continue
+			}
+			seen := binds[i]
+			seen.Host, seen.Path = seen.Host+input[len(source):], seen.Path+input[len(source):]
+			if innermost, _ := mountOf(mounts, seen.Path); innermost == &mounts[i] {
+				inputs = append(inputs, seen)
+			}
+		}
+	}
+	return inputs
 }
 
 // mountOf returns the innermost mount that holds a path, if there is one, and the path within it.

@@ -37,11 +37,16 @@ func (t *Task) newJob(c *container) (*driver.Job, error) {
 		ReportWait: func(message string) { t.reportWait(c, c.about(message)) },
 		Note:       func(note string) { t.addNote(c.about(note)) },
 	}
+	inputs := t.files.inputsIn(c.Task.VolumeMounts, binds)
 	// Input artifacts go to the main container, and to any that mirrors its mounts and has nothing else at that path.
 	for _, input := range t.files.inputs {
 		if c == t.main || (c.Mirrors && !slices.ContainsFunc(job.Binds, func(own driver.Bind) bool { return own.Path == input.Path })) {
-			job.Binds = append(job.Binds, input)
+			job.Binds, inputs = append(job.Binds, input), append(inputs, input)
 		}
+	}
+	// The inputs pass from one init container to the next, and end with main. A container that runs beside main must not take them.
+	if c == t.main || c.Role == structs.ContainerInit {
+		job.Inputs = inputs
 	}
 	if c == t.main {
 		spec.Outputs = t.spec.Outputs

@@ -33,6 +33,8 @@ type files struct {
 	volumes  map[string]volume
 	// inputs show the artifacts that lie in no volume.
 	inputs []driver.Bind
+	// inputsInVolumes have the paths of the others, except those in a hostPath.
+	inputsInVolumes []string
 }
 
 // volume is a path of the host that was free of links when it was checked.

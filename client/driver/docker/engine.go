@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,12 +22,20 @@ import (
 
 const pingTimeout = 5 * time.Second
 
-// find returns the address of an engine that answers: the one in DOCKER_HOST if that is set, or else one at a usual socket.
+// find returns the address of an engine that answers: the one that DOCKER_HOST or DOCKER_CONTEXT names, or else one at a usual socket.
 // It looks for the system-wide sockets below root, which is "/" except in tests.
 func find(ctx context.Context, getenv func(string) string, root string) (string, error) {
-	if host := getenv("DOCKER_HOST"); host != "" {
+	host, source := getenv("DOCKER_HOST"), "DOCKER_HOST"
+	if name := getenv("DOCKER_CONTEXT"); host == "" && name != "" && name != defaultContext {
+		var err error
+		if host, err = contextHost(getenv, name); err != nil || host == "" {
+			return "", fmt.Errorf("cannot read the context %q that DOCKER_CONTEXT names: %w", name, cmp.Or(err, errors.New("it has no Docker endpoint")))
+		}
+		source = "the address of DOCKER_CONTEXT"
+	}
+	if host != "" {
 		if err := ping(ctx, host); err != nil {
-			return "", fmt.Errorf("no container engine answers at DOCKER_HOST, %s: %s", host, engineMessage(err))
+			return "", fmt.Errorf("no container engine answers at %s, %s: %s", source, host, engineMessage(err))
 		}
 		return host, nil
 	}
@@ -43,10 +52,17 @@ func find(ctx context.Context, getenv func(string) string, root string) (string,
 	return "", fmt.Errorf("DOCKER_HOST is not set, and no container engine answers at %s", strings.Join(tried, ", "))
 }
 
-// usualSockets lists where Docker, Docker Desktop, Colima and Podman listen, in order of preference.
+// usualSockets lists the socket of the current `docker context`, and then where Docker, Docker Desktop, Colima and Podman listen, in order of preference.
 func usualSockets(getenv func(string) string, root string) []string {
 	home, runtime := getenv("HOME"), getenv("XDG_RUNTIME_DIR")
 	var sockets []string
+	if name := currentContext(getenv); name != "" && getenv("DOCKER_CONTEXT") == "" {
+		// A context that leads to another machine is of no use, since its engine would not see the node's files.
+		host, _ := contextHost(getenv, name)
+		if socket, isLocal := strings.CutPrefix(host, "unix://"); isLocal {
+			sockets = append(sockets, socket)
+		}
+	}
 	for _, place := range [][2]string{
 		{root, "var/run/docker.sock"},
 		{runtime, "docker.sock"},
@@ -58,8 +74,8 @@ func usualSockets(getenv func(string) string, root string) []string {
 		{root, "run/podman/podman.sock"},
 		{home, ".local/share/containers/podman/machine/podman.sock"},
 	} {
-		if place[0] != "" {
-			sockets = append(sockets, filepath.Join(place[0], place[1]))
+		if socket := filepath.Join(place[0], place[1]); place[0] != "" && !slices.Contains(sockets, socket) {
+			sockets = append(sockets, socket)
 		}
 	}
 	return sockets
@@ -102,11 +118,16 @@ const (
 
 // engineInfo holds the ways in which engines differ, and the network and log settings that suit this one.
 type engineInfo struct {
-	podman       bool
-	architecture string
-	kernel       string
-	network      container.NetworkMode
-	log          container.LogConfig
+	podman  bool
+	version string
+	// Root in a container is the engine's own user if that is rootless, and a subordinate ID if it is remapped. Other users are subordinate IDs in both.
+	rootless, remapped bool
+	// containerdStore is set if containerd keeps the images, as it does by default since Docker 29.
+	containerdStore bool
+	architecture    string
+	kernel          string
+	network         container.NetworkMode
+	log             container.LogConfig
 }
 
 // engineInfo asks the engine about itself, and caches the first answer.
@@ -129,6 +150,9 @@ func (d *dockerDriver) engineInfo(ctx context.Context) (*engineInfo, error) {
 	}
 	info = &engineInfo{architecture: answer.Info.Architecture, kernel: answer.Info.KernelVersion, network: "bridge"}
 	info.podman = slices.ContainsFunc(version.Components, func(c system.ComponentVersion) bool { return c.Name == "Podman Engine" })
+	info.version = version.Version
+	info.rootless, info.remapped = slices.Contains(answer.Info.SecurityOptions, "name=rootless"), slices.Contains(answer.Info.SecurityOptions, "name=userns")
+	info.containerdStore = slices.Contains(answer.Info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"})
 	if _, err := d.api.NetworkInspect(ctx, "bridge", client.NetworkInspectOptions{}); errdefs.IsNotFound(err) {
 		info.network = "host"
 	} else if err != nil {

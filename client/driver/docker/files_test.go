@@ -54,6 +54,7 @@ func TestFoldersAreOpenedForAnAgentThatIsNotRoot(t *testing.T) {
 	n.uid = max(n.uid, 4321)
 	job := n.shell("mkdir -p /work/a/b; echo kept > /work/a/b/file; chmod 700 /work/a /work/a/b; ln -s /etc /work/link")
 	work := n.volume(job, "/work")
+	check(t, os.Chmod(work, openMode))
 	check(t, n.start(job).ends(0, "").Close())
 	if a, b := modeOf(work+"/a"), modeOf(work+"/a/b"); a != 0o777 || b != 0o777 {
 		t.Errorf("the folders are %v and %v", a, b)

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
 	"github.com/moby/moby/api/types/image"
+	"github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/versions"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/image/pulls"
@@ -42,7 +45,11 @@ func (d *dockerDriver) ensureImage(ctx context.Context, info *engineInfo, job *d
 	}
 	policy := pull.Policy
 	if policy == "" {
-		policy = pulls.DefaultPolicy(name, isLocal(info, name, found))
+		policy = pulls.DefaultPolicy(name, false)
+		// Only now is it worth asking where the image came from, which may take a request to its registry.
+		if policy == pulls.Always && found != nil {
+			policy = pulls.DefaultPolicy(name, !d.wasPulled(ctx, info, name, found, pull.Configs))
+		}
 	}
 	if policy == pulls.Always || found == nil && policy != pulls.Never {
 		logins, err := pulls.Logins(pull.Configs, name)
@@ -80,16 +87,40 @@ func (d *dockerDriver) inspectImage(ctx context.Context, name string) (*image.In
 	return &answer.InspectResponse, nil
 }
 
-// isLocal reports whether an image was built or tagged on this machine.
-func isLocal(info *engineInfo, name reference.Named, found *image.InspectResponse) bool {
-	// Podman gives every image a digest for each of its names, so what it has built shows only by the domain localhost.
-	if found != nil && info.podman && reference.Domain(name) == "localhost" {
-		return true
+// wasPulled reports whether an image came from the repository in its name, as opposed to being built or tagged on this machine.
+func (d *dockerDriver) wasPulled(ctx context.Context, info *engineInfo, name reference.Named, found *image.InspectResponse, configs []string) bool {
+	// Podman and containerd give every image a digest for each of its names, so there a digest proves nothing.
+	switch {
+	case info.podman && reference.Domain(name) == "localhost":
+		return false
+	case info.containerdStore && versions.LessThan(d.api.ClientVersion(), identityVersion):
+		return d.registryHas(ctx, name, found.ID, configs)
+	case info.containerdStore:
+		return found.Identity != nil && slices.ContainsFunc(found.Identity.Pull, func(from image.PullIdentity) bool { return isRepository(from.Repository, name) })
 	}
-	// An image that was pulled has a digest from its repository.
-	isOrigin := func(digest string) bool {
+	return slices.ContainsFunc(found.RepoDigests, func(digest string) bool {
 		repository, _, _ := strings.Cut(digest, "@")
 		return repository == name.Name() || repository == reference.FamiliarName(name)
-	}
-	return found != nil && !slices.ContainsFunc(found.RepoDigests, isOrigin)
+	})
+}
+
+// identityVersion is the first version of the API that says where an image in containerd's store was pulled from.
+const identityVersion = "1.53"
+
+// isRepository reports whether an origin that containerd has recorded is that of a name. It records no port.
+func isRepository(origin string, name reference.Named) bool {
+	host := (&url.URL{Host: reference.Domain(name)}).Hostname()
+	return origin == name.Name() || origin == host+"/"+reference.Path(name)
+}
+
+// registryHas reports whether a name's repository has an image. If in doubt it says no, which keeps the image that the node has.
+func (d *dockerDriver) registryHas(ctx context.Context, name reference.Named, digest string, configs []string) bool {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	logins, _ := pulls.Logins(configs, name) // Without them, a public repository still answers.
+	headers, _ := loginHeaders(logins)
+	return slices.ContainsFunc(headers, func(header string) bool {
+		_, err := d.api.DistributionInspect(ctx, name.Name()+"@"+digest, client.DistributionInspectOptions{EncodedRegistryAuth: header})
+		return err == nil
+	})
 }

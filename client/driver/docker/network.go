@@ -13,16 +13,17 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// sharedNetwork is the network of an allocation that has several containers. It lasts while any has a sandbox, or HoldNetwork holds it.
+// sharedNetwork is the network and the IPC namespace of an allocation that has several containers.
+// It lasts while any has a sandbox, or HoldNetwork holds it.
 type sharedNetwork struct {
 	users int // guarded by the driver's mu
 
 	mu sync.Mutex
-	// holder is an idle container that owns the network namespace, since any of the task's own may end first.
+	// holder is an idle container that owns the namespaces and /dev/shm, since any of the task's own may end first.
 	holder string
 }
 
-// setNetwork chooses a container's network and host name. It starts the holder of a shared network if there is none yet.
+// setNetwork chooses a container's network, host name and IPC namespace. It starts the holder of shared ones if there is none yet.
 func (s *sandbox) setNetwork(to *settings) error {
 	name := hostName(s.job.Task)
 	mode := s.info.network
@@ -34,6 +35,8 @@ func (s *sandbox) setNetwork(to *settings) error {
 		if mode.IsHost() && name != "" {
 			to.host.ExtraHosts = []string{name + ":127.0.0.1"}
 		}
+	}
+	if !s.job.Shared {
 		return nil
 	}
 	network := s.driver.joinNetwork(s.job.ID)
@@ -41,11 +44,15 @@ func (s *sandbox) setNetwork(to *settings) error {
 	network.mu.Lock()
 	defer network.mu.Unlock()
 	if network.holder == "" {
-		holder, err := s.startHolder(to.config.Image)
+		holder, err := s.startHolder(to.config.Image, mode)
 		if err != nil {
 			return err
 		}
 		network.holder = holder
+	}
+	to.host.IpcMode = container.IpcMode("container:" + network.holder)
+	if mode.IsHost() {
+		return nil
 	}
 	to.host.NetworkMode = container.NetworkMode("container:" + network.holder)
 	// Docker gives the container the holder's host name, and refuses any other.
@@ -56,20 +63,25 @@ func (s *sandbox) setNetwork(to *settings) error {
 }
 
 // startHolder starts a container that only runs the keeper, and returns its ID.
-func (s *sandbox) startHolder(image string) (string, error) {
+func (s *sandbox) startHolder(image string, network container.NetworkMode) (string, error) {
 	program, err := s.stageKeeper("holder")
 	if err != nil {
 		return "", err
 	}
-	id, err := s.create("network", &settings{
+	holder := &settings{
 		config: container.Config{
 			Image: image, Entrypoint: []string{keeper.Path}, User: "65535", Hostname: hostName(s.job.Task), Labels: s.labels(),
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 			// The keeper waits for the end of its input, which never comes because nobody attaches.
 			OpenStdin: true,
 		},
-		host: container.HostConfig{NetworkMode: s.info.network, Mounts: []mount.Mount{program}, CapDrop: []string{"ALL"}},
-	})
+		host: container.HostConfig{NetworkMode: network, Mounts: []mount.Mount{program}, CapDrop: []string{"ALL"}},
+	}
+	// That is Podman's default, for which only its later versions know the word.
+	if !s.info.podman {
+		holder.host.IpcMode = container.IPCModeShareable
+	}
+	id, err := s.create("network", holder)
 	if err != nil {
 		return "", err
 	}

@@ -14,16 +14,9 @@ import (
 
 // pull gets an image, or waits for the task that is already getting it. It tries the logins in turn, or none if there are none.
 func (d *dockerDriver) pull(ctx context.Context, name reference.Named, logins []pulls.Login, reportWait func(string)) error {
-	var headers []string
-	for _, login := range logins {
-		header, err := authconfig.Encode(login)
-		if err != nil {
-			return err
-		}
-		headers = append(headers, header)
-	}
-	if len(headers) == 0 {
-		headers = []string{""} // The one try is anonymous.
+	headers, err := loginHeaders(logins)
+	if err != nil {
+		return err
 	}
 	return d.pulls.Do(ctx, name, logins, reportWait, func(ctx context.Context, p *pulls.Progress) (err error) {
 		for _, header := range headers {
@@ -34,6 +27,21 @@ func (d *dockerDriver) pull(ctx context.Context, name reference.Named, logins []
 		}
 		return err
 	})
+}
+
+// loginHeaders returns the logins as the engine takes them. If there are none, it returns one that is anonymous.
+func loginHeaders(logins []pulls.Login) (headers []string, _ error) {
+	if len(logins) == 0 {
+		return []string{""}, nil
+	}
+	for _, login := range logins {
+		header, err := authconfig.Encode(login)
+		if err != nil {
+			return nil, err
+		}
+		headers = append(headers, header)
+	}
+	return headers, nil
 }
 
 // fetch asks the engine to pull the image with one login, and follows its progress.

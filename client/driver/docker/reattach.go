@@ -85,6 +85,7 @@ func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driv
 	out.until = time.Time{} // The whole of the engine's log is to be copied.
 	s := d.newSandbox(info, &resumed, folder)
 	s.id, s.dir = found.ID, cmp.Or(found.Config.WorkingDir, "/")
+	s.user, s.uid = found.Config.User, (&settings{config: *found.Config}).uid()
 	if mode := found.HostConfig.NetworkMode; mode.IsContainer() {
 		s.network = d.joinNetwork(job.ID)
 		s.network.mu.Lock()

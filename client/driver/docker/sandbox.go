@@ -30,6 +30,10 @@ type sandbox struct {
 	network *sharedNetwork
 	// writes has the file IDs of the folders that the container can write to, as its writesLabel does.
 	writes []string
+	// user is the container's, as the engine is told it. uid is its number, which is unknownUser until a name has been looked up.
+	user           string
+	uid            int
+	overridesModes bool
 }
 
 func (d *dockerDriver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, error) {
@@ -45,6 +49,7 @@ func (d *dockerDriver) Prepare(ctx context.Context, job *driver.Job) (driver.San
 	if err := s.prepare(image); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	s.giveOwnership()
 	return s, nil
 }
 
@@ -64,9 +69,10 @@ func (s *sandbox) prepare(image localImage) error {
 		return err
 	}
 	s.dir = cmp.Or(wanted.config.WorkingDir, image.dir, "/")
+	s.user, s.uid, s.overridesModes = wanted.config.User, wanted.uid(), wanted.overridesModes()
 	mounts, err := driver.Mounts(s.job.Task)
 	if err == nil {
-		wanted.host.Mounts, err = s.stageFiles(mounts, wanted.uid())
+		wanted.host.Mounts, err = s.stageFiles(mounts)
 	}
 	if err != nil {
 		return driver.FileError("preparing the task's files", err)
@@ -110,7 +116,9 @@ func (s *sandbox) create(role string, wanted *settings) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	if s.info.podman {
-		wanted.adaptToPodman()
+		if err := wanted.adaptToPodman(s.info.version); err != nil {
+			return "", err
+		}
 	}
 	name := invalidInName.ReplaceAllString(strings.Join([]string{"weir", hostName(s.job.Task), role, randomSuffix()}, "-"), "-")
 	made, err := s.driver.api.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &wanted.config, HostConfig: &wanted.host})

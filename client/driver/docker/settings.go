@@ -11,8 +11,10 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client/pkg/versions"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/lists"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
@@ -114,7 +116,15 @@ func (s *settings) assignGPUs(indexes []int) {
 }
 
 // adaptToPodman makes up for the ways in which Podman differs from Docker and Kubernetes.
-func (s *settings) adaptToPodman() {
+func (s *settings) adaptToPodman(version string) error {
+	// Podman silently drops any request for devices that is not by their CDI names, and before 5.4 even those.
+	for i, request := range s.host.DeviceRequests {
+		if versions.LessThan(version, "5.4") {
+			return fmt.Errorf("the task asks for a GPU, which Podman gives through Docker's API only since 5.4, and this is %s: upgrade it, or use -driver oci", version)
+		}
+		names := lists.Map(request.DeviceIDs, func(index string) string { return nvidiaGPU + "=" + index })
+		s.host.DeviceRequests[i] = container.DeviceRequest{Driver: "cdi", DeviceIDs: names}
+	}
 	// Without this, a forced removal would begin with SIGTERM and ten seconds of grace.
 	s.config.StopTimeout = new(0)
 	// The sources must be free of links, because an export reads some of them on the host and follows none.
@@ -122,7 +132,7 @@ func (s *settings) adaptToPodman() {
 		s.host.Mounts[i].Source = driver.RealPath(s.host.Mounts[i].Source)
 	}
 	if !s.host.ReadonlyRootfs {
-		return
+		return nil
 	}
 	// Podman would make these folders writable, and what is written there could not be read as an output.
 	s.host.Tmpfs = map[string]string{}
@@ -131,6 +141,7 @@ func (s *settings) adaptToPodman() {
 			s.host.Tmpfs[path] = "ro"
 		}
 	}
+	return nil
 }
 
 func hostName(task *structs.Task) string {

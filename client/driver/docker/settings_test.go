@@ -57,3 +57,15 @@ func TestGPUsAreRenumberedUnlessAllAreVisible(t *testing.T) {
 		}
 	}
 }
+
+func TestPodmanIsAskedForGPUsByTheirCDINames(t *testing.T) {
+	job := &driver.Job{Task: &structs.Task{Devices: map[string][]int{nvidiaGPU: {2, 5}}}}
+	for _, version := range []string{"5.4.0", "5.10.1", "6.0.0-dev"} {
+		s := must(newSettings(job, localImage{hasCommand: true}))
+		check(t, s.adaptToPodman(version))
+		if got := s.host.DeviceRequests[0]; got.Driver != "cdi" || !slices.Equal(got.DeviceIDs, []string{"nvidia.com/gpu=2", "nvidia.com/gpu=5"}) {
+			t.Errorf("Podman %s is asked for %+v", version, got)
+		}
+	}
+	wantError(t, must(newSettings(job, localImage{hasCommand: true})).adaptToPodman("5.3.2"), "only since 5.4, and this is 5.3.2")
+}
