@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/weirflow/weir/internal/sockowner"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -78,7 +79,7 @@ func (c *Config) userOf(r *http.Request) *transport.User {
 		user.NeedsToken = user.Stranger != nil
 	}
 	// A request that a local proxy has passed on does not count as local.
-	user.Local = isOwnMachine(r) && r.Header.Get("Forwarded") == "" && r.Header.Get("X-Forwarded-For") == ""
+	user.Local = c.Owner.isOwnMachine(r) && r.Header.Get("Forwarded") == "" && r.Header.Get("X-Forwarded-For") == ""
 	return user
 }
 
@@ -90,8 +91,12 @@ func bearerOf(r *http.Request) string {
 }
 
 // isOwnMachine reports whether a connection comes from loopback, or from the very address that it goes to.
-func isOwnMachine(r *http.Request) bool {
+// A container's connections have the machine's address too, and only the kernel can tell those apart.
+func (o Owner) isOwnMachine(r *http.Request) bool {
 	from, err := netip.ParseAddrPort(r.RemoteAddr)
 	to, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	return err == nil && (from.Addr().IsLoopback() || to != nil && to.AddrPort().Addr().Unmap() == from.Addr().Unmap())
+	if err != nil || from.Addr().IsLoopback() {
+		return err == nil
+	}
+	return to != nil && to.AddrPort().Addr().Unmap() == from.Addr().Unmap() && !errors.Is(o.check(r), sockowner.ErrNobody)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/sockowner"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -58,6 +59,18 @@ func TestOnlyTheOwnerMakesTheFirstTokenAndThatServesAnybody(t *testing.T) {
 	s.config.NeedsToken = false
 	decode[[]api.WorkflowSummary](t, s.doAs(otherUser(t), "GET /v1/workflows", "", token.Secret), http.StatusOK)
 	expectError(t, s.doAs(otherUser(t), "GET /v1/workflows", "", ""), http.StatusUnauthorized, msg.CodeUnauthorized, "WEIR_TOKEN")
+}
+
+func TestAContainerIsNotLocalThoughItHasTheMachinesAddress(t *testing.T) {
+	for answer, want := range map[error]bool{nil: true, errors.New("it is user 7"): true, sockowner.ErrNobody: false} {
+		c := &Config{NeedsToken: true, Owner: Owner{Check: func(net.Conn) error { return answer }}}
+		ctx := context.WithValue(c.Owner.attach(t.Context(), nil), http.LocalAddrContextKey, &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)})
+		request := httptest.NewRequestWithContext(ctx, http.MethodPost, "/v1/acl/bootstrap", nil)
+		request.RemoteAddr = "192.0.2.1:1234"
+		if got := c.userOf(request).Local; got != want {
+			t.Errorf("if the kernel says %v: got %v", answer, got)
+		}
+	}
 }
 
 func TestAWebPageCannotMakeTheFirstToken(t *testing.T) {

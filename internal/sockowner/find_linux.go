@@ -53,8 +53,8 @@ func find(protocol uint8, local, remote netip.AddrPort) (Socket, error) {
 	request.ID.Local, request.ID.LocalPort = toNetworkOrder(local)
 	request.ID.Remote, request.ID.RemotePort = toNetworkOrder(remote)
 
-	reply, err := querySockDiag(request)
-	if errors.Is(err, unix.ENOENT) {
+	reply, attributes, err := querySockDiag(request)
+	if errors.Is(err, unix.ENOENT) || isDisowned(attributes) {
 		return Socket{}, ErrNobody
 	}
 	if err != nil {
@@ -72,26 +72,27 @@ func find(protocol uint8, local, remote netip.AddrPort) (Socket, error) {
 	return socket, nil
 }
 
-func querySockDiag(request socketRequest) (reply socketReply, _ error) {
+func querySockDiag(request socketRequest) (reply socketReply, attributes []byte, _ error) {
 	kernel, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
-		return reply, err
+		return reply, nil, err
 	}
 	defer unix.Close(kernel)
 	message, _ := binary.Append(nil, binary.NativeEndian, request) // Its size is fixed.
 	if _, err := unix.Write(kernel, message); err != nil {
-		return reply, err
+		return reply, nil, err
 	}
-	// The kernel has answered by the time the write returns. What follows the fixed part of the answer is dropped.
-	message = make([]byte, binary.Size(reply))
-	if _, _, err := unix.Recvfrom(kernel, message, unix.MSG_DONTWAIT); err != nil {
-		return reply, err
+	// The kernel has answered by the time the write returns. The attributes that come unasked take under 100 bytes.
+	message = make([]byte, 512)
+	size, _, err := unix.Recvfrom(kernel, message, unix.MSG_DONTWAIT)
+	if err != nil {
+		return reply, nil, err
 	}
-	_, _ = binary.Decode(message, binary.NativeEndian, &reply) // The buffer is large enough.
+	fixed, _ := binary.Decode(message, binary.NativeEndian, &reply) // The buffer is large enough.
 	if reply.Header.Type != unix.SOCK_DIAG_BY_FAMILY {
-		return reply, syscall.Errno(-int32(binary.NativeEndian.Uint32(message[unix.SizeofNlMsghdr:])))
+		return reply, nil, syscall.Errno(-int32(binary.NativeEndian.Uint32(message[unix.SizeofNlMsghdr:])))
 	}
-	return reply, nil
+	return reply, message[fixed:size], nil
 }
 
 func toNetworkOrder(address netip.AddrPort) (ip [16]byte, port [2]byte) {

@@ -31,7 +31,7 @@ const (
 	listening
 )
 
-// ErrNobody is the error for an end that is closed, or on another machine.
+// ErrNobody is the error for an end that is closed, on another machine, or opened on behalf of a container.
 var ErrNobody = errors.New("the other end is no process of this machine")
 
 // Find returns the TCP socket that has these two addresses.
