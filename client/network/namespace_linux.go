@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -23,6 +25,9 @@ import (
 
 // mtu is the size of the largest IPv4 packet, so nothing is ever fragmented, and a bulk transfer takes few system calls.
 const mtu = 65535
+
+// queueBytes is how much a task may have sent that the supervisor has not read yet. Packets beyond it are dropped.
+const queueBytes = 4 << 20
 
 // taskMAC is the hardware address of every task's eth0, and of all that it talks to. So no ARP is needed, and frames pass between tasks unchanged.
 var taskMAC = net.HardwareAddr{0x02, 0, 0, 0, 0, 1}
@@ -53,14 +58,19 @@ type namespace struct {
 	file    *os.File
 	// links stays open because the kernel frees a netlink socket some time after it is closed, which would blur the count in sockets.
 	links *netlink.Handle
+	eth0  int
 	// sockets and traffic are the kernel's counts, as files of /proc.
 	sockets, traffic *os.File
 	// packets is the packet socket on the far end of eth0.
 	packets *os.File
+	// sending counts the connections that have yet to pass on all that the task sent.
+	sending atomic.Int64
+	// published is set while it has a daemon that is ready.
+	published atomic.Bool
 
-	// The Node's mutex guards these. workflow is zero while the namespace is idle. reached is set once it has been dialled or sent a packet.
-	workflow structs.WorkflowID
-	reached  bool
+	// The Node's mutex guards these. workflow is zero while the namespace is idle. reached is set once it has been dialled, or a packet has gone in or out.
+	workflow         structs.WorkflowID
+	reached, forHost bool
 }
 
 func newNamespace(h *hub, address netip.Addr) (*namespace, error) {
@@ -114,6 +124,7 @@ func (ns *namespace) addLink(h *hub) (far int, _ error) {
 	if err != nil {
 		return 0, err
 	}
+	ns.eth0 = eth0.Attrs().Index
 	own := &net.IPNet{IP: ns.address.AsSlice(), Mask: net.CIDRMask(Range.Bits(), 32)}
 	return far, errors.Join(
 		ns.links.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1}}),
@@ -122,7 +133,7 @@ func (ns *namespace) addLink(h *hub) (far int, _ error) {
 		ns.links.LinkSetGSOMaxSegs(eth0, 1),
 		ns.links.AddrAdd(eth0, &netlink.Addr{IPNet: own}),
 		ns.links.LinkSetUp(eth0),
-		ns.links.RouteAdd(&netlink.Route{LinkIndex: eth0.Attrs().Index, Gw: gateway.AsSlice()}),
+		ns.links.RouteAdd(&netlink.Route{LinkIndex: ns.eth0, Gw: router.AsSlice()}),
 	)
 }
 
@@ -178,17 +189,45 @@ func listenToLink(index int) (*os.File, error) {
 	err = errors.Join(
 		unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_VNET_HDR, 1),
 		unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_QDISC_BYPASS, 1),
+		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, queueBytes),
 		unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: ipv4, Ifindex: index}),
 	)
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, queueBytes) // Only root may go beyond net.core.rmem_max.
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("setting up a packet socket: %w", err), unix.Close(fd))
 	}
 	return os.NewFile(uintptr(fd), "packets"), nil
 }
 
-// isUntouched reports whether no link has ever carried a packet, and the only socket is this process's own.
+// send gives the task one frame. Like any link, it drops a frame that it cannot deliver.
+func (ns *namespace) send(parts ...[]byte) {
+	_ = control(ns.packets, func(fd int) error {
+		_, err := unix.Writev(fd, parts)
+		return err
+	})
+}
+
+// hasSockets reports whether there are any beside links. A socket outlives its process for as long as it has data to send.
+func (ns *namespace) hasSockets() bool {
+	return !bytes.HasPrefix(readCounts(ns.sockets), []byte("sockets: used 1\n"))
+}
+
+// isSending reports whether something that the task sent may still be on its way. The tests follow the way that it takes.
+func (ns *namespace) isSending() bool {
+	if ns.hasSockets() {
+		return true
+	}
+	var unread int
+	_ = control(ns.packets, func(fd int) (err error) {
+		unread, err = unix.IoctlGetInt(fd, unix.SIOCINQ)
+		return err
+	})
+	return unread > 0 || ns.sending.Load() > 0
+}
+
+// isUntouched reports whether no link has ever carried a packet, and no socket is left.
 func (ns *namespace) isUntouched() bool {
-	if !bytes.HasPrefix(readCounts(ns.sockets), []byte("sockets: used 1\n")) {
+	if ns.hasSockets() {
 		return false
 	}
 	// Below two lines of headings, each line is a link's name and its counts.
@@ -209,14 +248,20 @@ func readCounts(file *os.File) []byte {
 	return text[:n]
 }
 
-// dial connects from inside the namespace.
-func (ns *namespace) dial(ctx context.Context, network string, to netip.AddrPort) (conn net.Conn, err error) {
-	err = onDisposableThread(func() (err error) {
+// within runs f on a thread in the namespace.
+func (ns *namespace) within(f func() error) error {
+	return onDisposableThread(func() error {
 		if err := enter(ns.file); err != nil {
 			return err
 		}
-		// With no name to look up, the socket is made on this goroutine.
-		conn, err = new(net.Dialer).DialContext(ctx, network, to.String())
+		return f()
+	})
+}
+
+// dial connects from inside the namespace. With no name to look up, a Dialer makes its socket on the calling goroutine.
+func (ns *namespace) dial(ctx context.Context, dialer net.Dialer, network string, to netip.AddrPort) (conn net.Conn, err error) {
+	err = ns.within(func() (err error) {
+		conn, err = dialer.DialContext(ctx, network, to.String())
 		return err
 	})
 	return conn, err
@@ -232,15 +277,20 @@ func (ns *namespace) close() {
 	}
 }
 
-func enter(namespace *os.File) (err error) {
-	raw, err := namespace.SyscallConn()
+func enter(namespace *os.File) error {
+	return control(namespace, func(fd int) error { return os.NewSyscallError("setns", unix.Setns(fd, unix.CLONE_NEWNET)) })
+}
+
+// control calls use with a descriptor that cannot be closed meanwhile.
+func control(file syscall.Conn, use func(fd int) error) error {
+	raw, err := file.SyscallConn()
 	if err != nil {
 		return err
 	}
-	if closed := raw.Control(func(fd uintptr) { err = unix.Setns(int(fd), unix.CLONE_NEWNET) }); closed != nil {
+	if closed := raw.Control(func(fd uintptr) { err = use(int(fd)) }); closed != nil {
 		return closed
 	}
-	return os.NewSyscallError("setns", err)
+	return err
 }
 
 // onDisposableThread runs f on a thread that ends with it, since an ordinary user's thread cannot return to the host's network.

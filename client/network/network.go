@@ -16,10 +16,17 @@ import (
 // It is so large that addresses can be drawn at random.
 var Range = netip.MustParsePrefix("247.0.0.0/8")
 
-// gateway is where a task's default route leads.
-var gateway = Range.Addr().Next()
+const (
+	// FilesPerNetwork is how many files a task's network keeps open by itself.
+	FilesPerNetwork = 5
+	// FlowShare divides the limit on open files, to give what the flows of all tasks may take together.
+	FlowShare = 4
+)
 
-// randomAddress leaves out 247.0.x.x, which has the gateway and the name servers, and the endings 0 and 255, which some programs refuse.
+// router is where a task's default route leads.
+var router = Range.Addr().Next()
+
+// randomAddress leaves out 247.0.x.x, which has the router and the name servers, and the endings 0 and 255, which some programs refuse.
 func randomAddress() netip.Addr {
 	return netip.AddrFrom4([4]byte{Range.Addr().As4()[0], byte(1 + rand.N(255)), byte(rand.N(256)), byte(1 + rand.N(254))})
 }

@@ -2,12 +2,14 @@ package network
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"net/netip"
 	"os"
 	"sync"
 	"syscall"
+	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/structs"
@@ -18,12 +20,16 @@ const (
 	spareNamespaces = 2
 	// mostIdleNamespaces bounds those that are kept for another task.
 	mostIdleNamespaces = 32
+	// lingerTimeout is how long a namespace outlives its task, if need be, to deliver what the task sent.
+	lingerTimeout = 10 * time.Second
 )
 
 // Node holds the networks of one supervisor's tasks.
 type Node struct {
 	slot      datadir.Slot
 	resolvers resolvers
+	// files is the share of the limit on open files that goes to flows and to lingering namespaces. The rest is kept for starting tasks.
+	files func() *semaphore.Weighted
 
 	// making is held while a namespace is made. The kernel does most of that under one lock anyway.
 	making sync.Mutex
@@ -39,7 +45,13 @@ type Node struct {
 
 // NewNode returns the Node of the supervisor in a slot. It costs nothing until Open is called.
 func NewNode(slot datadir.Slot) *Node {
-	return &Node{slot: slot, resolvers: resolvers{path: "/etc/resolv.conf"}, all: map[netip.Addr]*namespace{}}
+	return &Node{slot: slot, resolvers: resolvers{path: "/etc/resolv.conf"}, files: sync.OnceValue(shareOfFiles), all: map[netip.Addr]*namespace{}}
+}
+
+func shareOfFiles() *semaphore.Weighted {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // It fails only for bad arguments.
+	return semaphore.NewWeighted(int64(limit.Cur / FlowShare))
 }
 
 // Network is what the containers of one allocation share.
@@ -56,7 +68,7 @@ func (n *Node) Open(workflow structs.WorkflowID) (*Network, error) {
 			return &Network{node: n, ns: ns}, nil
 		}
 		if err := n.fillTo(1); err != nil {
-			return nil, fmt.Errorf("making the task's network: %w", err)
+			return nil, err
 		}
 	}
 }
@@ -105,11 +117,13 @@ func (n *Node) fillTo(count int) (err error) {
 		if n.hub, err = newHub(); err != nil {
 			return err
 		}
+		n.serveSiblings()
 	}
 	ns, err := newNamespace(n.hub, address)
 	if err != nil {
 		return err
 	}
+	go n.serve(ns)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.all[address], n.idle = ns, append(n.idle, ns)
@@ -128,14 +142,49 @@ func (n *Node) find(workflow structs.WorkflowID, address netip.Addr) *namespace 
 	return ns
 }
 
+// Publish notes that an address has been handed out as a daemon's. No later task gets it, even if nothing connects.
+func (n *Node) Publish(workflow structs.WorkflowID, address netip.Addr) {
+	if ns := n.find(workflow, address); ns != nil {
+		ns.published.Store(true)
+	}
+}
+
+// HasDaemon reports whether a daemon of the workflow has a network of its own here, under any of the node's supervisors.
+func (n *Node) HasDaemon(ctx context.Context, workflow structs.WorkflowID) bool {
+	if n.hasOwnDaemon(workflow) {
+		return true
+	}
+	_, found := n.askSiblings(ctx, request{Workflow: workflow})
+	return found
+}
+
+func (n *Node) hasOwnDaemon(workflow structs.WorkflowID) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, ns := range n.all {
+		if ns.workflow == workflow && ns.published.Load() {
+			return true
+		}
+	}
+	return false
+}
+
 // Dial connects from the supervisor. An address in Range must be a task's of that workflow, and any other is dialled from the host.
 func (n *Node) Dial(ctx context.Context, workflow structs.WorkflowID, network, address string) (net.Conn, error) {
 	to, err := netip.ParseAddrPort(address)
 	if err != nil || !Range.Contains(to.Addr()) {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}
+	return n.dialTask(ctx, workflow, network, to)
+}
+
+// dialTask gives the same refusal for another workflow's task as for a port that is closed.
+func (n *Node) dialTask(ctx context.Context, workflow structs.WorkflowID, network string, to netip.AddrPort) (net.Conn, error) {
 	if ns := n.find(workflow, to.Addr()); ns != nil {
-		return ns.dial(ctx, network, to)
+		return ns.dial(ctx, net.Dialer{}, network, to)
+	}
+	if conn, _ := n.askSiblings(ctx, request{workflow, network, to.String()}); conn != nil {
+		return conn, nil
 	}
 	return nil, &net.OpError{Op: "dial", Net: network, Addr: net.TCPAddrFromAddrPort(to), Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}
 }
@@ -150,9 +199,10 @@ func (w *Network) Address() netip.Addr { return w.ns.address }
 func (w *Network) ResolvConf() string { return w.node.resolvers.current().forTasks }
 
 // Close must be called once all processes in the network have ended. mayReuse lets another task have the namespace, with its
-// address, if nothing has used it. So it must be false if a process could have changed its settings, and for a daemon.
+// address, if nothing has used it. So it must be false if a process could have changed its settings.
 func (w *Network) Close(mayReuse bool) error {
 	w.closed.Do(func() {
+		w.ns.published.Store(false)
 		if !mayReuse || !w.ns.isUntouched() || !w.node.keep(w.ns) {
 			go w.node.remove(w.ns)
 		}
@@ -171,9 +221,17 @@ func (n *Node) keep(ns *namespace) bool {
 	return true
 }
 
+// remove closes a namespace once all that its task sent has been delivered, as the host would for a process that has ended.
 func (n *Node) remove(ns *namespace) {
-	ns.close()
+	if n.files().TryAcquire(FilesPerNetwork) {
+		defer n.files().Release(FilesPerNetwork)
+		// The kernel does not announce that a socket has gone, so this looks a dozen times at most.
+		for wait, left := 5*time.Millisecond, lingerTimeout; left > 0 && ns.isSending(); wait, left = 2*wait, left-wait {
+			time.Sleep(min(wait, left))
+		}
+	}
 	n.mu.Lock()
-	defer n.mu.Unlock()
 	delete(n.all, ns.address)
+	n.mu.Unlock()
+	ns.close()
 }

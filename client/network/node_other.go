@@ -24,6 +24,12 @@ func NewNode(datadir.Slot) *Node { return &Node{} }
 
 func (*Node) Open(structs.WorkflowID) (*Network, error) { return nil, errNeedsLinux }
 
+func (*Node) OpenForHost(structs.WorkflowID) (*Network, error) { return nil, errNeedsLinux }
+
+func (*Node) Publish(structs.WorkflowID, netip.Addr) {}
+
+func (*Node) HasDaemon(context.Context, structs.WorkflowID) bool { return false }
+
 func (*Node) Dial(ctx context.Context, _ structs.WorkflowID, network, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, network, address)
 }

@@ -8,13 +8,16 @@ import (
 	"sync"
 )
 
-// mostNameServers is how many the C libraries and Go take from a resolv.conf.
-const mostNameServers = 3
+const (
+	dnsPort = 53
+	// mostNameServers is how many the C libraries and Go take from a resolv.conf.
+	mostNameServers = 3
+)
 
 // resolvers follows the host's resolv.conf.
 //
 // The host's name servers are often where no task may go: on its loopback, at a link-local address or behind IPv6. So tasks
-// ask at the gateway's address and the next two, and port 53 of each stands for one of the host's servers.
+// ask at the router's address and the next two, and port 53 of each stands for one of the host's servers.
 type resolvers struct {
 	path string
 
@@ -27,6 +30,15 @@ type resolvConf struct {
 	// servers maps the address that a task asks to the host's server.
 	servers  map[netip.Addr]netip.Addr
 	forTasks string
+}
+
+// server returns the host's name server that an address stands for.
+func (r *resolvers) server(alias netip.AddrPort) (_ netip.AddrPort, ok bool) {
+	if alias.Port() != dnsPort {
+		return alias, false
+	}
+	server, ok := r.current().servers[alias.Addr()]
+	return netip.AddrPortFrom(server, dnsPort), ok
 }
 
 // current reads the file again if it has changed, as when a laptop joins another network.
@@ -61,7 +73,7 @@ func parseResolvConf(text string) *resolvConf {
 	if len(servers) == 0 {
 		servers = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
 	}
-	conf, alias := &resolvConf{servers: map[netip.Addr]netip.Addr{}}, gateway
+	conf, alias := &resolvConf{servers: map[netip.Addr]netip.Addr{}}, router
 	for _, server := range servers {
 		conf.servers[alias] = server
 		conf.forTasks += "nameserver " + alias.String() + "\n"

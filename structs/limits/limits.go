@@ -333,6 +333,12 @@ var (
 	ImageLogins = Limit{"image-logins", 32}
 )
 
+// What a task with a network of its own may have open to the outside.
+var (
+	TaskConnections = Limit{"task-connections", 1024}
+	TaskUDPFlows    = Limit{"task-udp-flows", 256}
+)
+
 // DefaultPageItems is the length of a page whose request names none.
 const DefaultPageItems = 1000
 

@@ -1,0 +1,294 @@
+package network
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/sys/unix"
+	"gvisor.dev/gvisor/pkg/tcpip/header"
+
+	"github.com/weirflow/weir/internal/sockowner"
+	"github.com/weirflow/weir/internal/testenv"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+const refused = "connection refused"
+
+// expect asks over TCP and over UDP.
+func expect(t *testing.T, w *Network, address, want string) {
+	t.Helper()
+	for _, network := range []string{"tcp", "udp"} {
+		if reply := ask(w, network, address); !strings.HasSuffix(reply, want) {
+			t.Errorf("%s to %s: got %q, want %q", network, address, reply, want)
+		}
+	}
+}
+
+func TestATaskReachesOutButNotTheHostsPrivateAddresses(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		w := open(t, n, 1)
+		answer(t, nil, ":80", "host")
+		expect(t, nil, linkLocal+":80", "host?")
+		expect(t, w, outside+":80", "host?")
+		for _, address := range []string{outside + ":81", "127.0.0.1:80", linkLocal + ":80", "0.0.0.1:80", "247.0.0.1:80"} {
+			expect(t, w, address, refused)
+		}
+		if _, err := dial(w, "tcp", outside+":81"); !errors.Is(err, syscall.ECONNREFUSED) {
+			t.Errorf("the connect itself must fail: got %v", err)
+		}
+
+		// A task with NET_ADMIN can send the loopback's addresses out of eth0.
+		check(t, w.ns.within(w.ns.routeLoopbackOut))
+		if reply := ask(w, "tcp", "127.0.0.1:80"); !strings.HasSuffix(reply, refused) {
+			t.Errorf("by way of eth0: got %q", reply)
+		}
+	})
+}
+
+func TestATaskDoesNotPassForTheAgentsUser(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		listener := listen(t, nil, ":80")
+		forHost := got(n.OpenForHost(1))(t)
+		for w, want := range map[*Network]error{nil: nil, forHost: nil, open(t, n, 1): sockowner.ErrNobody} {
+			got(dial(w, "tcp", outside+":80"))(t)
+			if err := sockowner.CheckDialer(got(listener.Accept())(t)); !errors.Is(err, want) {
+				t.Errorf("got %v, want %v", err, want)
+			}
+		}
+	})
+}
+
+func TestStreamsArriveWholeAndHalfClose(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		serve(t, nil, ":80", func(conn *net.TCPConn) {
+			all, _ := io.ReadAll(conn)
+			_, _ = conn.Write(all)
+		})
+		w, sent := open(t, n, 1), make([]byte, 5<<20+1)
+		rand.Read(sent)
+		var streams sync.WaitGroup
+		for range 4 {
+			conn := got(dial(w, "tcp", outside+":80"))(t).(*net.TCPConn)
+			streams.Go(func() {
+				_, err := conn.Write(sent)
+				err = errors.Join(err, conn.CloseWrite())
+				if back, readErr := io.ReadAll(conn); err != nil || readErr != nil || !bytes.Equal(back, sent) {
+					t.Errorf("got %d of %d bytes: %v, %v", len(back), len(sent), err, readErr)
+				}
+			})
+		}
+		streams.Wait()
+
+		// The far end may be the first to finish.
+		listener := listen(t, nil, ":81")
+		conn := got(dial(w, "tcp", outside+":81"))(t)
+		far := got(listener.Accept())(t).(*net.TCPConn)
+		check(t, far.CloseWrite())
+		got(io.ReadAll(conn))(t)
+		got(io.WriteString(conn, "late"))(t)
+		conn.Close()
+		if late := got(io.ReadAll(far))(t); string(late) != "late" {
+			t.Errorf("got %q", late)
+		}
+	})
+}
+
+func TestAResetIsNeverTakenForTheEnd(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		w, listener := open(t, n, 1), listen(t, nil, ":80")
+		for breaker := range 2 {
+			ends := [2]net.Conn{got(dial(w, "tcp", outside+":80"))(t), got(listener.Accept())(t)}
+			got(io.WriteString(ends[breaker], "part"))(t)
+			got(io.ReadFull(ends[1-breaker], make([]byte, 4)))(t)
+			check(t, ends[breaker].(*net.TCPConn).SetLinger(0))
+			ends[breaker].Close()
+			if _, err := io.ReadAll(ends[1-breaker]); !errors.Is(err, syscall.ECONNRESET) {
+				t.Errorf("end %d broke off, and the other got %v", breaker, err)
+			}
+		}
+	})
+}
+
+func TestWhatATaskSentOutlivesIt(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		const size = 1 << 20
+		daemon := open(t, n, 1)
+		for server, address := range map[*Network]string{nil: outside + ":80", daemon: daemon.Address().String() + ":80"} {
+			w, listener := open(t, n, 1), listen(t, server, ":80")
+			socket := got(in(server, func() (net.PacketConn, error) { return net.ListenPacket("udp4", ":80") }))(t)
+			stream, datagram := got(dial(w, "tcp", address))(t), got(dial(w, "udp", address))(t)
+			got(stream.Write(make([]byte, size)))(t)
+			got(datagram.Write([]byte("last")))(t)
+			check(t, errors.Join(stream.Close(), datagram.Close(), w.Close(true)))
+
+			if count := got(io.Copy(io.Discard, got(listener.Accept())(t)))(t); count != size {
+				t.Errorf("%s got %d bytes", address, count)
+			}
+			check(t, socket.SetDeadline(time.Now().Add(patience)))
+			if count, _, err := socket.ReadFrom(make([]byte, 10)); count != len("last") {
+				t.Errorf("%s got no datagram: %v", address, err)
+			}
+		}
+	})
+}
+
+func TestDatagramsKeepTheirBounds(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		answer(t, nil, ":80", "")
+		conn := got(dial(open(t, n, 1), "udp", outside+":80"))(t)
+		for _, size := range []int{1, 1500, mtu - header.IPv4MinimumSize - header.UDPMinimumSize} {
+			if reply := got(exchange(conn, strings.Repeat("x", size)))(t); len(reply) != size {
+				t.Errorf("got %d bytes for %d", len(reply), size)
+			}
+		}
+		// QUIC's libraries send a batch in one write.
+		check(t, control(conn.(syscall.Conn), func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_UDP, unix.UDP_SEGMENT, 3) }))
+		if reply := got(exchange(conn, "onetwo"))(t); reply != "one" {
+			t.Errorf("the first of a batch is %q", reply)
+		}
+	})
+}
+
+func TestDNSReachesTheHostsServersWhereverTheyAre(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		w := open(t, n, 1)
+		answer(t, nil, "127.0.0.1:53", "default")
+		answer(t, nil, "127.0.0.53:53", "stub")
+		answer(t, nil, "127.0.0.53:80", "not DNS")
+		answer(t, nil, linkLocal+":53", "cloud")
+		if conf := w.ResolvConf(); conf != "nameserver 247.0.0.1\n" {
+			t.Errorf("without a file: got %q", conf)
+		}
+		expect(t, w, "247.0.0.1:53", "default?")
+
+		check(t, os.WriteFile(n.resolvers.path, []byte("# nameserver 192.0.2.9\nnameserver 127.0.0.53\nsearch  a.test b.test\nnameserver bad\n"+
+			"nameserver "+linkLocal+"\nnameserver 127.0.0.54\nnameserver 127.0.0.1\noptions edns0 ndots:2"), 0o600))
+		const want = "nameserver 247.0.0.1\nnameserver 247.0.0.2\nnameserver 247.0.0.3\nsearch a.test b.test\noptions edns0 ndots:2\n"
+		if conf := w.ResolvConf(); conf != want {
+			t.Errorf("got %q", conf)
+		}
+		for address, want := range map[string]string{
+			"247.0.0.1:53": "stub?", "247.0.0.2:53": "cloud?", "247.0.0.3:53": refused, "247.0.0.4:53": refused, "247.0.0.1:80": refused, linkLocal + ":53": refused,
+		} {
+			expect(t, w, address, want)
+		}
+	})
+}
+
+func TestAConnectionBeyondALimitWaitsForRoom(t *testing.T) {
+	testenv.Slow(t)
+	asBoth(t, func(t *testing.T, n *Node) {
+		// The test has a process to itself.
+		limits.TaskConnections.Max = 2
+		n.files = sync.OnceValue(func() *semaphore.Weighted { return semaphore.NewWeighted(3) })
+		answer(t, nil, ":80", "host")
+		w, other := open(t, n, 1), open(t, n, 2)
+		waits := func(w *Network) {
+			t.Helper()
+			_, err := in(w, func() (net.Conn, error) { return net.DialTimeout("tcp", outside+":80", 100*time.Millisecond) })
+			if failure, ok := errors.AsType[net.Error](err); !ok || !failure.Timeout() {
+				t.Errorf("got %v, want no answer", err)
+			}
+		}
+		first := got(dial(w, "tcp", outside+":80"))(t)
+		got(dial(w, "tcp", outside+":80"))(t)
+		waits(w)
+		got(dial(other, "tcp", outside+":80"))(t)
+		waits(other)
+		first.Close()
+		if reply := ask(w, "tcp", outside+":80"); reply != "host?" {
+			t.Errorf("once there is room: got %q", reply)
+		}
+	})
+}
+
+func TestANewUDPFlowReplacesTheLongestIdle(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		limits.TaskUDPFlows.Max = 2 // The test has a process to itself.
+		w, socket := open(t, n, 1), got(net.ListenPacket("udp4", ":80"))(t)
+		var conns [3]net.Conn
+		for i := range conns {
+			conns[i] = got(dial(w, "udp", outside+":80"))(t)
+		}
+		// A flow is known by the socket that continues it.
+		socketOf := func(i int) string {
+			got(conns[i].Write([]byte("x")))(t)
+			_, from, err := socket.ReadFrom(make([]byte, 1))
+			check(t, err)
+			return from.String()
+		}
+		first, second := socketOf(0), socketOf(1)
+		if socketOf(0) != first {
+			t.Error("a flow ended within the limit")
+		}
+		socketOf(2)
+		if socketOf(0) != first {
+			t.Error("the flow that was used last ended")
+		}
+		eventually(t, "the idle flow's port is free", func() bool {
+			free, err := net.ListenPacket("udp4", second)
+			return err == nil && free.Close() == nil
+		})
+	})
+}
+
+func TestLowPortsAndPingNeedNoPrivilege(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		w, peer := open(t, n, 1), open(t, n, 1)
+		start := got(in(w, func() ([]byte, error) { return os.ReadFile("/proc/sys/net/ipv4/ip_unprivileged_port_start") }))(t)
+		if string(start) != "0\n" {
+			t.Errorf("unprivileged ports start at %s", start)
+		}
+		for to, want := range map[netip.Addr]error{peer.Address(): nil, netip.MustParseAddr(outside): syscall.EHOSTUNREACH} {
+			fd := got(in(w, func() (int, error) { return unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, unix.IPPROTO_ICMP) }))(t)
+			check(t, unix.Connect(fd, &unix.SockaddrInet4{Addr: to.As4()}))
+			conn := got(net.FileConn(got(os.NewFile(uintptr(fd), "ping"), nil)(t)))(t)
+			check(t, conn.SetDeadline(time.Now().Add(patience)))
+			if _, err := exchange(conn, "\x08\x00\x00\x00\x00\x00\x00\x01"); !errors.Is(err, want) {
+				t.Errorf("pinging %s: got %v, want %v", to, err, want)
+			}
+		}
+	})
+}
+
+func TestMalformedPacketsAreDropped(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		w := open(t, n, 1)
+		socket := got(net.ListenPacket("udp4", ":80"))(t)
+		g := n.newGateway(t.Context(), w.ns)
+		frame := func(change func(header.IPv4)) []byte {
+			datagram := header.UDP(make([]byte, header.UDPMinimumSize+1))
+			datagram.Encode(&header.UDPFields{SrcPort: 1, DstPort: 80, Length: uint16(len(datagram))})
+			packet := append(g.headerFrom(netip.MustParseAddr(outside), header.UDPProtocolNumber, len(datagram)), datagram...)
+			from, to := packet.DestinationAddress(), packet.SourceAddress()
+			packet.SetSourceAddress(from)
+			packet.SetDestinationAddress(to)
+			change(packet)
+			return append(bytes.Clone(plainPrefix), packet...)
+		}
+		whole := frame(func(packet header.IPv4) { packet[len(packet)-1] = '!' })
+		for size := range whole {
+			g.route(whole[:size])
+		}
+		g.route(frame(func(packet header.IPv4) { packet.SetSourceAddress(packet.DestinationAddress()) }))
+		g.route(frame(func(packet header.IPv4) { packet.SetFlagsFragmentOffset(0, 8) }))
+		g.route(frame(func(packet header.IPv4) { packet.SetTotalLength(header.IPv4MinimumSize + 1) }))
+		g.route(frame(func(packet header.IPv4) { header.UDP(packet.Payload()).SetLength(mtu) }))
+		g.route(whole)
+		first := make([]byte, 10)
+		if size, _, err := socket.ReadFrom(first); string(first[:size]) != "!" {
+			t.Errorf("%q arrived first: %v", first[:size], err)
+		}
+	})
+}
