@@ -89,7 +89,7 @@ func Start(config Config) (*Client, error) {
 		servers:   config.Servers,
 		logger:    cmp.Or(config.Logger, hclog.NewNullLogger()),
 	}
-	c.node.MaxTasks = fitFileLimit(c.node.MaxTasks, c.logger)
+	c.node.MaxTasks = fitFileLimit(c.node.MaxTasks, conn.Status.Drivers, c.logger)
 	c.current.Store(newLink(conn))
 	if conn.Status.Fallback != "" {
 		c.logger.Info("the exec driver does not work here, so only tasks with no image will run", "reason", conn.Status.Fallback)

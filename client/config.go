@@ -18,6 +18,7 @@ import (
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/inventory"
 	"github.com/weirflow/weir/client/machine"
+	"github.com/weirflow/weir/client/network"
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
@@ -178,16 +179,25 @@ const (
 )
 
 // fitFileLimit lowers maxTasks to what the limit on open files allows. The supervisor inherits this process's limit.
-func fitFileLimit(maxTasks int, logger hclog.Logger) int {
+func fitFileLimit(maxTasks int, drivers []string, logger hclog.Logger) int {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
 		return maxTasks
 	}
-	return fitFiles(maxTasks, uint64(limit.Cur), logger) //nolint:unconvert // signed on some systems
+	networks := slices.ContainsFunc(drivers, func(name string) bool {
+		kind := registry.Lookup(name)
+		return kind.Runs == structs.Images && !kind.UsesEngine()
+	})
+	return fitFiles(maxTasks, uint64(limit.Cur), networks, logger) //nolint:unconvert // signed on some systems
 }
 
-func fitFiles(maxTasks int, files uint64, logger hclog.Logger) int {
-	room := (max(files, reservedFiles+filesPerTask) - reservedFiles) / filesPerTask
+// fitFiles leaves room for the tasks' networks too, if the supervisor makes those.
+func fitFiles(maxTasks int, files uint64, networks bool, logger hclog.Logger) int {
+	reserved, each := uint64(reservedFiles), uint64(filesPerTask)
+	if networks {
+		reserved, each = reserved+files/network.FlowShare, each+network.FilesPerNetwork
+	}
+	room := (max(files, reserved+each) - reserved) / each
 	if room >= uint64(maxTasks) {
 		return maxTasks
 	}

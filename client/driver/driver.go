@@ -44,6 +44,8 @@ type Job struct {
 	// Container is empty for the task's own. Shared is set if the allocation has several, which then have one network.
 	Container string
 	Shared    bool
+	// Network, if set, is where a program of the host runs, so that it reaches a daemon with a network of its own.
+	Network *network.Network
 	// Binds are in the order in which they are made, so one may lie inside an earlier one.
 	Binds []Bind
 	// Inputs are the input artifacts that the container's user is to own. Each is one of the Binds, or lies in one that is no hostPath.

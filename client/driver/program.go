@@ -31,7 +31,13 @@ func Resolve(dir, path string) string {
 }
 
 // StartProgram starts a job as a program of the host. It must be called on a thread that sees files as the task will.
+// If the job has a Network, the thread must be disposable.
 func StartProgram(reaper *process.Reaper, job *Job, places Places, privileges process.Privileges, stdio Stdio) (*process.Tree, error) {
+	if job.Network != nil {
+		if err := job.Network.Enter(); err != nil {
+			return nil, fmt.Errorf("entering the task's network: %w", err)
+		}
+	}
 	return StartCommand(reaper, process.Command{
 		Argv: arguments(job.Task, places.Script), Env: environment(job, places.Home), Dir: places.Dir,
 		Marker: job.Marker, Privileges: privileges, Cgroup: places.Cgroup,
@@ -169,6 +175,14 @@ func (p *Program) Explain() (e Explanation) {
 		e.Detail = "OOMKilled"
 	}
 	return e
+}
+
+// Address implements Networked. It is empty on the host's network.
+func (p *Program) Address() string {
+	if p.job.Network == nil {
+		return ""
+	}
+	return p.job.Network.Address().String()
 }
 
 // Probe implements Prober. What the command prints is dropped.

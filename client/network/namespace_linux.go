@@ -65,7 +65,7 @@ type namespace struct {
 	packets *os.File
 	// sending counts the connections that have yet to pass on all that the task sent.
 	sending atomic.Int64
-	// published is set while it has a daemon that is ready.
+	// published is set while it has a daemon.
 	published atomic.Bool
 
 	// The Node's mutex guards these. workflow is zero while the namespace is idle. reached is set once it has been dialled, or a packet has gone in or out.

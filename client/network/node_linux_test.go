@@ -24,7 +24,7 @@ func TestAnAddressLeadsOnlyItsWorkflowToATask(t *testing.T) {
 		answer(t, other, ":80", "theirs")
 		answer(t, daemon, "127.0.0.1:81", "private")
 		if n.HasDaemon(t.Context(), 1) || upgraded.HasDaemon(t.Context(), 1) {
-			t.Error("a task counts as a daemon before it is ready")
+			t.Error("a task counts as a daemon before it is published")
 		}
 		n.Publish(1, daemon.Address())
 		for _, from := range []*Node{n, upgraded} {

@@ -179,6 +179,8 @@ func (t *Task) checkDependencies() error {
 func (t *Task) runContainers() {
 	stopFollowing := t.followProgress()
 	defer stopFollowing()
+	leave := t.joinDaemons()
+	defer leave()
 	if holder, ok := t.driver.Driver.(driver.NetworkHolder); ok {
 		release := holder.HoldNetwork(t.id)
 		defer func() { t.warnIf(release(), "cannot remove a task's network") }()

@@ -33,6 +33,7 @@ func (t *Task) newJob(c *container) (*driver.Job, error) {
 		Marker:     c.marker,
 		Container:  c.Name,
 		Shared:     len(t.containers) > 1,
+		Network:    t.network,
 		Binds:      binds,
 		ReportWait: func(message string) { t.reportWait(c, c.about(message)) },
 		Note:       func(note string) { t.addNote(c.about(note)) },

@@ -41,6 +41,7 @@ func (t *Task) awaitReadiness(alive context.Context, c *container, process drive
 	if networked, ok := process.(driver.Networked); ok {
 		address = cmp.Or(networked.Address(), address)
 	}
+	t.publish(address)
 	if probe := c.Task.Readiness; probe != nil {
 		prober, ok := process.(driver.Prober)
 		if probe.Exec != nil && !ok {
@@ -48,7 +49,7 @@ func (t *Task) awaitReadiness(alive context.Context, c *container, process drive
 			return
 		}
 		passed := probeUntilPassed(alive, probe, func(ctx context.Context) error {
-			err := probeOnce(ctx, probe, prober, address)
+			err := t.probeOnce(ctx, probe, prober, address)
 			if err != nil && alive.Err() == nil {
 				t.reportWait(c, c.about("waiting for the readiness probe: "+err.Error()))
 			}
@@ -95,14 +96,14 @@ func probeUntilPassed(ctx context.Context, probe *spec.Probe, attempt func(conte
 	}
 }
 
-func probeOnce(ctx context.Context, probe *spec.Probe, prober driver.Prober, address string) error {
+func (t *Task) probeOnce(ctx context.Context, probe *spec.Probe, prober driver.Prober, address string) error {
 	switch {
 	case probe.Exec != nil:
 		return prober.Probe(ctx, probe.Exec.Command)
 	case probe.HTTPGet != nil:
-		return probeHTTP(ctx, probe.HTTPGet, address)
+		return t.probeHTTP(ctx, probe.HTTPGet, address)
 	default:
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(cmp.Or(probe.TCPSocket.Host, address), probe.TCPSocket.Port.String()))
+		conn, err := t.dial(ctx, "tcp", net.JoinHostPort(cmp.Or(probe.TCPSocket.Host, address), probe.TCPSocket.Port.String()))
 		if err != nil {
 			return err
 		}
@@ -111,7 +112,7 @@ func probeOnce(ctx context.Context, probe *spec.Probe, prober driver.Prober, add
 }
 
 // probeHTTP, like Kubernetes, takes any certificate and uses no proxy. A redirect is a success.
-func probeHTTP(ctx context.Context, probe *spec.HTTPProbe, address string) error {
+func (t *Task) probeHTTP(ctx context.Context, probe *spec.HTTPProbe, address string) error {
 	host := net.JoinHostPort(cmp.Or(probe.Host, address), probe.Port.String())
 	target := strings.ToLower(cmp.Or(probe.Scheme, "http")) + "://" + host + "/" + strings.TrimPrefix(probe.Path, "/")
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
@@ -119,7 +120,7 @@ func probeHTTP(ctx context.Context, probe *spec.HTTPProbe, address string) error
 		return redact.URL(err)
 	}
 	setHeaders(request, probe.HTTPHeaders)
-	response, err := newTransport(true).RoundTrip(request)
+	response, err := t.newTransport(true).RoundTrip(request)
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/internal/redact"
+	"github.com/weirflow/weir/client/network"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -40,7 +41,7 @@ func (t *Task) sendRequest() (*structs.TaskEnd, error) {
 	timeout := cmp.Or(t.spec.Request.Timeout, requestTimeout)
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)
 	defer cancel()
-	response, body, err := roundTrip(ctx, t.spec, t.settings.Env)
+	response, body, err := t.roundTrip(ctx)
 	switch {
 	case err == nil:
 		return &structs.TaskEnd{ExitCode: new(0), Response: response, Result: string(body), ResultUncut: true}, nil
@@ -54,8 +55,8 @@ func (t *Task) sendRequest() (*structs.TaskEnd, error) {
 }
 
 // roundTrip reads one byte more of the body than a result may have, which lets the servers see that it is too large.
-func roundTrip(ctx context.Context, task *structs.Task, env []string) (*structs.HTTPResponse, []byte, error) {
-	given := task.Request
+func (t *Task) roundTrip(ctx context.Context) (*structs.HTTPResponse, []byte, error) {
+	given, env := t.spec.Request, t.settings.Env
 	request, err := http.NewRequestWithContext(ctx, given.Method, given.URL, bytes.NewReader(given.Body))
 	if err != nil {
 		return nil, nil, err
@@ -64,10 +65,12 @@ func roundTrip(ctx context.Context, task *structs.Task, env []string) (*structs.
 	either := func(name string) string {
 		return cmp.Or(driver.Getenv(env, name), driver.Getenv(env, strings.ToLower(name)))
 	}
-	proxy := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
-	transport := newTransport(given.SkipVerify)
+	// No proxy could reach a daemon with a network of its own.
+	direct := either("NO_PROXY") + "," + network.Range.String()
+	proxy := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: direct}).ProxyFunc()
+	transport := t.newTransport(given.SkipVerify)
 	transport.Proxy = func(request *http.Request) (*url.URL, error) { return proxy(request.URL) }
-	response, err := (&http.Client{Transport: transport, CheckRedirect: checkRedirect(task.Secrets)}).Do(request)
+	response, err := (&http.Client{Transport: transport, CheckRedirect: checkRedirect(t.spec.Secrets)}).Do(request)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -95,8 +98,9 @@ func checkRedirect(secrets []string) func(*http.Request, []*http.Request) error 
 }
 
 // newTransport keeps no connection open, because Go would send a request again on finding such a connection closed.
-func newTransport(skipVerify bool) *http.Transport {
+func (t *Task) newTransport(skipVerify bool) *http.Transport {
 	return &http.Transport{
+		DialContext:            t.dial,
 		DisableKeepAlives:      true,
 		ForceAttemptHTTP2:      true,
 		MaxResponseHeaderBytes: headerBytes,

@@ -69,6 +69,7 @@ func (r *Runner) New(allocation *structs.Allocation, settings *Settings) *Task {
 		finished: make(chan struct{}),
 		report:   structs.AllocationReport{ID: allocation.ID},
 	}
+	t.nearDaemon = len(allocation.Near) > 0
 	t.mayDecline = mayDecline(allocation, settings)
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.saveCtx, t.cancelSave = context.WithCancel(context.Background())

@@ -18,6 +18,7 @@ import (
 	"github.com/weirflow/weir/client/internal/panics"
 	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/client/logs"
+	"github.com/weirflow/weir/client/network"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -40,6 +41,9 @@ type Task struct {
 	// containers has the task's own first, if it has one. main is nil for a set that has no member of that name.
 	containers []*container
 	main       *container
+	// nearDaemon is set if the task was given the address of a daemon on this node. network is then set if it runs the host's programs, and needs one to get there.
+	nearDaemon bool
+	network    *network.Network
 	// resumed is set if an earlier supervisor started the task.
 	resumed *ledger.Resumption
 	// mayDecline and admission belong to awaitMemory.

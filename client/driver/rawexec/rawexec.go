@@ -161,7 +161,7 @@ func (s *sandbox) start(job *driver.Job, stdio driver.Stdio) (*process.Tree, err
 	start := func() (*process.Tree, error) {
 		return driver.StartProgram(s.driver.reaper, job, s.places, s.rights.Privileges, stdio)
 	}
-	if s.rights.Restricts() {
+	if s.rights.Restricts() || job.Network != nil {
 		return process.OnDisposableThread(start)
 	}
 	return start()

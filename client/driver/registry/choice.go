@@ -52,13 +52,15 @@ type Choice struct {
 	Names        []string
 	Images, Host driver.Instance
 	Abilities    structs.Abilities
+	// Networks reaches the tasks that the supervisor gave a network of their own.
+	Networks *network.Node
 	// Fallback says why the best driver for host programs does not work, if another stands in for it and none runs images.
 	Fallback string
 }
 
 // Choose makes the drivers that an agent asks for. It fails if one that was asked for by name does not work.
 func (p *Pool) Choose(request Request) (*Choice, error) {
-	c := &Choice{Names: request.Names, Abilities: structs.Features}
+	c := &Choice{Names: request.Names, Abilities: structs.Features, Networks: p.networks}
 	named := len(request.Names) > 0
 	for _, kind := range candidates(p.kinds, request.Names, structs.HostPrograms) {
 		host, err := p.get(context.Background(), kind, request)
