@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirflow/weir/client/artifact/held"
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -153,9 +154,9 @@ func (m *Mover) sync() error {
 	if !m.Durable {
 		return nil
 	}
-	err := ignoreMissing(syncAll(m.Dir.Moves()))
+	err := ignoreMissing(disk.SyncAll(m.Dir.Moves()))
 	for _, a := range folderAreas {
-		err = cmp.Or(err, ignoreMissing(syncAll(m.folder(a))))
+		err = cmp.Or(err, ignoreMissing(disk.SyncAll(m.folder(a))))
 	}
 	return err
 }

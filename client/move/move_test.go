@@ -25,6 +25,7 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/inventory"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -376,7 +377,7 @@ func BenchmarkMove(b *testing.B) {
 				p.end(id, false)
 				began, to := time.Now(), b.TempDir()
 				must(b, exec.Command("cp", "-a", p.from.Dir.Root, to).Run())
-				must(b, syncAll(to))
+				must(b, disk.SyncAll(to))
 				copying += time.Since(began)
 				b.StartTimer()
 			}
