@@ -18,7 +18,7 @@ type Budget = budget.Budget
 var Unbounded = Budget{Bytes: math.MaxInt64}
 
 // FormatBytes spells a size as the flag takes it.
-func FormatBytes(n int64) string { return structs.FormatAmount(structs.ResourceMemory, n) }
+func FormatBytes(n int64) string { return budget.Format(n) }
 
 func (v *Inventory) configured() (int64, error) {
 	space, err := disk.SpaceOf(v.dir.Root)

@@ -43,13 +43,16 @@ func (b *Budget) Type() string { return "size" }
 func (b *Budget) String() string {
 	switch {
 	case b.Bytes > 0:
-		return structs.FormatAmount(structs.ResourceMemory, b.Bytes)
+		return Format(b.Bytes)
 	case b.Percent > 0:
 		return fmt.Sprint(b.Percent, "%")
 	default:
 		return fmt.Sprint(defaultPercent, "%")
 	}
 }
+
+// Format spells a size as the flag takes it.
+func Format(n int64) string { return structs.FormatAmount(structs.ResourceMemory, n) }
 
 // Of returns the budget in bytes on a file system. Free space plays no part, or one task's scratch files could evict another namespace's data.
 func (b *Budget) Of(space disk.Space) int64 {
