@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -72,11 +71,11 @@ func (n *Node) serve(ns *namespace) {
 	var g *gateway
 	for {
 		size, err := ns.packets.Read(buffer[:])
-		if errors.Is(err, os.ErrClosed) {
-			return
+		if errors.As(err, new(syscall.Errno)) {
+			continue // The kernel reports a frame that it had to drop, or a link that went down, once.
 		}
 		if err != nil {
-			continue // The kernel reports a frame that it had to drop, or a link that went down, once.
+			return
 		}
 		if g == nil {
 			g = n.newGateway(ctx, ns)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -96,10 +97,14 @@ func TestStreamsArriveWholeAndHalfClose(t *testing.T) {
 		far := got(listener.Accept())(t).(*net.TCPConn)
 		check(t, far.CloseWrite())
 		got(io.ReadAll(conn))(t)
-		got(io.WriteString(conn, "late"))(t)
-		conn.Close()
-		if late := got(io.ReadAll(far))(t); string(late) != "late" {
-			t.Errorf("got %q", late)
+		go func() {
+			defer conn.Close()
+			_, _ = conn.Write(slices.Concat(sent, sent)) // The reader notices.
+		}()
+		// Small reads keep every buffer on the way full until the connection has ended.
+		late, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{far}, make([]byte, 128))
+		if err != nil || int(late) != 2*len(sent) {
+			t.Errorf("got %d of %d bytes: %v", late, 2*len(sent), err)
 		}
 	})
 }
