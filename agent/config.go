@@ -59,6 +59,8 @@ type Config struct {
 	DiskBudget client.DiskBudget
 	// KeepBudget bounds its claims, and the artifacts that it keeps under a key.
 	KeepBudget client.KeepBudget
+	// Images is for the oci driver. Dev turns DockerLogins on unless it is set, and without DataDir keeps images in the user's cache folder.
+	Images client.ImageConfig
 	// IgnoreImages lets exec and raw_exec take tasks that name an image. Dev implies it if Drivers names only those.
 	IgnoreImages bool
 	// AllowHostPaths, AllowPrivileged and AllowHostNetwork say what tasks may ask of the node. TaskAddress is where other tasks reach its daemons.
@@ -97,7 +99,7 @@ func (c Config) complete() (_ Config, err error) {
 	c.DisconnectAfter = cmp.Or(c.DisconnectAfter, DefaultDisconnectAfter)
 	c.LostAfter = cmp.Or(c.LostAfter, DefaultLostAfter)
 	c.DeadServerAfter = cmp.Or(c.DeadServerAfter, DefaultDeadServerAfter)
-	if err := cmp.Or(c.checkRoles(), c.checkAmounts()); err != nil {
+	if err := cmp.Or(c.checkRoles(), c.checkAmounts(), c.Images.Check()); err != nil {
 		return c, err
 	}
 	if c.Dev {
@@ -147,6 +149,8 @@ func (c *Config) checkRoles() error {
 		return errors.New("-keep-budget bounds a node's claims and keyed artifacts; add -client to run tasks here")
 	case c.DiskBudget != client.DiskBudget{} && !c.Client && !c.Dev:
 		return errors.New("-disk-budget bounds what a node keeps of its tasks; add -client to run tasks here")
+	case !c.Images.IsDefault() && !c.Client && !c.Dev:
+		return errors.New("-image-cache, -image-budget, -registry-mirror, -registry-ca and -allow-docker-logins describe a node; add -client to run tasks here")
 	case c.IgnoreImages && !c.Client && !c.Dev:
 		return errors.New("-ignore-images describes a node; add -client to run tasks here")
 	case c.IgnoreImages && len(c.Drivers) > 0 && !registry.Runs(c.Drivers).Has(structs.HostPrograms):

@@ -23,6 +23,7 @@ func (a *Agent) startClient() (err error) {
 		AllowHostPaths: a.config.AllowHostPaths, AllowPrivileged: a.config.AllowPrivileged, AllowHostNetwork: a.config.AllowHostNetwork, Address: a.config.TaskAddress,
 		AllowStubs: a.config.Local != nil, Local: a.config.Local != nil,
 		IgnoreImages: a.config.IgnoreImages, Version: a.config.Version, DiskBudget: a.config.DiskBudget, KeepBudget: a.config.KeepBudget,
+		Images: a.config.imageConfig(),
 	}
 	if a.config.Local != nil {
 		c.DiskBudget = client.NoDiskBudget // `weir run` saves its results only once the workflow has finished.
@@ -49,12 +50,35 @@ func (a *Agent) startClient() (err error) {
 	if a.client, err = client.Start(c); err != nil {
 		return err
 	}
+	if unused := a.UnusedImageFlags(); unused != "" {
+		c.Logger.Warn(unused)
+	}
 	if a.server != nil {
 		a.server.Nodes().Connect(c.ID, a.client.Methods())
 	} else {
 		a.remote.Start(a.client.Methods())
 	}
 	return nil
+}
+
+// imageConfig adds the defaults of Dev, whose user is the operator. Its images outlast an agent that keeps nothing else.
+func (c Config) imageConfig() client.ImageConfig {
+	images := c.Images
+	if images.DockerLogins == nil {
+		images.DockerLogins = &c.Dev
+	}
+	if cache, err := os.UserCacheDir(); err == nil && c.DataDir == "" && images.Dir == "" {
+		images.Dir = filepath.Join(cache, "weir", "images")
+	}
+	return images
+}
+
+// UnusedImageFlags returns a warning if the node has settings for images that its drivers do not use, and otherwise "".
+func (a *Agent) UnusedImageFlags() string {
+	if a.config.Images.IsDefault() || a.client.KeepsImages() {
+		return ""
+	}
+	return "the flags for the cache of images and for registries have no effect, since only `-driver oci` uses them"
 }
 
 // newRemote returns a client's connection to the servers. It saves their addresses in the data folder,

@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"sync/atomic"
 )
 
 const backupPath = "/v1/operator/snapshot"
@@ -78,75 +76,10 @@ type RestoreResult struct {
 // RestoreFrom replaces the whole state by that of the backup in r, and pauses scheduling. A cluster that is in use keeps its own tokens.
 // New servers get the backup's, if it has any. An upload that breaks off starts again only if r can seek and read at an offset, as a file can.
 func (c *Client) RestoreFrom(ctx context.Context, r io.Reader, options WriteOptions) (*RestoreResult, error) {
-	u := newUpload(r)
-	result, err := writeRequest[*RestoreResult](ctx, c, request{method: http.MethodPut, path: backupPath, upload: u, long: true}, options)
-	if failure := u.failure.Load(); err != nil && failure != nil {
-		return nil, *failure
-	}
-	return result, err
+	return sendUpload[*RestoreResult](ctx, c, request{method: http.MethodPut, path: backupPath, upload: newUpload(r, "application/gzip")}, options)
 }
 
 // Restore is RestoreFrom for a backup in memory.
 func (c *Client) Restore(ctx context.Context, backup []byte, options WriteOptions) (*RestoreResult, error) {
 	return c.RestoreFrom(ctx, bytes.NewReader(backup), options)
-}
-
-// upload is a request's body that is read while it is sent.
-type upload struct {
-	// Each try reads a section of its own if there is one, and else they share stream.
-	section *io.SectionReader
-	stream  io.Reader
-	// owner is the try that has begun to read stream. Only that one may, since net/http may still read after a try has ended.
-	owner atomic.Pointer[uploadTry]
-	// failure is the error of reading, if there was one.
-	failure atomic.Pointer[error]
-}
-
-func newUpload(r io.Reader) *upload {
-	if file, ok := r.(interface {
-		io.Seeker
-		io.ReaderAt
-	}); ok {
-		// A pipe has these methods too, but they fail.
-		start, startErr := file.Seek(0, io.SeekCurrent)
-		end, endErr := file.Seek(0, io.SeekEnd)
-		if startErr == nil && endErr == nil {
-			return &upload{section: io.NewSectionReader(file, start, end-start)}
-		}
-	}
-	return &upload{stream: r}
-}
-
-// attach makes the upload the body of one try. It is sent only once the agent asks for it, so a refusal leaves a stream unread.
-func (u *upload) attach(req *http.Request) {
-	try := &uploadTry{upload: u, from: u.stream}
-	req.Body, req.GetBody, req.ContentLength = io.NopCloser(try), nil, -1
-	if u.section != nil {
-		try.from, req.ContentLength = io.NewSectionReader(u.section, 0, u.section.Size()), u.section.Size()
-	}
-	req.Header = req.Header.Clone()
-	req.Header.Set("Content-Type", "application/gzip")
-	req.Header.Set("Expect", "100-continue")
-}
-
-// spent reports whether the upload cannot be sent again. u may be nil.
-func (u *upload) spent() bool { return u != nil && (u.owner.Load() != nil || u.failure.Load() != nil) }
-
-type uploadTry struct {
-	*upload
-	from io.Reader
-}
-
-func (t *uploadTry) Read(p []byte) (int, error) {
-	if t.section == nil {
-		t.owner.CompareAndSwap(nil, t)
-		if t.owner.Load() != t {
-			return 0, errors.New("another try has read a part of the backup")
-		}
-	}
-	n, err := t.from.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		t.failure.Store(&err)
-	}
-	return n, err
 }

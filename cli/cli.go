@@ -93,7 +93,7 @@ func (a *app) root() *cobra.Command {
 	section("Other objects",
 		a.applyCommand(), a.templateCommand(), a.clusterTemplateCommand(), a.cronCommand(), a.claimCommand(), a.artifactCommand(),
 		a.configMapCommand(), a.secretCommand(), a.lockCommand(), a.archiveCommand(), a.jobCommand())
-	section("The cluster", a.nodeCommand(), a.serverCommand(), a.aclCommand(), a.systemCommand(), a.operatorCommand())
+	section("The cluster", a.nodeCommand(), a.imageCommand(), a.serverCommand(), a.aclCommand(), a.systemCommand(), a.operatorCommand())
 	root.AddCommand(a.versionCommand())
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})

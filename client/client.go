@@ -99,6 +99,7 @@ func Start(config Config) (*Client, error) {
 	transport.ClientArtifact.Handle(&c.methods, store.Read)
 	transport.ClientLogs.Handle(&c.methods, c.readLogs)
 	transport.ClientDisk.Handle(&c.methods, c.serveDiskUsage)
+	transport.ClientImages.Handle(&c.methods, c.orderImages)
 	c.flushed = make(chan struct{}, 1)
 	c.mover = move.Start(move.Config{
 		Node: c.node.ID, Dir: datadir.Slot{Root: options.Dir}, Durable: !config.Ephemeral, Inventory: c.inventory,

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/inventory"
 	"github.com/weirflow/weir/client/machine"
@@ -80,6 +81,7 @@ type Config struct {
 	Resources  structs.Resources
 	DiskBudget DiskBudget
 	KeepBudget KeepBudget
+	Images     ImageConfig
 	Servers    transport.Caller
 	Logger     hclog.Logger
 }
@@ -127,8 +129,12 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 			hidden = append(hidden, absolute(path))
 		}
 	}
+	images := c.Images.settings(c.DataDir, absolute)
+	if !driver.WithinAny(images.Dir, hidden) {
+		hidden = append(hidden, images.Dir)
+	}
 	if slices.Contains(hidden, "/") {
-		failure = errors.New("the root folder cannot be hidden from tasks, so it cannot be the data folder either")
+		failure = errors.New("the root folder cannot be hidden from tasks, so it cannot be the data folder or the cache of images either")
 	}
 	slices.Sort(hidden)
 	options := supervisor.Options{Dir: absolute(c.DataDir), Ephemeral: c.Ephemeral, EphemeralRoot: absolute(c.EphemeralRoot), Hello: proto.Hello{
@@ -137,6 +143,7 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 		Drivers:      c.Drivers,
 		Local:        c.Local,
 		IgnoreImages: c.IgnoreImages,
+		Images:       images,
 		Hidden:       slices.Compact(hidden),
 		Consent:      proto.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged, HostNetwork: c.AllowHostNetwork, Stubs: c.AllowStubs},
 		Address:      cmp.Or(c.Address, "127.0.0.1"),

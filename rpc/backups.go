@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -38,7 +39,12 @@ func (e *endpoints) streamBackup(ctx context.Context, r *msg.BackupRequest) (*ms
 }
 
 func (e *endpoints) streamRestore(ctx context.Context, r *msg.StreamRestoreRequest) (*msg.RestoreReply, error) {
-	return e.restoreFrom(ctx, r.RequestID, &partReader{stream: e.guardTransfer(ctx, r.Stream)})
+	guarded := e.guardTransfer(ctx, r.Stream)
+	bounded := func(wanted msg.Part) (msg.Part, error) {
+		part, err := guarded.Exchange(wanted)
+		return part, cmp.Or(err, checkBackupSize(wanted.Offset+int64(len(part.Data))))
+	}
+	return e.restoreFrom(ctx, r.RequestID, &msg.PartReader{Stream: msg.Stream{Exchange: bounded}})
 }
 
 func (e *endpoints) restoreFrom(ctx context.Context, requestID string, backup io.Reader) (*msg.RestoreReply, error) {
@@ -110,33 +116,6 @@ func (w *partWriter) Write(data []byte) (int, error) {
 	}
 	w.next.Data = append(w.next.Data, data...)
 	return len(data), nil
-}
-
-// partReader asks the caller for one part after another.
-type partReader struct {
-	stream msg.Stream
-	offset int64
-	unread []byte
-}
-
-func (r *partReader) Read(p []byte) (int, error) {
-	if len(r.unread) == 0 {
-		part, err := r.stream.Exchange(msg.Part{Offset: r.offset})
-		if err != nil {
-			return 0, err
-		}
-		if len(part.Data) == 0 {
-			return 0, io.EOF
-		}
-		r.offset += int64(len(part.Data))
-		if err := checkBackupSize(r.offset); err != nil {
-			return 0, err
-		}
-		r.unread = part.Data
-	}
-	n := copy(p, r.unread)
-	r.unread = r.unread[n:]
-	return n, nil
 }
 
 // backup serves agents of the first release, which take a backup only in one message.

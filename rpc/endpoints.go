@@ -114,6 +114,7 @@ func NewMux(c Config) *transport.Mux {
 	e.serveLocks()
 	e.serveNodes()
 	e.serveDisks()
+	e.serveImages()
 	e.serveCluster()
 	e.serveBackups()
 	e.serveTokens()

@@ -23,13 +23,15 @@ const (
 	MoveFiles
 	// OwnNetworks gives each task that runs in its images a network of its own. No task needs it.
 	OwnNetworks
+	// ImageCache keeps images in a cache of the node's own, which `weir image` acts on. No task needs it.
+	ImageCache
 )
 
 const (
 	// AllAbilities are those that this version knows.
 	AllAbilities Abilities = 1<<len(abilities) - 1
 	// Features are those that every node of this version has, whatever its drivers.
-	Features = AllAbilities &^ (HostPrograms | Images | IgnoreImages | AnyImage | OwnNetworks)
+	Features = AllAbilities &^ (HostPrograms | Images | IgnoreImages | AnyImage | OwnNetworks | ImageCache)
 )
 
 // abilities lists, in the order of the bits, each ability's name and what `weir why` says of a task that waits for it.
@@ -43,6 +45,7 @@ var abilities = [...]struct{ name, wanted string }{
 	{"argument-files", "the task has an argument above 128 KiB, so it needs a node that has been upgraded to pass that as a file"},
 	{"move-files", "a drain moves files only between nodes that have been upgraded"},
 	{"own-networks", "the task needs a node that gives it a network of its own"},
+	{"image-cache", "only a node with -driver oci keeps images of its own"},
 }
 
 func (a Abilities) Has(wanted Abilities) bool { return a&wanted == wanted }

@@ -50,3 +50,12 @@ func (n *Node) RemoveImage(image ImageKey) {
 		n.Images = slices.Concat(n.Images[:i], n.Images[i+1:])
 	}
 }
+
+// DockerConfig returns the logins in the data of an imagePullSecret, as in Docker's config.json.
+func DockerConfig(data map[string]string) (config string, found bool) {
+	if config, found = data[".dockerconfigjson"]; found {
+		return config, true
+	}
+	config, found = data[".dockercfg"]
+	return `{"auths":` + config + "}", found
+}

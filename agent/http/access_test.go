@@ -38,6 +38,7 @@ var ranks = []string{nobody, stranger, reader, submitter, admin, operator}
 // leastHolder is the least trusted caller that each kind of access admits.
 var leastHolder = map[Access]string{
 	NeedsNothing: nobody, NeedsAnyRead: stranger, NeedsRead: reader, NeedsSubmit: submitter, NeedsAdmin: admin, NeedsOperator: operator, NeedsMetrics: scraper,
+	NeedsReadAll: watcher,
 }
 
 // bodies are those that a route must get before it looks at rights.
@@ -90,6 +91,9 @@ func TestEveryRouteHasARule(t *testing.T) {
 			allowed := rank >= slices.Index(ranks, needed)
 			if needed == scraper {
 				allowed = holder == scraper || holder == watcher || holder == operator
+			}
+			if needed == watcher {
+				allowed = holder == watcher || holder == operator
 			}
 			want := http.StatusForbidden
 			if rank == 0 && holder != scraper {

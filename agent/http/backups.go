@@ -18,7 +18,7 @@ import (
 const backupMedia = "application/gzip"
 
 var (
-	errCutOff = msg.Errorf(msg.CodeUnavailable, "the transfer of the backup was cut off, as by a change of leader, and nothing was changed")
+	errCutOff = msg.Errorf(msg.CodeUnavailable, "the transfer was cut off, as by a change of leader, and nothing was changed")
 	// errUnwanted ends a download that nobody reads.
 	errUnwanted = errors.New("the caller wants no more")
 )

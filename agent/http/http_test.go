@@ -92,7 +92,7 @@ func (r Route) line(name string) string {
 // neededInTheManual is how the manual's tables of routes word each kind of access.
 var neededInTheManual = map[Access]string{
 	NeedsNothing: "nothing", NeedsAnyRead: "any", NeedsRead: "read", NeedsSubmit: "submit", NeedsAdmin: "admin",
-	NeedsOperator: "admin on `*`", NeedsMetrics: "metrics on `*`",
+	NeedsOperator: "admin on `*`", NeedsMetrics: "metrics on `*`", NeedsReadAll: "read on `*`",
 }
 
 // `make generate` adds a row for a new route, below that of the route declared before it. The row may then be reworded freely.

@@ -24,7 +24,7 @@ var Sections = []Section{
 	{"Nomad jobs", "The job's name.", jobRoutes},
 	{"Objects", "The object's name.", objectRoutes},
 	{"Keyed artifacts", "The artifact's key. Its slashes may be escaped or not.", keyRoutes},
-	{"Nodes", "The node's name, its ID or the beginning of that.", nodeRoutes},
+	{"Nodes", "The node's name, its ID or the beginning of that.", slices.Concat(nodeRoutes, imageRoutes)},
 	{"Operator", "The server's name, ID or RPC address.", operatorRoutes},
 	{"Tokens", "The token's name.", tokenRoutes},
 }
@@ -64,6 +64,7 @@ const (
 	NeedsRead     Access = "the right `read` in the namespace"
 	NeedsSubmit   Access = "the right `submit` in the namespace"
 	NeedsAdmin    Access = "the right `admin` in the namespace"
+	NeedsReadAll  Access = "the right `read` on `*`"
 	NeedsOperator Access = "the right `admin` on `*`"
 	NeedsMetrics  Access = "the right `metrics` on `*`"
 )

@@ -21,6 +21,7 @@ declare namespace Api {
   type Fault = { column?: number; file?: string; line?: number; message: string };
   type Graph = { boxes: Box[]; edges: Edge[]; height: number; width: number };
   type HealthReply = { nodeProblems?: NodeProblem[]; status: string };
+  type Image = { bytes: number; digest: string; id: string; inUse?: boolean; loaded?: boolean; name: string; private?: boolean; usedAt?: string };
   type Inputs = { artifacts?: Artifact[]; parameters?: Parameter[] };
   type KeyedArtifact = { bytes: number; key: string; namespace: string; node?: string; nodeId?: string };
   type LintResult = { warnings: Fault[] };
@@ -36,6 +37,7 @@ declare namespace Api {
   type Node = { abilities?: string[]; capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; move?: Move; name: string; problems?: NodeProblem[]; reserved?: Record<string, number>; since?: string; status: string; supervisors?: Supervisor[]; taints?: Taint[]; tasks: number; version?: string; warnings?: Fault[] };
   type NodeDisk = { artifacts: DiskUse; budgetBytes: number; claimBytes: number; keepBudgetBytes: number; keyedBytes: number; logs: DiskUse };
   type NodeFlag = { hooked?: boolean; retried?: boolean };
+  type NodeImages = { budgetBytes: number; bytes: number; images: Image[] };
   type NodeProblem = { cause: string; disables?: string[]; part: string; remedy: string; since?: string };
   type NodeStatus = { boundaryID?: string; children?: string[]; daemoned?: boolean; displayName: string; finishedAt?: string; hostNodeName?: string; id: string; inputs?: Inputs; memoizationStatus?: MemoizationStatus; message?: string; name: string; nodeFlag?: NodeFlag; note?: string; outboundNodes?: string[]; outputs?: Outputs; phase: Phase; podIP?: string; progress?: string; startedAt?: string; synchronizationStatus?: NodeSynchronization; templateName?: string; templateRef?: TemplateRef; templateScope?: string; type: string };
   type NodeSynchronization = { waiting: string };
@@ -48,6 +50,9 @@ declare namespace Api {
   type ParameterChange = { from?: string; name: string; to: string };
   type Phase = "Pending" | "Running" | "Succeeded" | "Failed" | "Error" | "Skipped" | "Omitted";
   type Point = { x: number; y: number };
+  type PruneOptions = { all?: boolean; names?: string[] };
+  type PullOptions = { image: string; secrets?: string[] };
+  type PullProgress = { progress: string };
   type RestoreResult = { index: number };
   type ResubmitOptions = { memoized?: boolean; parameters?: Parameter[] };
   type ResumeOptions = { nodeFieldSelector?: string; suspensionOnly?: boolean };

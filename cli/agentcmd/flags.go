@@ -31,6 +31,8 @@ func AddFlags(cmd *cobra.Command, logLevel, labelFlag string) *Flags {
 	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: docker, exec (only on Linux) or raw_exec (repeatable; default the best that works here, but -client needs it)")
 	flags.IntVar(&f.config.MaxTasks, "max-tasks", 0, "run at most `N` tasks at once (default 128)")
 	addNodeFlags(flags, &f.config, labelFlag)
+	AddCacheFlags(flags, &f.config.Images, "under the oci driver, ")
+	AddRegistryFlags(flags, &f.config.Images, "under the oci driver, ")
 	flags.StringVar(&f.logLevel, "log-level", logLevel, "the agent's log `LEVEL`: trace, debug, info, warn, error or off")
 	return f
 }

@@ -108,6 +108,8 @@ func ForArgument(env *command.Env, cmd *cobra.Command, word string) cobra.Comple
 		return fromCluster(env, artifactKeys)
 	case "NODE":
 		return fromCluster(env, nodeNames)
+	case "IMAGE":
+		return fromCluster(env, imageNames)
 	case "SERVER":
 		return fromCluster(env, serverNames)
 	case "NAME":
@@ -117,7 +119,7 @@ func ForArgument(env *command.Env, cmd *cobra.Command, word string) cobra.Comple
 		return cobra.NoFileCompletions
 	case "FILE", "FILE|FOLDER":
 		switch {
-		case cmd.Parent().Name() == "snapshot":
+		case cmd.Parent().Name() == "snapshot", cmd.Parent().Name() == "image":
 			return anyFile()
 		case cmd.Name() == "lint":
 			return anyFile(append([]string{"hcl"}, manifestExtensions...)...)
@@ -164,6 +166,8 @@ func forFlag(env *command.Env, flag *pflag.Flag) cobra.CompletionFunc {
 		return fromCluster(env, workflowNames)
 	case "NODE":
 		return fromCluster(env, nodeNames)
+	case "SECRET":
+		return fromCluster(env, namesIn("secret"))
 	case "SOURCE":
 		return templateOrKindAndName(env)
 	case "FILE":

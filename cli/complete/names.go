@@ -239,3 +239,26 @@ func namespaceNames(ctx context.Context, p prompt, yield func(name, about string
 		}
 	}
 }
+
+// imageNames yields the images of one node after another, until the time is up.
+func imageNames(ctx context.Context, p prompt, yield func(name, about string) bool) {
+	if isLocal, _ := p.cmd.Flags().GetBool("local"); isLocal {
+		return
+	}
+	chosen, _ := p.cmd.Flags().GetStringSlice("node")
+	nodes, _, _ := p.client.Nodes(ctx, api.ListOptions{Query: anyServer})
+	for _, node := range nodes {
+		if !slices.Contains(node.Abilities, api.AbilityImageCache) || (len(chosen) > 0 && !slices.Contains(chosen, node.Name)) {
+			continue
+		}
+		cache, err := p.client.Images(ctx, node.ID)
+		if err != nil {
+			continue
+		}
+		for _, image := range cache.Images {
+			if !yield(image.Name, "") {
+				return
+			}
+		}
+	}
+}

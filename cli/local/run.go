@@ -108,6 +108,9 @@ func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.
 			r.Warnf("%v", failure)
 		}
 	}()
+	if unused := running.UnusedImageFlags(); unused != "" {
+		r.Warnf("%s", unused)
+	}
 	r.watcher.ClockAhead = running.Ahead
 	r.watcher.ShellVariables = "WEIR_ADDR=http://" + running.HTTPAddr()
 	token, file := running.PrivateToken()

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/weirflow/weir/client/image"
 	"github.com/weirflow/weir/client/network"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
@@ -198,6 +199,9 @@ type Kind struct {
 // UsesEngine reports whether a container engine starts the task's processes.
 func (k Kind) UsesEngine() bool { return k.FindEngine != nil }
 
+// KeepsImages reports whether the driver takes its images from the node's own cache.
+func (k Kind) KeepsImages() bool { return k.Runs == structs.Images && !k.UsesEngine() }
+
 // Setup is what a supervisor gives to a new driver.
 type Setup struct {
 	// Owner names the supervisor to an engine that others may use too. It stays the same across restarts.
@@ -206,6 +210,8 @@ type Setup struct {
 	// TasksDir is shared by all drivers, and emptied when a supervisor starts. Dir is this driver's alone, and may not exist yet.
 	TasksDir, Dir string
 	Reaper        *process.Reaper
+	// Images is for a Kind that KeepsImages. It is configured only once New has returned.
+	Images *image.Store
 	// Networks gives tasks network namespaces of their own. All drivers share it.
 	Networks *network.Node
 }

@@ -77,7 +77,7 @@ func (s *supervisor) accept(listener *net.UnixListener) {
 	}
 }
 
-// serve answers one connection, which is either a request for a log or a new agent.
+// serve answers one connection, which is a request for a log, an order about images or a new agent.
 func (s *supervisor) serve(w *socket.Wire) {
 	var hello proto.Hello
 	if err := w.Receive(&hello); err != nil {
@@ -90,6 +90,9 @@ func (s *supervisor) serve(w *socket.Wire) {
 	case hello.Version != proto.Version:
 		err = fmt.Errorf("the supervisor of this node's running tasks (process %d) speaks protocol %d, not %d: "+
 			"wait for the tasks to end, or end them by sending it SIGTERM", os.Getpid(), proto.Version, hello.Version)
+	case hello.ImageOrder != nil:
+		s.serveImages(w, hello.ImageOrder)
+		return
 	case hello.Logs != nil:
 		answer.Logs, err = s.serveLogs(w, hello.Logs, hello.Finished)
 		s.mu.Lock()
@@ -121,7 +124,7 @@ func (s *supervisor) attach(w *socket.Wire, hello *proto.Hello) (*session, error
 	}
 	defer s.endWork()
 	drivers, err := s.drivers.Choose(registry.Request{
-		Node: hello.Node, Env: hello.Env, Names: hello.Drivers, NoFallback: hello.NeedsExec, IgnoreImages: hello.IgnoreImages,
+		Node: hello.Node, Env: hello.Env, Names: hello.Drivers, NoFallback: hello.NeedsExec, IgnoreImages: hello.IgnoreImages, Images: hello.Images,
 	})
 	if err != nil {
 		return nil, err

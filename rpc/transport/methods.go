@@ -87,6 +87,14 @@ const (
 	OperatorTransfer   Method[msg.TransferRequest, msg.Member]          = "Operator.Transfer"
 )
 
+// A node's images.
+const (
+	ImageList  Method[msg.ImagesRequest, msg.ImagesReply] = "Image.List"
+	ImagePull  Method[msg.PullRequest, msg.ImagesReply]   = "Image.Pull"
+	ImageLoad  Method[msg.LoadRequest, msg.ImagesReply]   = "Image.Load"
+	ImagePrune Method[msg.PruneRequest, msg.ImagesReply]  = "Image.Prune"
+)
+
 // Backups. Agents of the first release know only the last two, which carry a backup in one message.
 const (
 	OperatorStreamBackup  Method[msg.BackupRequest, msg.Part]                = "Operator.StreamBackup"
@@ -122,6 +130,8 @@ const (
 	ServerLogs Method[msg.LogsRequest, msg.LogsReply] = "Server.Logs"
 	// ServerArtifact reads an artifact from a node that is connected to that server.
 	ServerArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Server.Artifact"
+	// ServerImages passes an order on to a node that is connected to that server.
+	ServerImages Method[msg.ImageOrder, msg.ImagesReply] = "Server.Images"
 	// ServerMove reads the files of a drained node that is connected to that server.
 	ServerMove Method[msg.MoveRequest, msg.MoveReply] = "Server.Move"
 )
@@ -132,6 +142,8 @@ const (
 	ClientDisk Method[msg.DiskRequest, msg.DiskUsage] = "Client.Disk"
 	// ClientArtifact reads an artifact that the node holds, or one in a repository.
 	ClientArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Client.Artifact"
+	// ClientImages lists or changes the images that the node keeps.
+	ClientImages Method[msg.ImageOrder, msg.ImagesReply] = "Client.Images"
 	// ClientMove reads the files of a drained node.
 	ClientMove Method[msg.MoveRequest, msg.MoveReply] = "Client.Move"
 )

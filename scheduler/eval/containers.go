@@ -194,10 +194,8 @@ func (f *fields) imagePull(c container) *structs.Pull {
 		if isOptionalAndAbsent(err, true) {
 			continue
 		}
-		if config, ok := secret.data[".dockerconfigjson"]; ok {
+		if config, ok := structs.DockerConfig(secret.data); ok {
 			pull.Configs = append(pull.Configs, config)
-		} else if config, ok := secret.data[".dockercfg"]; ok {
-			pull.Configs = append(pull.Configs, `{"auths":`+config+"}")
 		} else {
 			f.fail("imagePullSecrets", cmp.Or(err, fmt.Errorf("the Secret %s has no key .dockerconfigjson", secret.name)))
 		}

@@ -1,5 +1,7 @@
 package msg
 
+import "io"
+
 // Stream lets a call carry more bytes than fit in memory. A request becomes a Streamer by embedding it.
 //
 // While the call lasts, its handler calls Exchange, and the function that the caller has put there runs, however many agents
@@ -24,4 +26,27 @@ type Part struct {
 	Workflow *WorkflowDetail `codec:",omitempty"`
 	// QueryMeta is set in the parts of a query's answer.
 	QueryMeta
+}
+
+// PartReader is for a handler that gets bytes. It asks the caller for one part after another.
+type PartReader struct {
+	Stream
+	offset int64
+	unread []byte
+}
+
+func (r *PartReader) Read(p []byte) (int, error) {
+	if len(r.unread) == 0 {
+		part, err := r.Exchange(Part{Offset: r.offset})
+		if err != nil {
+			return 0, err
+		}
+		if len(part.Data) == 0 {
+			return 0, io.EOF
+		}
+		r.offset, r.unread = r.offset+int64(len(part.Data)), part.Data
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
 }

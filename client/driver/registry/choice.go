@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/rawexec"
+	"github.com/weirflow/weir/client/image"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/network"
 	"github.com/weirflow/weir/client/process"
@@ -22,6 +23,9 @@ const engineTimeout = time.Second
 
 // Pool holds the drivers that one supervisor has made. They outlast the agent that asked for them, as their tasks do.
 type Pool struct {
+	// Images is the node's cache. It works once an agent has chosen a driver that keeps images.
+	Images *image.Store
+
 	kinds    []driver.Kind
 	slot     datadir.Slot
 	reaper   *process.Reaper
@@ -34,7 +38,10 @@ type Pool struct {
 
 // NewPool returns a pool whose drivers keep their files in slot.
 func NewPool(slot datadir.Slot, reaper *process.Reaper) *Pool {
-	return &Pool{kinds: kinds, slot: slot, reaper: reaper, networks: network.NewNode(slot), made: map[[2]string]func() (driver.Driver, error){}}
+	return &Pool{
+		Images: image.NewStore(userns.Mapping(), reaper),
+		kinds:  kinds, slot: slot, reaper: reaper, networks: network.NewNode(slot), made: map[[2]string]func() (driver.Driver, error){},
+	}
 }
 
 // Request is what an agent asks for.
@@ -45,6 +52,7 @@ type Request struct {
 	Names        []string
 	NoFallback   bool
 	IgnoreImages bool
+	Images       image.Settings
 }
 
 // Choice is the drivers of one agent: one for images, one for host programs, or both.
@@ -99,6 +107,13 @@ func (p *Pool) Choose(request Request) (*Choice, error) {
 			return nil, fmt.Errorf("the %s driver does not work here: %w", kind.Name, err)
 		}
 	}
+	if c.Images.KeepsImages() {
+		request.Images.Env = request.Env
+		if err := p.Images.Configure(request.Images); err != nil {
+			return nil, err
+		}
+		c.Abilities |= structs.ImageCache
+	}
 	if !named {
 		c.Names = slices.DeleteFunc([]string{c.Images.Name, c.Host.Name}, func(name string) bool { return name == "" })
 	}
@@ -108,7 +123,7 @@ func (p *Pool) Choose(request Request) (*Choice, error) {
 // get returns a driver, and makes it if this is the first call for its kind and engine.
 func (p *Pool) get(ctx context.Context, kind driver.Kind, request Request) (_ driver.Instance, err error) {
 	// A driver removes its owner's containers that it does not know, so each slot must be an owner of its own.
-	setup := driver.Setup{Owner: string(request.Node) + p.slot.Suffix(), TasksDir: p.slot.Tasks(), Dir: p.slot.Driver(kind.Name), Reaper: p.reaper}
+	setup := driver.Setup{Owner: string(request.Node) + p.slot.Suffix(), TasksDir: p.slot.Tasks(), Dir: p.slot.Driver(kind.Name), Reaper: p.reaper, Images: p.Images}
 	setup.Networks = p.networks
 	if kind.UsesEngine() {
 		if setup.Engine, err = kind.FindEngine(ctx, func(name string) string { return driver.Getenv(request.Env, name) }); err != nil {

@@ -51,6 +51,9 @@ func (s Slot) Probe() string { return s.shared("probe") }
 // Moves has a list for each move of files that the node takes part in.
 func (s Slot) Moves() string { return s.shared("moves") }
 
+// Images is the cache of images, unless the agent names another folder.
+func (s Slot) Images() string { return s.shared("images") }
+
 // Artifacts is the folder of the artifacts that the node holds.
 func (s Slot) Artifacts() string { return s.shared("artifacts") }
 

@@ -7,6 +7,7 @@ package proto
 import (
 	"time"
 
+	"github.com/weirflow/weir/client/image"
 	"github.com/weirflow/weir/client/machine"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/structs"
@@ -32,6 +33,7 @@ type Hello struct {
 	Hidden    []string
 	Retention Retention
 	Consent   Consent
+	Images    image.Settings
 	// Address is where a daemon on the host's network is reached.
 	Address string
 	// Env is this agent's environment, which may differ from that of the agent that started the supervisor.
@@ -46,6 +48,8 @@ type Hello struct {
 	Logs *msg.LogsRequest
 	// Finished says that the log is complete, unless the supervisor runs its task.
 	Finished bool
+	// ImageOrder, if set, makes this a connection for that one order, which ImageNews answer.
+	ImageOrder *msg.ImageOrder
 }
 
 // Retention bounds the logs that a supervisor of the first release keeps. Later ones leave that to the agent.

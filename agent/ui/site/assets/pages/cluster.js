@@ -5,6 +5,7 @@ import { bytes, count, sentence } from "../lib/format.js";
 import { live, read } from "../lib/live.js";
 import { here, param, url } from "../lib/router.js";
 import { claimSection, keySection } from "../parts/claims.js";
+import { imageSection, imagesLink } from "../parts/images.js";
 import { code, empty, heading, loaded, ownLabels, problem, table, when } from "../parts/layout.js";
 import { badge, bar } from "../parts/status.js";
 
@@ -27,6 +28,7 @@ export function clusterPage() {
     h("h2.title", {}, "Nodes"),
     loaded(nodes, (items) => (items.length ? h("div.cards", {}, items.map(nodeCard)) : none)),
     nodes.next && h("div.row.pager", {}, h("a.button", { href: here({ after: nodes.next }) }, "More nodes")),
+    imageSection(nodes.data ?? []),
     claimSection(nodes.index),
     keySection(nodes.index),
   ];
@@ -87,6 +89,7 @@ function nodeCard(node) {
     meter("Tasks", node.tasks, node.maxTasks, count),
     meters,
     node.status === "ready" && diskMeter(node),
+    imagesLink(node),
     chips.length > 0 &&
       h(
         "p.chips",
