@@ -112,7 +112,8 @@ func (s *supervisor) recoverTasks(settings *task.Settings) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range abandoned {
-		if r.Resume != nil {
+		// Only the sweep may have made a container's folders removable.
+		if r.Resume != nil || registry.Lookup(r.Report.Driver).UsesEngine() {
 			s.warnIf(s.runner.RemoveFiles(r.Report.ID), "cannot remove old files")
 		}
 		s.endWithoutTask(r.Report, task.SupervisorDied)

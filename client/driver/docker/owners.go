@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,14 +13,18 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 	"github.com/moby/sys/user"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/docker/keeper"
+	"github.com/weirflow/weir/structs"
 )
 
 // The agent makes a container's files, and has to remove what the container makes, though each may be any user.
@@ -262,6 +267,44 @@ func (s *sandbox) unlockVolumes() (err error) {
 		}
 	}
 	return err
+}
+
+// unlockAbandoned does unlockVolumes for a container that a dead supervisor left. That cannot serve any more, as some of its mounts
+// are gone and others may have been swapped. So a new one, which never starts, mounts the outermost folders, which no task can replace.
+func (d *dockerDriver) unlockAbandoned(ctx context.Context, left container.Summary) (err error) {
+	if d.uid == 0 {
+		return nil
+	}
+	info, err := d.engineInfo(ctx)
+	if err != nil {
+		return err
+	}
+	s := d.newSandbox(info, &driver.Job{Task: &structs.Task{}, Note: func(string) {}}, randomSuffix())
+	defer func() { err = errors.Join(err, s.Close()) }() // This does the unlocking.
+	wanted := &settings{config: container.Config{Image: left.ImageID, Entrypoint: []string{keeper.Path}, Labels: s.labels()}}
+	wanted.config.Labels[markerLabel], wanted.config.Labels[folderLabel] = "", filepath.Base(s.folder)
+	for i, mounted := range left.Mounts {
+		bind := driver.Bind{Host: d.outermost(mounted.Source), Path: "/weir-" + strconv.Itoa(i)}
+		if mounted.RW && bind.Host != "" && len(s.lockedFolders(bind.Host, map[string]bool{})) > 0 {
+			s.job.Binds, wanted.host.Mounts = append(s.job.Binds, bind), append(wanted.host.Mounts, bindMount(bind))
+		}
+	}
+	if len(s.job.Binds) > 0 {
+		s.id, err = s.create("unlock", wanted)
+	}
+	return err
+}
+
+// outermost returns the task's or the claim's folder that a path lies in, or "" if the path is not the node's.
+func (d *dockerDriver) outermost(source string) string {
+	node := driver.RealPath(filepath.Dir(d.Dir))
+	for ; source != filepath.Dir(source); source = filepath.Dir(source) {
+		parent := filepath.Dir(source)
+		if filepath.Dir(parent) == node || parent == driver.SharedMemory() && strings.HasPrefix(source, driver.MemoryPrefix()) {
+			return source
+		}
+	}
+	return ""
 }
 
 // lockedFolders lists the folders at or below top that the agent may not empty. It adds them to tried, and skips those already there.

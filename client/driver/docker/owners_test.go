@@ -101,6 +101,26 @@ func TestAVolumeBelongsToRootAndAFolderToItsMaker(t *testing.T) {
 	}
 }
 
+func TestASweepOpensTheFoldersOfAbandonedContainers(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	job := n.shell("mkdir -p /work/a/b; chmod 700 /work/a /work/a/b; echo up; sleep 1000")
+	work := n.data + "/tasks/1.files/volume-0"
+	check(t, os.MkdirAll(work, 0o700))
+	check(t, os.Chmod(work, openMode))
+	job.Binds = []driver.Bind{{Host: work, Path: "/work"}}
+	gone := n.volume(job, "/gone")
+	n.start(job).await("up")
+	check(t, os.Remove(gone))
+
+	next := n.open(n.Setup)
+	next.uid = max(n.uid, 4321)
+	check(t, next.Sweep(t.Context(), func(string) bool { return false }))
+	if a, b := modeOf(work+"/a"), modeOf(work+"/a/b"); a != openMode || b != openMode {
+		t.Errorf("the folders are %v and %v", a, b)
+	}
+}
+
 // commit makes an image of a container, with a default user, for as long as the test runs.
 func (n *node) commit(id, user string) string {
 	name := "localhost/changed:" + randomSuffix()

@@ -127,7 +127,7 @@ func (d *dockerDriver) sweepContainers(ctx context.Context, keep func(marker str
 		inUse[id.String()] = true
 	}
 	d.mu.Unlock()
-	var holders []container.Summary
+	var holders, removed []container.Summary
 	for _, c := range all {
 		switch marker, isTask := c.Labels[markerLabel]; {
 		case !isTask:
@@ -136,8 +136,11 @@ func (d *dockerDriver) sweepContainers(ctx context.Context, keep func(marker str
 			inUse[c.Labels[allocationLabel]] = true
 		default:
 			found = true
-			err = errors.Join(err, d.remove(c.ID))
+			removed, err = append(removed, c), errors.Join(err, d.remove(c.ID))
 		}
+	}
+	for _, c := range removed {
+		err = errors.Join(err, d.unlockAbandoned(ctx, c))
 	}
 	for _, holder := range holders {
 		if !inUse[holder.Labels[allocationLabel]] {
