@@ -89,6 +89,9 @@ func entriesOf(images []*cache.Stored) (entries []Entry) {
 	return entries
 }
 
+// maxPadding is more than any tar adds after its last entry.
+const maxPadding = 16 << 20
+
 // Load stores the images of a tarball from `docker save` or in the OCI layout, plain or compressed, and returns their entries.
 // name may be empty. Otherwise it is given to the tarball's only image, or to the only one that has no name.
 func (s *Store) Load(ctx context.Context, tarball io.Reader, name string) ([]Entry, error) {
@@ -135,6 +138,7 @@ func (s *setup) load(ctx context.Context, tarball io.Reader, given reference.Nam
 	if err != nil {
 		return nil, err
 	}
+	_, _ = io.CopyN(io.Discard, tarball, maxPadding) // Its sender may wait until all has been read.
 	images, err := archive.Images(ctx)
 	if err != nil {
 		return nil, err

@@ -23,8 +23,8 @@ type place struct {
 	logins []pulls.Login
 }
 
-// endpoints returns where to look for an image: at its registry's mirrors, and then at the registry.
-func (s *setup) endpoints(name reference.Named, secrets []string) (places []place, err error) {
+// places returns where to look for an image: at its registry's mirrors, and then at the registry.
+func (s *setup) places(name reference.Named, secrets []string) (places []place, err error) {
 	registry := reference.Domain(name)
 	for _, mirror := range s.mirrorOf[registry] {
 		// A name that grows too long is not at that mirror.

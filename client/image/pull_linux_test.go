@@ -246,9 +246,26 @@ func TestTasksImagesAndProcessesShareDownloads(t *testing.T) {
 			t.Errorf("%s was requested %d times", layer, requests)
 		}
 	}
-	if manifests, layers := r.Requests("manifests"), first.count("layers"); manifests != 4 || layers != 3 {
+	if manifests, layers := r.Requests("/manifests/"), first.count("layers"); manifests != 4 || layers != 3 {
 		t.Errorf("%d manifests were requested, and %d layers are stored", manifests, layers)
 	}
+}
+
+func TestAlwaysIsNotServedByAPullThatBeganEarlier(t *testing.T) {
+	t.Parallel()
+	n, r, old := newNode(t, Settings{}), imagetest.NewRegistry(t), imageWith(t, "old")
+	name, result := r.Push("app", old), make(chan error)
+	release := hold(t, r, layerDigest(old, 0))
+	go func() { result <- n.try(name, "") }()
+	await(t, "the first download", func() bool { return r.Requests(layerDigest(old, 0)) > 0 })
+	pushed := imageWith(t, "new")
+	r.Push("app", pushed)
+	image := must(n.Get(t.Context(), name, nil, func(string) { release() }))
+	defer image.Release()
+	if image.ID != must(pushed.ConfigName()).String() {
+		t.Error("the task got the image from before the push")
+	}
+	check(t, <-result)
 }
 
 func TestASlowRegistryHoldsUpNoOther(t *testing.T) {

@@ -114,7 +114,7 @@ func (e *PullError) Error() string {
 func (e *PullError) Unwrap() error { return e.Err }
 
 // maxPulls bounds how often one task pulls an image that is evicted or replaced before the task can take it.
-const maxPulls = 3
+const maxPulls = 4
 
 // Get returns an image, and pulls it first if its policy says so. pull and report may be nil.
 func (s *Store) Get(ctx context.Context, given string, pull *structs.Pull, report func(progress string)) (*Image, error) {
@@ -133,15 +133,17 @@ func (s *Store) Get(ctx context.Context, given string, pull *structs.Pull, repor
 		report = func(string) {}
 	}
 	// A Secret that is malformed matters only if it is needed.
-	endpoints, secretErr := current.endpoints(name, pull.Configs)
-	logins := loginsOf(endpoints)
+	places, secretErr := current.places(name, pull.Configs)
+	logins := loginsOf(places)
+	// isFresh is set once a pull has ended that began after this call. An earlier one may have missed a push.
+	var isFresh bool
 	for pulled := 0; ; pulled++ {
 		known, err := current.cache.Lookup(name.String())
 		if err != nil {
 			return nil, err
 		}
 		policy := cmp.Or(pull.Policy, pulls.DefaultPolicy(name, known != nil && known.Loaded))
-		if known != nil && known.Admits(logins) && (policy != pulls.Always || pulled > 0) {
+		if known != nil && known.Admits(logins) && (policy != pulls.Always || isFresh) {
 			use, err := current.cache.Use(known.ID)
 			if err != nil {
 				return nil, err
@@ -158,12 +160,15 @@ func (s *Store) Get(ctx context.Context, given string, pull *structs.Pull, repor
 		case secretErr != nil:
 			return nil, &PullError{given, secretErr}
 		}
+		isOwn := false
 		err = current.pulls.Do(ctx, name, logins, report, func(ctx context.Context, progress *pulls.Progress) error {
-			return current.pull(ctx, name, endpoints, progress)
+			isOwn = true
+			return current.pull(ctx, name, places, progress)
 		})
 		if err != nil {
 			return nil, cmp.Or[error](ctx.Err(), &PullError{given, err})
 		}
+		isFresh = isOwn || pulled > 0
 	}
 }
 

@@ -99,7 +99,10 @@ func (c *Cache) Install(ctx context.Context, image *manifest.Image, origin Origi
 		return nil, err
 	}
 	defer edit.release()
-	if err := cmp.Or(disk.Sync(c.path(layersDir)), write(c.path(imagesDir, c.key(image.ID.String())), stored)); err != nil {
+	if err := disk.Sync(c.path(layersDir)); err != nil {
+		return nil, err
+	}
+	if err := write(c.path(imagesDir, c.key(image.ID.String())), stored); err != nil {
 		return nil, err
 	}
 	use, err := c.Use(image.ID)
@@ -160,7 +163,7 @@ func (in *install) run(ctx context.Context, steps []*step) error {
 		if to == from {
 			return context.Cause(ctx)
 		}
-		if err := in.commit(steps[:to], from); err != nil {
+		if err := in.commit(ctx, steps[:to], from); err != nil {
 			return err
 		}
 		from = to
@@ -218,7 +221,7 @@ func (in *install) privateMark(s *step) string {
 }
 
 // commit makes steps[from:] visible. The steps before them are so already.
-func (in *install) commit(steps []*step, from int) error {
+func (in *install) commit(ctx context.Context, steps []*step, from int) error {
 	var lower []string
 	var fresh []*step
 	for i, s := range steps {
@@ -228,8 +231,8 @@ func (in *install) commit(steps []*step, from int) error {
 			if s.unpacked == nil {
 				return fmt.Errorf("files were removed from %s meanwhile", in.dir)
 			}
-			if err := s.unpacked.Stack(lower); err != nil {
-				return fmt.Errorf("its layer %s: %w", s.Digest, err)
+			if err := s.unpacked.Stack(ctx, lower); err != nil {
+				return cmp.Or(context.Cause(ctx), fmt.Errorf("its layer %s: %w", s.Digest, err))
 			}
 			fresh = append(fresh, s)
 		}

@@ -208,7 +208,9 @@ func (c *Cache) evict(ctx context.Context, most int64, mayGo func(image *Stored,
 	if err != nil {
 		return nil, 0, err
 	}
-	for _, file := range s.strays {
+	// Records are written under the edit lock, so any draft is from a crash.
+	drafts, _ := filepath.Glob(c.path("*", "."+strings.Repeat("?", keyLength)+"-*"))
+	for _, file := range append(s.strays, drafts...) {
 		_ = os.Remove(file) // It does no harm.
 	}
 	before, images, isBlocked := s.total(), slices.Clone(s.images), false

@@ -22,7 +22,8 @@ import (
 const (
 	tarBlock  = 512
 	diskBlock = 4096
-	maxPath   = 4096
+	// maxDepth bounds the nesting of folders, since each use of a path walks all of it.
+	maxDepth = 256
 )
 
 // filter is the tarball that the unpacker sees: owners are mapped, and what must not be unpacked as it is has been taken out.
@@ -88,7 +89,7 @@ func (f *filter) rewrite(given *tar.Header) (*tar.Header, error) {
 	if given.Typeflag == tar.TypeXGlobalHeader {
 		return nil, nil
 	}
-	name, err := localPath(given.Name)
+	name, err := f.localPath(given.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -158,12 +159,18 @@ func (f *filter) count(name string, h *tar.Header) error {
 		size += diskBlock
 	}
 	f.Size += size
-	return f.tally.add(max(size, h.Size), files)
+	headBytes := len(h.Name) + len(h.Linkname)
+	for key, value := range h.PAXRecords {
+		if strings.HasPrefix(key, xattrPrefix) {
+			headBytes += len(key) + len(value)
+		}
+	}
+	return f.tally.add(max(size, h.Size), files, int64(headBytes))
 }
 
 // link completes the header of a hard link, or notes it for later if its target is not in this layer.
 func (f *filter) link(h *tar.Header, target string) (_ *tar.Header, err error) {
-	h.Linkname, err = localPath(target)
+	h.Linkname, err = f.localPath(target)
 	if err != nil || h.Linkname == h.Name {
 		return nil, err
 	}
@@ -183,9 +190,9 @@ func (f *filter) link(h *tar.Header, target string) (_ *tar.Header, err error) {
 }
 
 // localPath makes a path of a tarball relative to its root.
-func localPath(name string) (string, error) {
+func (f *filter) localPath(name string) (string, error) {
 	clean := path.Clean(strings.TrimLeft(name, "/"))
-	if len(clean) > maxPath {
+	if len(f.dir)+1+len(clean) >= unix.PathMax || strings.Count(clean, "/") >= maxDepth {
 		return "", syscall.ENAMETOOLONG
 	}
 	if !filepath.IsLocal(clean) {

@@ -2,6 +2,7 @@ package layer
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,39 +21,45 @@ import (
 // The functions of this file never follow a symbolic link, so no path that they build leads out of its layer.
 
 // Stack finishes the layer for its place above the given folders, of which the first is the top one.
-func (l *Layer) Stack(lower []string) error {
-	for _, name := range slices.Sorted(maps.Keys(l.borrowed)) {
-		target, info := l.find(lower, l.borrowed[name])
-		if info == nil || info.IsDir() {
-			return fmt.Errorf("the entry %.300q is a hard link to %.300q, which is no file of the image", name, l.borrowed[name])
-		}
-		if err := l.create(name, func(file string) error { return os.Link(target, file) }); err != nil {
-			return err
-		}
-	}
-	for _, name := range l.emptied {
-		if err := l.empty(name, lower); err != nil {
-			return err
-		}
-	}
-	for _, name := range l.removed {
-		if err := l.remove(name, lower); err != nil {
-			return err
-		}
-	}
-	// A folder without an entry would otherwise hide the owner and the mode that it has below, such as those of /tmp.
-	for name, hasEntry := range l.listed {
-		if hasEntry {
-			continue
-		}
-		if own, info := l.find([]string{l.dir}, name); info != nil && info.IsDir() {
-			model, _ := l.below(name, lower)
-			if err := l.inherit(own, model); err != nil {
-				return err
+func (l *Layer) Stack(ctx context.Context, lower []string) error {
+	each := func(names []string, do func(name string, lower []string) error) error {
+		for _, name := range names {
+			if err := cmp.Or(ctx.Err(), do(name, lower)); err != nil {
+				return fmt.Errorf("the entry %.300q: %w", name, err)
 			}
 		}
+		return nil
 	}
-	return nil
+	if err := each(slices.Sorted(maps.Keys(l.borrowed)), l.borrow); err != nil {
+		return err
+	}
+	if err := each(l.emptied, l.empty); err != nil {
+		return err
+	}
+	if err := each(l.removed, l.remove); err != nil {
+		return err
+	}
+	maps.DeleteFunc(l.listed, func(_ string, hasEntry bool) bool { return hasEntry })
+	return each(slices.Sorted(maps.Keys(l.listed)), l.imply)
+}
+
+// borrow makes a hard link to a lower layer's file. The two layers then share it.
+func (l *Layer) borrow(name string, lower []string) error {
+	target, info := l.find(lower, l.borrowed[name])
+	if info == nil || info.IsDir() {
+		return fmt.Errorf("it is a hard link to %.300q, which is no file of the image", l.borrowed[name])
+	}
+	return l.create(name, func(file string) error { return os.Link(target, file) })
+}
+
+// imply completes a folder that has no entry. It would otherwise hide the owner and the mode that it has below, such as those of /tmp.
+func (l *Layer) imply(name string, lower []string) error {
+	own, info := l.find([]string{l.dir}, name)
+	if info == nil || !info.IsDir() {
+		return nil
+	}
+	model, _ := l.below(name, lower)
+	return l.inherit(own, model)
 }
 
 // empty hides what the lower layers have in a folder.

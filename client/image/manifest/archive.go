@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -87,17 +88,31 @@ func (a *Archive) Images(ctx context.Context) ([]Listed, error) {
 
 func (a *Archive) fromLayout(ctx context.Context, entries []ocispec.Descriptor) (listed []Listed, _ error) {
 	// Entries with one name are the platforms of one image.
-	var names []string
-	byName := map[string][]ocispec.Descriptor{}
-	for _, entry := range entries {
-		name := cmp.Or(entry.Annotations["io.containerd.image.name"], entry.Annotations[ocispec.AnnotationRefName])
-		if byName[name] == nil {
-			names = append(names, name)
-		}
-		byName[name] = append(byName[name], entry)
+	type group struct {
+		name string
+		only digest.Digest
 	}
-	for _, name := range names {
-		chosen, err := Choose(byName[name])
+	var groups []group
+	members := map[group][]ocispec.Descriptor{}
+	for _, entry := range entries {
+		// Some entries are only about an image, like a signature.
+		if !slices.Contains(configTypes, entry.ArtifactType) || entry.Annotations["io.containerd.manifest.subject"] != "" {
+			continue
+		}
+		g := group{name: cmp.Or(entry.Annotations["io.containerd.image.name"], entry.Annotations[ocispec.AnnotationRefName])}
+		if !isWhole(g.name) && entry.Platform == nil {
+			g = group{only: entry.Digest}
+		}
+		if members[g] == nil {
+			groups = append(groups, g)
+		}
+		members[g] = append(members[g], entry)
+	}
+	if len(groups) == 0 {
+		return nil, errors.New("its index lists no image")
+	}
+	for _, g := range groups {
+		chosen, err := choose(members[g])
 		if err != nil {
 			return nil, err
 		}
@@ -106,14 +121,16 @@ func (a *Archive) fromLayout(ctx context.Context, entries []ocispec.Descriptor) 
 			return nil, err
 		}
 		one := Listed{Image: image, Digest: sum}
-		// A layout often gives only a tag, such as latest, which names no repository.
-		if parsed, err := reference.ParseDockerRef(name); err == nil && strings.ContainsAny(name, ":/") {
-			one.Names = []reference.Named{parsed}
+		if name, err := reference.ParseDockerRef(g.name); err == nil && isWhole(g.name) {
+			one.Names = []reference.Named{name}
 		}
 		listed = append(listed, one)
 	}
 	return listed, nil
 }
+
+// isWhole reports whether a layout's name has a repository. Often it is only a tag, such as latest.
+func isWhole(name string) bool { return strings.ContainsAny(name, ":/") }
 
 func (a *Archive) fromDocker(ctx context.Context) (listed []Listed, _ error) {
 	var entries []struct {
@@ -140,7 +157,7 @@ func (a *Archive) fromDocker(ctx context.Context) (listed []Listed, _ error) {
 		if named.Validate() == nil && named != blobs[0].Digest {
 			return nil, fmt.Errorf("its config has the digest %s instead of %s", blobs[0].Digest, named)
 		}
-		image, err := Assemble(ctx, a, blobs[0], blobs[1:])
+		image, err := assemble(ctx, a, blobs[0], blobs[1:])
 		if err != nil {
 			return nil, err
 		}
@@ -162,7 +179,7 @@ func (a *Archive) decode(name string, into any) error {
 	if _, err := a.find(name); err != nil {
 		return nil
 	}
-	data, err := Read(a.open(name))
+	data, err := read(a.open(name))
 	if err != nil {
 		return err
 	}

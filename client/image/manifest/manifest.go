@@ -68,7 +68,7 @@ type document struct {
 func Resolve(ctx context.Context, source Source, tagOrDigest string) (*Image, digest.Digest, error) {
 	var top digest.Digest
 	for range maxDepth {
-		data, err := Read(source.Manifest(ctx, tagOrDigest))
+		data, err := read(source.Manifest(ctx, tagOrDigest))
 		if err != nil {
 			return nil, "", err
 		}
@@ -85,10 +85,10 @@ func Resolve(ctx context.Context, source Source, tagOrDigest string) (*Image, di
 			return nil, "", fmt.Errorf("its manifest has the schema version %d, and only 2 is supported", parsed.SchemaVersion)
 		}
 		if parsed.Config.Digest != "" {
-			image, err := Assemble(ctx, source, parsed.Config, parsed.Layers)
+			image, err := assemble(ctx, source, parsed.Config, parsed.Layers)
 			return image, top, err
 		}
-		chosen, err := Choose(parsed.Manifests)
+		chosen, err := choose(parsed.Manifests)
 		if err != nil {
 			return nil, "", err
 		}
@@ -97,8 +97,8 @@ func Resolve(ctx context.Context, source Source, tagOrDigest string) (*Image, di
 	return nil, "", fmt.Errorf("its indexes nest more than %d deep", maxDepth-1)
 }
 
-// Choose returns the entry of an index that suits this machine best.
-func Choose(entries []ocispec.Descriptor) (digest.Digest, error) {
+// choose returns the entry of an index that suits this machine best.
+func choose(entries []ocispec.Descriptor) (digest.Digest, error) {
 	if len(entries) == 0 {
 		return "", errors.New("its index lists no image")
 	}
@@ -139,15 +139,15 @@ func wrongPlatform(offered ...ocispec.Platform) error {
 	return fmt.Errorf("it is built for %s, and this node is linux/%s", limits.Shorten(cmp.Or(strings.Join(names, ", "), "no platform"), 300), runtime.GOARCH)
 }
 
-// Assemble reads an image's config, and pairs it with its layers.
-func Assemble(ctx context.Context, source Source, config ocispec.Descriptor, layers []ocispec.Descriptor) (*Image, error) {
+// assemble reads an image's config, and pairs it with its layers.
+func assemble(ctx context.Context, source Source, config ocispec.Descriptor, layers []ocispec.Descriptor) (*Image, error) {
 	if !slices.Contains(configTypes, config.MediaType) {
 		return nil, fmt.Errorf("it is not a container image: its config has the type %.100q", config.MediaType)
 	}
 	if err := cmp.Or(validate(config.Digest), limits.ImageLayers.Check("the number of its layers", len(layers))); err != nil {
 		return nil, err
 	}
-	data, err := Read(source.Blob(ctx, config))
+	data, err := read(source.Blob(ctx, config))
 	if err != nil {
 		return nil, err
 	}
@@ -179,8 +179,8 @@ func Assemble(ctx context.Context, source Source, config ocispec.Descriptor, lay
 	return image, nil
 }
 
-// Read reads and closes a document that has just been opened.
-func Read(body io.ReadCloser, err error) ([]byte, error) {
+// read reads and closes a document that has just been opened.
+func read(body io.ReadCloser, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}

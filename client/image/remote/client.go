@@ -31,6 +31,11 @@ type Timing struct {
 type Client struct {
 	Timing    Timing
 	transport func() *http.Transport
+
+	mu sync.Mutex
+	// anonymous has the tokens of each repository that took no login. All are dropped at expiry.
+	anonymous map[string]*sync.Map
+	expiry    time.Time
 }
 
 // NewClient trusts the authorities in the PEM text cas, besides the machine's.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/distribution/reference"
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -21,6 +22,27 @@ import (
 )
 
 var challengeParameter = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\w+)=(?:"([^"]*)"|([^,\s]*))`) })
+
+// tokenLifetime is a little less than the least that the specification lets a token last.
+const tokenLifetime = 50 * time.Second
+
+// tokensFor lets pulls without a login share their tokens. Every task of a public image with the tag latest asks its registry,
+// and that then takes one request instead of three. A login is checked anew each time.
+func (c *Client) tokensFor(endpoint Endpoint) *sync.Map {
+	if endpoint.Login != (pulls.Login{}) {
+		return &sync.Map{}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Now().After(c.expiry) {
+		c.anonymous, c.expiry = map[string]*sync.Map{}, time.Now().Add(tokenLifetime)
+	}
+	repository := endpoint.Name.Name()
+	if c.anonymous[repository] == nil {
+		c.anonymous[repository] = &sync.Map{}
+	}
+	return c.anonymous[repository]
+}
 
 // logIn answers the challenge in a response, and reports whether that gave a token that has not been tried.
 func (r *Repository) logIn(ctx context.Context, response *http.Response) (isNew bool, _ error) {

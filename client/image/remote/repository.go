@@ -39,7 +39,7 @@ type Repository struct {
 	scheme, host string
 	answered     atomic.Bool
 	// tokens has the Authorization header for each scheme and host.
-	tokens sync.Map
+	tokens *sync.Map
 }
 
 // Open does no I/O.
@@ -48,7 +48,7 @@ func (c *Client) Open(endpoint Endpoint, progress *pulls.Progress) *Repository {
 	if host == "docker.io" {
 		host = "registry-1.docker.io"
 	}
-	return &Repository{Endpoint: endpoint, client: c, progress: progress, scheme: "https", host: host}
+	return &Repository{Endpoint: endpoint, client: c, progress: progress, scheme: "https", host: host, tokens: c.tokensFor(endpoint)}
 }
 
 // Digest returns what a tag stands for, or "" if the registry does not say. Registries do not count this as a pull.
