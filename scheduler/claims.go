@@ -30,15 +30,22 @@ func (tx *txn) claimsOf(s *structs.Step) (claims []*structs.Claim, pin *structs.
 			cause := fmt.Sprintf("was on the node %s, which was purged", name)
 			return nil, nil, cmp.Or(tx.lostDataError(claim, cause), fmt.Errorf("the volume claim %s %s", bound.Name, cause))
 		case pin == nil:
-			pin = &structs.Pin{Claim: bound.Name, Node: node, NodeName: name}
-			if bound.Fresh {
-				pin.Folder = bound.Folder
-			}
+			pin = tx.pinTo(bound)
 		case pin.Node != node:
 			return nil, nil, fmt.Errorf("no node has both of its volume claims: %s is on %s, and %s is on %s", pin.Claim, pin.NodeName, bound.Name, name)
 		}
 	}
 	return claims, pin, nil
+}
+
+// pinTo returns the pin to the node that holds a bound claim.
+func (p *pass) pinTo(claim *structs.Claim) *structs.Pin {
+	pin := &structs.Pin{Claim: claim.Name}
+	pin.Node, pin.NodeName = p.Draft.ClaimHolder(claim)
+	if claim.Fresh {
+		pin.Folder = claim.Folder
+	}
+	return pin
 }
 
 // isLost reports whether the node that holds a claim has been purged.
@@ -65,7 +72,7 @@ func (p *pass) Unpin(node structs.NodeID) bool {
 	return true
 }
 
-// repin looks at a waiting task's claims again. The task fails unless they have moved or been made anew since it was queued.
+// repin looks at a waiting task's claims and daemons again. The task fails if what it needs is gone for good.
 func (tx *txn) repin(s *structs.Step) {
 	place := s.Waiter
 	tx.dequeue(s)

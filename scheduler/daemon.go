@@ -18,9 +18,13 @@ func (tx *txn) scopeOf(daemon *structs.Step) *structs.Step {
 }
 
 // daemonReady handles a node's report that a daemon has come up.
-func (tx *txn) daemonReady(s *structs.Step, address string) {
-	s.Ready, s.Address = true, address
+func (tx *txn) daemonReady(s *structs.Step, report *structs.AllocationReport) {
+	s.Ready, s.Address = true, report.Address
+	// A node of the first release does not say which network it is, but only docker could give it its own.
+	released := tx.Draft.Node(s.Node).Abilities == 0
+	s.OwnNetwork = report.OwnNetwork || (released && s.Driver == "docker" && !structs.IsLoopback(s.Address))
 	if s.Serving {
+		tx.Cluster.Unpinning = true
 		// The daemon was started again, and a manual retry of its scope may be waiting for it.
 		if scope := tx.scopeOf(s); scope.Reset != nil {
 			tx.visitLater(scope.Seq)
@@ -41,6 +45,7 @@ func (tx *txn) beginServing(s *structs.Step) {
 
 func (tx *txn) endServing(s *structs.Step) {
 	tx.release(s)
+	tx.Cluster.Unpinning = true
 	scope := tx.scopeOf(s)
 	scope.Daemons = slices.DeleteFunc(slices.Clone(scope.Daemons), func(seq structs.Seq) bool { return seq == s.Seq })
 	tx.visitLater(scope.Seq)

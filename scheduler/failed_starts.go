@@ -81,7 +81,7 @@ func (tx *txn) countMounts(s *structs.Step, allocation *structs.Allocation, n in
 	}
 }
 
-// unpinFreed queues the tasks afresh that are pinned to claims which have come free. It may take many plans.
+// unpinFreed queues the tasks afresh that are pinned to claims which have come free, or to daemons which have changed. It may take many plans.
 func (p *pass) unpinFreed() {
 	if !p.Cluster.Unpinning {
 		return

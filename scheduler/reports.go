@@ -53,7 +53,7 @@ func (tx *txn) applyReport(allocation *structs.Allocation, report *structs.Alloc
 	if report.End != nil {
 		tx.taskEnded(s, allocation, report.End)
 	} else if report.Ready && allocation.Task.Daemon && !s.Ready && !allocation.Stop {
-		tx.daemonReady(s, report.Address)
+		tx.daemonReady(s, report)
 	}
 	// Only a report changes the phase or the progress of a task that has run, so the sum can be kept here.
 	tx.header.OwnProgress = tx.header.OwnProgress.Plus(oldProgress, -1).Plus(s.OwnProgress(), 1)
@@ -92,6 +92,10 @@ func (tx *txn) taskEnded(s *structs.Step, allocation *structs.Allocation, end *s
 	tx.Draft.Delete(allocation)
 	tx.releaseSecretTexts(allocation)
 	tx.nodes.Count(allocation, -1)
+	tx.Cluster.Unpinning = tx.Cluster.Unpinning || allocation.Task.Daemon
+	if s.OwnNetwork && !s.Dismissed {
+		tx.stopUsers(s)
+	}
 	end, queued := tx.placeAgain(s, allocation, end)
 	if queued {
 		return

@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"strings"
+
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/scheduler/locking"
 	"github.com/weirflow/weir/scheduler/placement"
@@ -47,13 +49,17 @@ func (tx *txn) queueTask(s *structs.Step, earlier *structs.Waiter) error {
 	return tx.queueForNode(s, demand, earlier)
 }
 
-// queueForNode queues a task, pinned to the node of its claims if they have one.
+// queueForNode queues a task, pinned to the node of its claims or its daemons if they have one.
 // earlier is its last place in a queue, or nil. A task that a node has failed to start keeps that rank.
 func (tx *txn) queueForNode(s *structs.Step, demand *structs.Demand, earlier *structs.Waiter) (err error) {
 	_, demand.Pin, err = tx.claimsOf(s)
+	if err == nil {
+		_, err = tx.followDaemons(s, demand)
+	}
 	if err != nil {
 		return err
 	}
+	tx.yieldSlot(s, demand)
 	place := structs.Waiter{Priority: tx.header.Priority, Image: tx.eval().ImageKey(s)}
 	if earlier != nil && earlier.FailedStarts != nil {
 		place.Round, place.FailedStarts = earlier.Round, earlier.FailedStarts
@@ -149,6 +155,18 @@ func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Reso
 	if pin != nil && pin.Node != node.ID {
 		return tx.queueForNode(s, place.Queue.Demand(), place) // Another task has bound one of its claims since it was queued.
 	}
+	var demand structs.Demand
+	var daemons []*structs.Step
+	if tx.eval().Program.HasDaemons || strings.Contains(place.Queue.Name, `"ports"`) { // This spares most tasks the decoding.
+		demand = *place.Queue.Demand()
+		demand.Pin = pin
+		if daemons, err = tx.followDaemons(s, &demand); err != nil {
+			return err
+		}
+		if !fit.Suits(&demand, node) || !fit.Takes(&demand, node) || !fit.HasRoom(&demand, node) {
+			return tx.queueForNode(s, &demand, place) // A daemon has changed since it was queued.
+		}
+	}
 	tx.Cluster.LastAllocation = max(tx.Cluster.LastAllocation+1, structs.AllocationID(tx.Now.Std().UnixMicro()))
 	s.Allocation, s.Node, s.NodeName, s.Message = tx.Cluster.LastAllocation, node.ID, node.Name, ""
 	newlyBound := tx.bindClaims(s, claims)
@@ -174,6 +192,11 @@ func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Reso
 	allocation := &structs.Allocation{
 		ID: s.Allocation, Node: node.ID, Workflow: tx.header.ID, Step: s.Seq, Index: tx.Draft.Index(),
 		Namespace: tx.header.Namespace, Needs: needs, Resources: wanted, Devices: devices, Round: place.Round, FailedStarts: place.FailedStarts,
+	}
+	allocation.Daemon = task.Daemon
+	tx.holdAddresses(s, allocation, task, &demand, daemons)
+	if task.HostNetwork && node.Abilities == 0 && task.Needs().InImages() {
+		addNote(s, "hostNetwork is ignored, since the node has not been upgraded")
 	}
 	tx.eval().Share(allocation, task)
 	tx.Draft.Put(allocation)

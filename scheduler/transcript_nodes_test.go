@@ -68,6 +68,10 @@ func (s *story) nodeEvent(d *datadriven.TestData, args map[string]string) msg.Ev
 	default:
 		e.Node.Abilities = sim.Able
 	}
+	e.Node.TaskAddress = args["address"]
+	if d.HasArg("networks") {
+		e.Node.Abilities |= structs.OwnNetworks
+	}
 	for _, pair := range pairs(args["has"]) {
 		amount, err := spec.ParseAmount(pair[0], pair[1])
 		if err != nil {

@@ -20,7 +20,8 @@ func (s *story) interim(a *structs.Allocation, args map[string]string) msg.Event
 	}
 	_, report.Ready = args["ready"]
 	if report.Ready {
-		report.Address = "127.0.0.7"
+		report.Address = cmp.Or(args["own"], args["at"], "127.0.0.7")
+		report.OwnNetwork = args["own"] != ""
 	}
 	if note := args["note"]; note != "" {
 		report.Notes = []string{note}

@@ -17,19 +17,33 @@ func IsLoopback(address string) bool {
 // HasLocalAddress reports whether a daemon's address holds only on its node.
 func (e *Execution) HasLocalAddress() bool { return e.OwnNetwork || IsLoopback(e.Address) }
 
+// IsRouted reports whether other nodes reach the daemons that share the node's network.
+func (n *Node) IsRouted() bool { return n.TaskAddress != "" && !IsLoopback(n.TaskAddress) }
+
+// HasOwnNetwork reports whether a node gives the task a network of its own.
+func (t *Task) HasOwnNetwork(node *Node) bool {
+	return node.Abilities.Has(OwnNetworks) && !t.HostNetwork && t.Needs().InImages()
+}
+
+// InImages reports whether a task with these needs runs in its images on a node that can do that.
+func (a Abilities) InImages() bool { return a&(Images|AnyImage) != 0 }
+
 // Near ties a waiting task to a daemon of its workflow, until that daemon's allocation changes.
 type Near struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
-	// Step is the daemon, and Name what users call it.
-	Step Seq    `json:"step"`
-	Name string `json:"name"`
-	// Allocation is zero if the daemon has none.
+	// Workflow and Step are the daemon, and Name is what users call it.
+	Workflow WorkflowID `json:"workflow"`
+	Step     Seq        `json:"step"`
+	Name     string     `json:"name"`
+	// Allocation, Node and NodeName say where it runs, unless it is Awaited.
 	Allocation AllocationID `json:"allocation,omitempty"`
 	Node       NodeID       `json:"node,omitempty"`
 	NodeName   string       `json:"nodeName,omitempty"`
 	// Awaited is set while the daemon is being stopped or started again. No node suits the task meanwhile.
 	Awaited bool `json:"awaited,omitempty"`
+	// Borrows lets the task have a slot beyond the node's limit while only daemons run there.
+	Borrows bool `json:"borrows,omitempty"`
 }
 
 // Ports are what a task takes of its node's network, if it has none of its own.

@@ -24,7 +24,7 @@ type Demand struct {
 	Pin *Pin `json:"pin,omitempty"`
 	// Near, if set, ties it to the node of a daemon.
 	Near *Near `json:"near,omitempty"`
-	// Ports, if set, must be free on a node whose network the task would share. HostNetwork says that it asks to.
+	// Ports, if set, must be free on a node whose network the task would share. HostNetwork says that it would on any node.
 	Ports       *Ports `json:"ports,omitempty"`
 	HostNetwork bool   `json:"hostNetwork,omitempty"`
 	// Clashes are the nodes on which a daemon that serves the task has one of those ports.

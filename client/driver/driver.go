@@ -116,6 +116,12 @@ type Prober interface {
 // Networked is a Process with an IP address of its own. Any other has the host's.
 type Networked interface{ Address() string }
 
+// SocketHolder is a Process that can tell whether a socket of the host's network is its own.
+type SocketHolder interface {
+	// MayHoldSocket is false only if it is certain that none of the task's processes has the socket open.
+	MayHoldSocket(inode uint32) bool
+}
+
 // NetworkSharer is a Driver for images whose tasks may all be on the host's network. Any other gives each task its own.
 type NetworkSharer interface {
 	// SharesNetwork is true unless it is certain that they are not.

@@ -11,6 +11,9 @@ func (t *Task) hostNetwork() bool { return t.spec.HostNetwork && t.settings.Cons
 
 // hasOwnNetwork reports whether the task's driver gives it a network apart from the host's.
 func (t *Task) hasOwnNetwork() bool {
+	if t.resumed != nil {
+		return false // Nothing is known of it, and it has started.
+	}
 	return t.driver.Runs == structs.Images && t.settings.Drivers.Abilities.Has(structs.OwnNetworks) && !t.hostNetwork()
 }
 

@@ -37,9 +37,9 @@ func checkProbe(probe *spec.Probe) error {
 // awaitReadiness probes one of a daemon's containers until it is ready or has ended.
 // The last container to become ready reports the daemon as ready.
 func (t *Task) awaitReadiness(alive context.Context, c *container, process driver.Process) {
-	address := t.settings.Address
-	if networked, ok := process.(driver.Networked); ok {
-		address = cmp.Or(networked.Address(), address)
+	address, ok := t.awaitAddress(alive, c, process)
+	if !ok {
+		return
 	}
 	t.publish(address)
 	if probe := c.Task.Readiness; probe != nil {
@@ -50,6 +50,9 @@ func (t *Task) awaitReadiness(alive context.Context, c *container, process drive
 		}
 		passed := probeUntilPassed(alive, probe, func(ctx context.Context) error {
 			err := t.probeOnce(ctx, probe, prober, address)
+			if err == nil {
+				err = t.checkListeners()
+			}
 			if err != nil && alive.Err() == nil {
 				t.reportWait(c, c.about("waiting for the readiness probe: "+err.Error()))
 			}
@@ -63,11 +66,35 @@ func (t *Task) awaitReadiness(alive context.Context, c *container, process drive
 	c.ready.Do(func() {
 		if t.unready.Add(-1) == 0 && t.ctx.Err() == nil {
 			t.update(0, func(report *structs.AllocationReport) {
-				report.Ready, report.Address = true, address
+				report.Ready, report.Address, report.OwnNetwork = true, address, address != t.settings.Address
 				report.Message = ""
 			})
 		}
 	})
+}
+
+// awaitAddress returns where a container is reached, or false if it ends first.
+// The host's address never stands in for one that the driver has yet to tell, since some other server may answer there.
+func (t *Task) awaitAddress(alive context.Context, c *container, process driver.Process) (address string, ok bool) {
+	networked, ok := process.(driver.Networked)
+	if !ok {
+		return t.settings.Address, true
+	}
+	address = networked.Address()
+	if address != "" || !t.hasOwnNetwork() {
+		return cmp.Or(address, t.settings.Address), true
+	}
+	const message = "waiting for the driver to tell the task's address"
+	t.reportWait(c, c.about(message))
+	defer t.reportWait(c, "")
+	ok = probeUntilPassed(alive, &spec.Probe{}, func(context.Context) error {
+		address = networked.Address()
+		if address == "" {
+			return errors.New(message)
+		}
+		return nil
+	})
+	return address, ok
 }
 
 // probeUntilPassed returns false if ctx ends before enough attempts in a row have succeeded.

@@ -16,6 +16,7 @@ import (
 	"github.com/weirflow/weir/client/driver/registry"
 	stubdriver "github.com/weirflow/weir/client/driver/stub"
 	"github.com/weirflow/weir/client/internal/datadir"
+	"github.com/weirflow/weir/client/internal/portlock"
 	"github.com/weirflow/weir/client/machine"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/spec/stub"
@@ -30,6 +31,7 @@ type Runner struct {
 	devNull *os.File
 	leases  leases
 	memory  *memoryGate
+	ports   portlock.Locks
 	// launches bounds how many tasks are being forked at once, and queued counts those that wait for a place.
 	launches chan struct{}
 	queued   atomic.Int64
@@ -63,6 +65,7 @@ func (r *Runner) New(allocation *structs.Allocation, settings *Settings) *Task {
 		id:       allocation.ID,
 		workflow: allocation.Workflow,
 		spec:     allocation.Task,
+		ports:    allocation.Ports,
 		runner:   r,
 		settings: settings,
 		files:    &files{dir: r.dir, id: allocation.ID},

@@ -35,6 +35,8 @@ type Task struct {
 	id       structs.AllocationID
 	workflow structs.WorkflowID
 	spec     *structs.Task
+	// ports are what it takes of the host's network, its own first.
+	ports    []structs.Ports
 	runner   *Runner
 	settings *Settings
 	files    *files
@@ -140,6 +142,11 @@ func (t *Task) execute() (*structs.TaskEnd, error) {
 	if err := t.prepare(); err != nil {
 		return nil, err
 	}
+	releasePorts, err := t.takePorts()
+	if err != nil {
+		return nil, err
+	}
+	defer releasePorts()
 	dir := t.runner.dir.Log(t.id)
 	log := logs.NewWriter(dir, func(err error) {
 		if text := ifDiskFull("writing the task's log", err); text != "" {
@@ -155,7 +162,7 @@ func (t *Task) execute() (*structs.TaskEnd, error) {
 
 	end := t.outcome()
 	end.Error = t.stopCause()
-	err := t.log.Close()
+	err = t.log.Close()
 	t.warnIf(err, "part of a log was lost")
 	end.Error = cmp.Or(end.Error, ifDiskFull("writing the task's log", err))
 	if end.ExitCode != nil && !t.hasCrashed() {

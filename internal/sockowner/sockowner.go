@@ -85,6 +85,17 @@ func CheckSender(from net.Addr) error {
 	return cmp.Or(err, sender.check(listening), listenerErr, listener.check(listening))
 }
 
+// FindListener returns the TCP socket that would get a connection to an address of this machine.
+func FindListener(address netip.AddrPort) (Socket, error) {
+	address = netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
+	socket, err := findListener(address)
+	if errors.Is(err, ErrNobody) {
+		// Only Linux finds a listener on all addresses by one of them.
+		return findListener(netip.AddrPortFrom(unspecified(address).Addr(), address.Port()))
+	}
+	return socket, err
+}
+
 func findListener(address netip.AddrPort) (Socket, error) {
 	return find(syscall.IPPROTO_TCP, address, unspecified(address))
 }

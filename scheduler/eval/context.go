@@ -35,6 +35,8 @@ type Context struct {
 	restarting restartedDaemons
 	// globals collects the global outputs that are read, while GlobalsRead checks a step.
 	globals *[]*structs.Global
+	// trace is set while the addresses that a step is given are traced.
+	trace *trace
 	// candidates are the latest large texts that rendering has read. See share.go.
 	candidates []*candidate
 }
@@ -104,6 +106,8 @@ type Memo struct {
 	repositories cache[string, repository]      // by the entry's text
 	progress     cache[string, bool]            // by template, for progressFile
 	digests      cache[string, *templateDigest] // by template
+	tagged       cache[string, []string]        // by template, for taggedTexts
+	daemons      cache[string, []daemonCall]    // by template
 	used         cache[string, struct{}]        // by hash, for isShared
 }
 

@@ -57,7 +57,8 @@ func (f *fields) demand() structs.Demand {
 	if d.Labels != nil || d.Affinity != nil || d.Tolerations != nil || d.Resources != nil || d.NodeName != "" {
 		f.fail("placement", limits.DemandBytes.Check("what the task asks of its node", len(lang.Marshal(d))))
 	}
-	d.Needs = f.driverNeeds()
+	d.Needs, d.Ports = f.driverNeeds(), f.ports()
+	d.HostNetwork = d.Ports != nil && (f.hostNetwork(patches) || !d.Needs.InImages())
 	return d
 }
 

@@ -89,6 +89,9 @@ func (s *scope) Lookup(name string) (string, error) {
 	s.charge(len(value))
 	if !errors.Is(err, lang.ErrUnknown) {
 		s.recordRead(name, value)
+		if s.trace != nil && err == nil {
+			s.traceRead(name, value)
+		}
 		return value, err
 	}
 	if caller := s.caller(); caller != nil {

@@ -45,7 +45,7 @@ func share(part, whole int64) float64 { return float64(part) / float64(max(whole
 
 // hasRoom compares CPU and memory first, which turns most tasks down far more cheaply than fit.HasRoom does.
 func (h *host) hasRoom(q *queue) bool {
-	return q.cpu <= h.freeCPU && q.memory <= h.freeMemory && h.takesWork && fit.HasRoom(q.demand, h.Node) && !fit.Bars(q.demand, h.Node)
+	return q.cpu <= h.freeCPU && q.memory <= h.freeMemory && (h.takesWork || fit.Takes(q.demand, h.Node)) && fit.HasRoom(q.demand, h.Node) && !fit.Bars(q.demand, h.Node)
 }
 
 // Place calls allocate for each waiting task that a node has room for. It runs at the end of every pass,
@@ -127,7 +127,8 @@ func (p *placer) walk() bool {
 // pick returns the cheapest host that may take a queue's head now, or nil.
 func (p *placer) pick(q *queue) *host {
 	pool := p.pools.poolFor(q, p.hosts)
-	if q.cpu > pool.maxCPU || q.memory > pool.maxMemory {
+	// The pool's figures leave out a full or draining host, which may still take a task that must run beside a daemon.
+	if (q.cpu > pool.maxCPU || q.memory > pool.maxMemory) && q.demand.Near == nil {
 		return nil
 	}
 	var best choice

@@ -23,9 +23,11 @@ type Program struct {
 	// Entry calls the entrypoint. It carries the workflow's hooks.
 	Entry *Call
 	// Watched is the union of what all hooks watch.
-	Watched   Subjects
-	templates map[string]*Template
-	borrowed  map[string]*spec.Template // the templates of other objects, by key and without defaults
+	Watched Subjects
+	// HasDaemons is set if any template is one.
+	HasDaemons bool
+	templates  map[string]*Template
+	borrowed   map[string]*spec.Template // the templates of other objects, by key and without defaults
 }
 
 // Template is a template with the workflow's defaults merged in.
@@ -133,6 +135,7 @@ func (t *Template) Required() (names []string) {
 func (p *Program) addTemplate(key string, source *spec.Template) error {
 	t := &Template{Template: p.Spec.Effective(source), Key: key, calls: map[string]*Call{}}
 	p.templates[key] = t
+	p.HasDaemons = p.HasDaemons || t.IsDaemon()
 	for g, group := range t.Steps {
 		t.Groups = append(t.Groups, make([]*Call, len(group)))
 		for i := range group {

@@ -13,15 +13,16 @@ import (
 // Suits reports whether a node could run the task if it were ready and idle.
 func Suits(d *structs.Demand, node *structs.Node) bool {
 	return (d.Pin == nil || d.Pin.Node == node.ID) && (d.NodeName == "" || d.NodeName == node.Name) && hasLabels(d, node) && meetsAffinity(d, node) &&
-		node.Offers().Has(d.Needs) && node.Disabled()&d.Needs == 0 && largeEnough(d, node) && blockingTaint(d, node) == nil && !Bars(d, node)
+		node.Offers().Has(d.Needs) && node.Disabled()&d.Needs == 0 && largeEnough(d, node) && blockingTaint(d, node) == nil && !Bars(d, node) &&
+		(d.Near == nil || d.Near.Node == node.ID) && !slices.Contains(d.Clashes, node.ID)
 }
 
 // Bars reports whether the task may not go to the node because of what went wrong there before.
 func Bars(d *structs.Demand, node *structs.Node) bool { return slices.Contains(d.Barred, node.ID) }
 
-// HasRoom reports whether a node has a free slot and enough free resources for the task.
+// HasRoom reports whether a node has a free slot, free ports and enough free resources for the task.
 func HasRoom(d *structs.Demand, node *structs.Node) bool {
-	if node.Tasks >= node.MaxTasks {
+	if !hasSlot(d, node) || TakenPort(d, node) != "" {
 		return false
 	}
 	for name, amount := range d.Resources {
@@ -34,7 +35,11 @@ func HasRoom(d *structs.Demand, node *structs.Node) bool {
 
 // Delays reports whether placing d on a node would take resources from the task that the node is reserved for.
 // Slots do not count, because a task that ends and frees resources also frees a slot.
+// Nor does a task that must run beside a daemon, which keeps its own room until that task has run.
 func Delays(d, kept *structs.Demand, node *structs.Node) bool {
+	if d.Near != nil {
+		return false
+	}
 	for name, amount := range d.Resources {
 		if wanted := kept.Resources[name]; wanted > 0 && amount+wanted > node.Free(name) {
 			return true

@@ -14,6 +14,9 @@ import (
 
 // Unmet explains why no node suits a task, whatever the nodes' statuses. It returns "" if a node does, or if there are no nodes.
 func Unmet(d *structs.Demand, nodes iter.Seq[*structs.Node]) string {
+	if near := d.Near; near != nil && near.Awaited {
+		return "the daemon " + near.Name + ", whose address the task was given, is not ready"
+	}
 	var s search
 	for node := range nodes {
 		if Suits(d, node) {
@@ -27,12 +30,16 @@ func Unmet(d *structs.Demand, nodes iter.Seq[*structs.Node]) string {
 	if pin := d.Pin; pin != nil {
 		s.narrow(func(n *structs.Node) bool { return n.ID == pin.Node }, "its volume claim "+pin.Claim+" was on the node "+pin.NodeName+", which was purged")
 	}
+	if near := d.Near; near != nil {
+		s.narrow(func(n *structs.Node) bool { return n.ID == near.Node }, "the daemon "+near.Name+" was on the node "+near.NodeName+", which was purged")
+	}
 	s.narrow(func(n *structs.Node) bool { return d.NodeName == "" || n.Name == d.NodeName }, "no node is named "+d.NodeName)
 	s.byLabels(d)
 	s.narrow(func(n *structs.Node) bool { return meetsAffinity(d, n) }, "no "+s.noun()+" meets the affinity "+describeAffinity(d.Affinity))
 	s.byAbilities(d)
 	s.bySize(d)
 	s.narrow(func(n *structs.Node) bool { return !Bars(d, n) }, "there is no other "+s.noun())
+	s.narrow(func(n *structs.Node) bool { return !slices.Contains(d.Clashes, n.ID) }, "a daemon of its workflow has one of its ports on every "+s.noun())
 	if s.lack != "" {
 		return s.lack
 	}
@@ -40,6 +47,24 @@ func Unmet(d *structs.Demand, nodes iter.Seq[*structs.Node]) string {
 		return Unhealthy(d, s.left[i]) // Only a driver that has failed can keep the task off this node.
 	}
 	return s.describeTaints(d)
+}
+
+// Unsuited explains why one node does not suit a task, in words that speak of no other.
+func Unsuited(d *structs.Demand, node *structs.Node) string {
+	switch missing := d.Needs &^ node.Offers(); {
+	case d.NodeName != "" && d.NodeName != node.Name:
+		return "it asks for the node " + d.NodeName
+	case !hasLabels(d, node):
+		return "its nodeSelector excludes that node"
+	case !meetsAffinity(d, node):
+		return "its affinity excludes that node"
+	case missing != 0:
+		return missing.Explain()
+	case blockingTaint(d, node) != nil:
+		return "it does not tolerate the taint " + blockingTaint(d, node).Key
+	default:
+		return "it needs " + d.Resources.Describe() + ", which is more than that node has"
+	}
 }
 
 // Unhealthy says which problem keeps a task off a node, and what to do about it. It returns "" if none does.

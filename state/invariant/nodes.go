@@ -49,6 +49,7 @@ func (c *checker) checkNode(node *structs.Node) {
 			c.breach("allocation %s has no order to stop, though the drain of %s has no timer any more", a.ID, node.Name)
 		}
 	}
+	c.checkPorts(node, &counted)
 	if node.Tasks != counted.Tasks || !maps.Equal(node.Used, counted.Used) {
 		c.breach("node %s counts %d tasks that use %v, but has %d that use %v", node.Name, node.Tasks, node.Used, counted.Tasks, counted.Used)
 	}
@@ -63,7 +64,7 @@ func (c *checker) checkCapacity(node *structs.Node, a *structs.Allocation) {
 	for _, name := range (a.Needs &^ node.Offers()).Each {
 		c.breach("allocation %s needs the ability %s, which node %s lacks", a.ID, name, node.Name)
 	}
-	if node.Tasks > node.MaxTasks {
+	if borrowed := node.Daemons > 0 && node.Tasks-node.Daemons <= 1; node.Tasks > node.MaxTasks && !borrowed {
 		c.breach("allocation %s took node %s above its %d tasks", a.ID, node.Name, node.MaxTasks)
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.Resources)) {
@@ -113,7 +114,7 @@ func (c *checker) checkIdleRoom() {
 			c.breach("step %d of workflow %d waits for the purged node %s", head.Step, head.Workflow, pin.NodeName)
 		}
 		for _, node := range nodes {
-			if node.TakesWork() && fit.HasRoom(demand, node) && fit.Suits(demand, node) && !c.reservedAgainst(node, head, demand) {
+			if fit.Takes(demand, node) && fit.HasRoom(demand, node) && fit.Suits(demand, node) && !c.reservedAgainst(node, head, demand) {
 				c.breach("step %d of workflow %d waits for a node, though %s could take it", head.Step, head.Workflow, node.Name)
 			}
 		}

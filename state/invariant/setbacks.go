@@ -16,7 +16,7 @@ func (w *workflowChecker) checkSetbacks(s *structs.Step) {
 		w.breach(s, "avoids %d nodes", n)
 	}
 	if s.Waiter != nil && s.Waiter.Queue.Kind.ForNode() && !w.Cluster().Unpinning && w.HasStalePin(s.Waiter) {
-		w.breach(s, "is pinned to a claim that has come free")
+		w.breach(s, "is pinned to a claim that has come free, or to a daemon that has changed")
 	}
 	var starts *structs.FailedStarts
 	if s.Waiter != nil {

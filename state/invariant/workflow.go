@@ -183,7 +183,7 @@ func (w *workflowChecker) checkUnder(s *structs.Step) {
 		if s.Boundary != 0 && w.steps[s.Boundary].Parallelism > 0 && !s.BoundarySlot && !isAttempt && s.Kind != structs.KindSuspend {
 			w.breach(s, "runs without a slot of its template's parallelism")
 		}
-		if s.Kind == structs.KindPod && w.steps[structs.TopSeq].Parallelism > 0 && !s.WorkflowSlot {
+		if s.Kind == structs.KindPod && w.steps[structs.TopSeq].Parallelism > 0 && !s.WorkflowSlot && !w.takesDaemonPorts(s) {
 			w.breach(s, "runs without a slot of the workflow's parallelism")
 		}
 	}

@@ -117,12 +117,19 @@ func (g *graph) needsOfQueue(queue structs.Queue) needs {
 	for _, s := range blockingDaemons(g.Reader, demand) {
 		scopes = append(scopes, vertex{workflow: s.Workflow, step: cmp.Or(s.Boundary, structs.TopSeq)})
 	}
-	if scopes != nil {
+	if near := demand.Near; near != nil && near.Awaited {
+		n.busy = g.HasChanged(near)
+		if !n.busy {
+			n.lists = [][]vertex{{{workflow: near.Workflow, step: near.Step}}}
+		}
+	} else if scopes != nil {
 		n.lists = [][]vertex{scopes}
 	} else {
 		// A node that is away may return, and a cluster that has none yet is taken to be starting.
 		nodes := slices.Collect(state.All[*structs.Node](g.Reader))
-		mayTake := func(node *structs.Node) bool { return !node.Draining && !needsRepair(node) && fit.Suits(demand, node) }
+		mayTake := func(node *structs.Node) bool {
+			return (!node.Draining || demand.Near != nil) && !needsRepair(node) && fit.Suits(demand, node)
+		}
 		n.busy = len(nodes) == 0 || slices.ContainsFunc(nodes, mayTake) || (demand.Pin != nil && willMove(g.Reader, g.Node(demand.Pin.Node)))
 	}
 	g.byQueue[queue] = n

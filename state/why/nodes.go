@@ -15,6 +15,11 @@ import (
 // forNode says why a step in a queue for nodes has none.
 func (e *explainer) forNode(waiter *structs.Waiter) string {
 	demand := waiter.Queue.Demand()
+	if near := demand.Near; near != nil && near.Awaited {
+		return "waits for the daemon " + near.Name + ", whose address it was given, to be ready again"
+	} else if near != nil {
+		return fmt.Sprintf("must run on %s, since the address of the daemon %s holds only there, and %s", near.NodeName, near.Name, e.forDemand(waiter, demand))
+	}
 	if pin := demand.Pin; pin != nil && e.Node(pin.Node) != nil {
 		return e.forPin(waiter, demand)
 	}
@@ -61,7 +66,7 @@ func (e *explainer) forDemand(waiter *structs.Waiter, demand *structs.Demand) st
 			continue
 		}
 		suited = append(suited, node)
-		if node.TakesWork() {
+		if fit.Takes(demand, node) {
 			open = append(open, node)
 		}
 	}
@@ -125,6 +130,10 @@ func whyNoWork(node *structs.Node) string {
 }
 
 func forRoom(demand *structs.Demand, open []*structs.Node) string {
+	if !slices.ContainsFunc(open, func(node *structs.Node) bool { return fit.TakenPort(demand, node) == "" }) {
+		return fmt.Sprintf("waits for its turn at %s: tasks share the network of the %s that it can use",
+			structs.DescribePort(fit.TakenPort(demand, open[0])), plural(len(open), "node"))
+	}
 	var slots int
 	for _, node := range open {
 		slots += node.MaxTasks
@@ -193,11 +202,11 @@ func (e *explainer) forTask(s *structs.Step) string {
 // That can be a deadlock, because a daemon ends only with its scope, which may be waiting for that room.
 func blockingDaemons(r state.Reader, demand *structs.Demand) (daemons []*structs.Step) {
 	for node := range state.All[*structs.Node](r) {
-		if node.Draining || !fit.Suits(demand, node) {
+		if (node.Draining && demand.Near == nil) || !fit.Suits(demand, node) {
 			continue
 		}
 		rest := *node
-		rest.Tasks, rest.Used = 0, nil
+		rest.Tasks, rest.Used, rest.Daemons, rest.Ports = 0, nil, 0, nil
 		for a := range r.Allocations(node.ID) {
 			if !a.Task.Daemon || a.Stop {
 				continue

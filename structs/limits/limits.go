@@ -84,6 +84,8 @@ var (
 	DemandBytes = Limit{"demand-bytes", 16 * kib}
 	// TaskDevices bounds how many devices of one kind a task asks for. It is told the index of each.
 	TaskDevices = Limit{"task-devices", 10_000}
+	// TaskPorts bounds the ports that a task takes of a shared network. A daemon also takes those of the daemons beside it.
+	TaskPorts = Limit{"task-ports", 1000}
 	// FailedStarts bounds how often one attempt is placed again after a fault of its node, and DeclinedStarts after a node gave it back on purpose.
 	FailedStarts   = Limit{"failed-starts", 10}
 	DeclinedStarts = Limit{"declined-starts", 100}

@@ -148,6 +148,9 @@ func (b *builder) varyKind(t *spec.Template) {
 	switch main := *t.Container; {
 	case b.Chance(40):
 		t.Daemon = new(true)
+		if b.Chance(50) {
+			t.Container.Ports = []spec.ContainerPort{{ContainerPort: int32(b.Between(80, 81))}}
+		}
 	case b.Chance(50) && b.Values == 0 && b.Artifacts == 0:
 		t.Container, t.HTTP, t.ActiveDeadlineSeconds = nil, &spec.HTTP{URL: "http://127.0.0.1/" + main.Command[1] + "/" + main.Command[0]}, ""
 	default:

@@ -40,6 +40,10 @@ func NewMix(d random.Source) Mix {
 		// This mix starts many tasks at once, so that only the nodes' capacity limits them.
 		m.Loops, m.Demands, m.Locks, m.Parallelism, m.Suspends, m.Deadlines, m.FailFast = 70, 100, 0, 0, 0, 0, 0
 	}
+	if d.Chance(10) {
+		// This mix has many daemons, and passes their addresses on.
+		m.Kinds, m.Values, m.Loops = 100, 100, 15
+	}
 	if d.Chance(2) {
 		m.Loops, m.WideLoops, m.Crons = 60, 100, 0
 	}

@@ -39,6 +39,7 @@ func (o *Oracle) checkAllocations() {
 			o.checkTemplate(a, s)
 			o.checkPlacement(a, s)
 			o.checkImagePreference(a, s)
+			o.checkPorts(a, s)
 			o.checkMounts(a, s)
 			o.checkSecondStart(s)
 			o.checkRetryNode(a, s)

@@ -11,7 +11,7 @@ import (
 // It leaves out the tasks that something else steers, and the plans in which the idle node's row has changed.
 func (o *Oracle) checkImagePreference(a *structs.Allocation, s *structs.Step) {
 	image, chosen := structs.KeyOfImage(generate.Image), o.before.Node(a.Node)
-	isSteered := a.FailedStarts != nil || s.Role != structs.RoleChild || o.hasRetryAbove(s) || o.before.Cluster().Reserving || o.After.Cluster().Reserving
+	isSteered := a.FailedStarts != nil || o.hasDaemon(a) || o.isBesideClaim(a) || s.Role != structs.RoleChild || o.hasRetryAbove(s) || o.before.Cluster().Reserving || o.After.Cluster().Reserving
 	if MainTask(a.Task).Image == "" || isSteered || chosen == nil || chosen.HasImage(image) || o.After.Node(a.Node).HasImage(image) {
 		return
 	}

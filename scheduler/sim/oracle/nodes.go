@@ -167,7 +167,7 @@ func (o *Oracle) AnyNodeSuits(workflow structs.WorkflowID, seq structs.Seq, barr
 // checkPlacement requires that a new allocation is on an available node that suits it and has room, and gets the lease and GPUs of its spec.
 func (o *Oracle) checkPlacement(a *structs.Allocation, s *structs.Step) {
 	n, template := o.nodes[a.Node], o.templateOf(a.Workflow, a.Step)
-	if o.paused || n.away || n.draining || n.isSickFor(template) || !n.suits(template, s) {
+	if o.paused || n.away || (n.draining && !o.hasDaemon(a)) || n.isSickFor(template) || !n.suits(template, s) {
 		o.breach("%s was placed, with scheduling paused %t, on %+v", o.name(s), o.paused, *n)
 	}
 	if _, leased := template.Annotations[spec.AnnotationLease]; leased != (a.Task.Lease > 0) {
@@ -179,16 +179,20 @@ func (o *Oracle) checkPlacement(a *structs.Allocation, s *structs.Step) {
 	if len(own) != gpus || slices.ContainsFunc(own, func(index int) bool { return index >= hasGPUs }) {
 		o.breach("%s asks for %d of %d GPUs, and is told of %v", o.name(s), gpus, hasGPUs, own)
 	}
-	var tasks, allCores int
+	var tasks, daemons, allCores int
 	for other := range o.After.Allocations(a.Node) {
 		otherCores, _ := requests(o.templateOf(other.Workflow, other.Step))
 		tasks++
+		if other.Task.Daemon {
+			daemons++
+		}
 		allCores += otherCores
 		if other.ID != a.ID && ShareGPU(a.Task, other.Task) {
 			o.breach("%s shares a GPU with allocation %s", o.name(s), other.ID)
 		}
 	}
-	if tasks > n.offer.MaxTasks || (cores > 0 && allCores > hasCores) {
+	borrows := o.hasDaemon(a) && tasks-daemons <= 1
+	if (tasks > n.offer.MaxTasks && !borrows) || (cores > 0 && allCores > hasCores) {
 		o.breach("%s takes its node to %d tasks and %d cores, of %d and %d", o.name(s), tasks, allCores, n.offer.MaxTasks, hasCores)
 	}
 }

@@ -86,7 +86,7 @@ func (o *Oracle) checkRetryNode(a *structs.Allocation, s *structs.Step) {
 		return
 	}
 	template, last := o.templateOf(s.Workflow, s.Seq), o.After.Step(s.Workflow, s.Previous)
-	if last.Node != a.Node || (last.Cut && last.Halt == nil) {
+	if last.Node != a.Node || (last.Cut && last.Halt == nil) || o.hasDaemon(a) || o.isBesideClaim(a) {
 		return
 	}
 	for _, id := range slices.Sorted(maps.Keys(o.nodes)) {

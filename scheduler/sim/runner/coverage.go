@@ -55,10 +55,15 @@ func (s *simulation) countPass(pass oracle.Pass) {
 		case *structs.Global:
 			s.countIf("global output replaced", r.Replaced)
 		case *structs.Waiter:
+			s.countIf("waiting beside a daemon", strings.Contains(r.Queue.Name, `"near"`))
+			s.countIf("waiting for a port", strings.Contains(r.Queue.Name, `"listens"`))
 			s.countIf("waiting for admission", r.Queue.Kind == structs.QueueAdmission)
 			s.countIf("waiting for an upgraded node", r.Queue.Kind.ForNode() && r.Queue.Demand().Needs&structs.Features != 0)
 		case *structs.Allocation:
 			s.countTask(r)
+			if !r.Stop {
+				s.checkAddresses(r)
+			}
 			s.countIf("placed again", r.FailedStarts != nil)
 			s.countIf("retry steered", s.world.View().Step(r.Workflow, r.Step).FailedOn() != nil)
 			s.countIf("task with an image", r.Needs.Has(structs.AnyImage))

@@ -174,7 +174,7 @@ func (s *simulation) advanceTask(n *node, task *task) {
 	}
 	if task.order.Task.Daemon && !task.order.Stop && (commandOf(task.order.Task) == generate.CommandSucceeds || s.Chance(70)) {
 		if !report.Ready {
-			report.Ready, report.Address, task.changed = true, "127.0.0.1", true
+			s.becomeReady(n, task)
 		}
 		return
 	}
@@ -239,6 +239,9 @@ func (s *simulation) newNode(number int) *node {
 	n.disk = disk{files: map[string]bool{}, lists: map[structs.Index][]string{}}
 	n.broken = s.Chance(3)
 	s.randomizeSoftware(n)
+	if number == 2 {
+		n.TaskAddress = routedNetwork + ".0.2"
+	}
 	if number == 0 {
 		n.Labels[generate.Label] = "yes"
 	}
@@ -265,6 +268,9 @@ func (s *simulation) randomizeSoftware(n *node) {
 		n.Drivers, n.Abilities = []string{"docker", "exec"}, n.Abilities|structs.Images
 	case s.Chance(50):
 		n.Abilities |= structs.IgnoreImages
+	}
+	if n.Abilities.Has(structs.Images) && s.Chance(70) {
+		n.Abilities |= structs.OwnNetworks
 	}
 	if s.Chance(40) {
 		n.Abilities = 0

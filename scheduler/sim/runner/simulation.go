@@ -37,6 +37,8 @@ type simulation struct {
 	// written has the name of every file that a task has made, and purged is set once the servers may have dropped a clean-up, as a purge does.
 	written map[string]bool
 	purged  bool
+	// daemons has the allocation behind each address that has been reported.
+	daemons map[string]*structs.Allocation
 	// inbox has the writes for the next pass, and delayed has those that the network holds back.
 	inbox, delayed []msg.Write
 	// morePending is set if the last pass asked for another.
@@ -57,6 +59,7 @@ func (s *simulation) fail(format string, args ...any) { s.check(fmt.Errorf(forma
 // Run simulates a seed, and adds what happened to coverage. If trace is not nil, it writes the whole history there.
 func Run(seed uint64, coverage Coverage, trace io.Writer) (err error) {
 	s := &simulation{Source: random.New(seed), world: sim.NewWorld(), coverage: coverage, trace: trace, written: map[string]bool{}}
+	s.daemons = map[string]*structs.Allocation{}
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:

@@ -79,6 +79,7 @@ func TestFixedSeeds(t *testing.T) {
 		"stuck on a person", "stuck on a zero limit", "stuck in a cycle", "stuck without a node",
 		"move done", "move failed", "move impossible", "clean-up held back",
 		"Leave", "Health", "Drain", "Purge", "Pause", "settling", "lease ran out", "node kept", "node kept after a lapse", "left paused or draining",
+		"task with an address", "waiting beside a daemon", "waiting for a port",
 		"cache hit", "daemon serving", "task with artifacts", "task of several containers", "task that is a request", "task with a claim", "task with a shared text",
 		"task with a Secret", "task with an image", "node of the first release", "waiting for an upgraded node",
 		"task borrowed", "task of a workflowTemplateRef", "template missing", "DeleteObject",

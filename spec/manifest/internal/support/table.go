@@ -101,7 +101,7 @@ var table = []section{
 			"selfLink finalizers ownerReferences managedFields", "such metadata belongs to the cluster that the object came from"},
 	}},
 	{annotations, "annotations", []row{
-		{honoured, "workflows.argoproj.io/display-name weir/fail-fast-strategy weir/hold-locks weir/lease", ""},
+		{honoured, "workflows.argoproj.io/display-name weir/fail-fast-strategy weir/hold-locks weir/lease weir/ports", ""},
 	}},
 	{"WorkflowSpec", "`spec`", []row{
 		{honoured, "entrypoint arguments templates templateDefaults workflowMetadata onExit hooks parallelism priority retryStrategy " +
@@ -298,7 +298,7 @@ var table = []section{
 	{"Container", "`container` or `script`", []row{
 		{honoured, "name image command args workingDir env envFrom resources volumeMounts imagePullPolicy readinessProbe securityContext", ""},
 		{ignored, "resizePolicy", "a task's resources never change"},
-		{differs, "ports", "they name ports for probes; there are no Services to publish them"},
+		{differs, "ports", "they name ports for probes, and keep tasks that share a network apart; there are no Services to publish them"},
 		{ignored, "livenessProbe startupProbe lifecycle", "only readiness probes are run"},
 		{ignored, "stdin stdinOnce tty", "tasks have no input and no terminal"},
 		{ignored, "terminationMessagePath terminationMessagePolicy restartPolicy restartPolicyRules", noPods},

@@ -132,6 +132,10 @@ func checkWeirAnnotations(annotations map[string]string, at position) {
 	checkFailFastStrategy(spec.FailFastStrategy(annotations[strategy]), at.Field(strategy))
 	checkOneOfUntagged(at.Field(hold), hold, annotations[hold], "true", "false")
 	checkDuration(at, lease, annotations[lease], spec.ParseLease)
+	if ports := annotations[spec.AnnotationPorts]; ports != "" && !lang.HasTag(ports) {
+		_, err := spec.ParsePorts(ports)
+		at.Field(spec.AnnotationPorts).Check(err)
+	}
 }
 
 func CronWorkflow(c *spec.CronWorkflow, at position, library *Library) {

@@ -1,0 +1,36 @@
+package invariant
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// checkPorts checks a node's daemons and ports against those counted from its allocations, and that no two of these may collide.
+func (c *checker) checkPorts(node, counted *structs.Node) {
+	lacks := func(p structs.Ports) bool { return !slices.ContainsFunc(node.Ports, p.Equal) }
+	if node.Daemons != counted.Daemons || len(node.Ports) != len(counted.Ports) || slices.ContainsFunc(counted.Ports, lacks) {
+		c.breach("node %s counts %d daemons and the ports %v, but has %d and %v", node.Name, node.Daemons, node.Ports, counted.Daemons, counted.Ports)
+	}
+	for i := range counted.Ports {
+		for j := range i {
+			a, b := &counted.Ports[i], &counted.Ports[j]
+			if port := a.Blocks(b); port != "" && b.Blocks(a) != "" {
+				c.breach("%s of node %s is given twice", structs.DescribePort(port), node.Name)
+			}
+			if port := a.Clash(b) + b.Clash(a); port != "" {
+				c.breach("a daemon on node %s has the port %s of a task that it serves", node.Name, port)
+			}
+		}
+	}
+}
+
+// takesDaemonPorts reports whether a step is a daemon that waits for ports or has them. It may have given back its slot meanwhile.
+func (w *workflowChecker) takesDaemonPorts(s *structs.Step) bool {
+	if s.Waiter != nil {
+		ports := s.Waiter.Queue.Demand().Ports
+		return ports != nil && ports.Daemon
+	}
+	allocation := w.Allocation(s.Node, s.Allocation)
+	return allocation != nil && allocation.Daemon
+}
