@@ -195,6 +195,9 @@ func (a *Agent) Drivers() []string { return a.client.Drivers() }
 // RunsImages reports whether the node takes tasks that name an image, either to run it or to ignore it.
 func (a *Agent) RunsImages() bool { return a.client.RunsImages() }
 
+// WhyNoImages says why no driver for images works here. It is empty if one does, or if none was tried.
+func (a *Agent) WhyNoImages() string { return a.client.WhyNoImages() }
+
 // Ahead is how far skipped waits have set the server's clock ahead.
 func (a *Agent) Ahead() time.Duration { return a.server.Ahead() }
 

@@ -142,7 +142,7 @@ func (c *Config) checkRoles() error {
 	case c.Client && !c.Server && len(c.Servers) == 0:
 		return errors.New("a client needs -servers, the RPC address of at least one server")
 	case c.Client && len(c.Drivers) == 0:
-		return errors.New("a client runs only the drivers that it is given: add -driver docker, -driver exec or -driver raw_exec")
+		return errors.New("a client runs only the drivers that it is given: add -driver oci, -driver docker, -driver exec or -driver raw_exec")
 	case !c.Client && !c.Dev && (len(c.Drivers)+len(c.Labels)+len(c.Taints)+len(c.Resources) > 0 || c.MaxTasks != 0):
 		return errors.New("-driver, -max-tasks, -label, -taint and -resource describe a node; add -client to run tasks here")
 	case c.KeepBudget != client.KeepBudget{} && !c.Client && !c.Dev:

@@ -93,6 +93,8 @@ func Start(config Config) (*Client, error) {
 	c.current.Store(newLink(conn))
 	if conn.Status.Fallback != "" {
 		c.logger.Info("the exec driver does not work here, so only tasks with no image will run", "reason", conn.Status.Fallback)
+	} else if conn.Status.NoImages != "" && !config.Local && !config.IgnoreImages {
+		c.logger.Info("no container engine answers, so only tasks with no image will run", "reason", conn.Status.NoImages)
 	}
 	store := artifact.Open(options.Dir)
 	store.Evicted = c.artifactEviction
@@ -150,6 +152,9 @@ func (c *Client) Drivers() []string { return slices.Clone(c.current.Load().Statu
 func (c *Client) RunsImages() bool {
 	return c.current.Load().Status.Abilities&(structs.Images|structs.IgnoreImages) != 0
 }
+
+// WhyNoImages says why no driver for images works here. It is empty if one does, or if none was tried.
+func (c *Client) WhyNoImages() string { return c.current.Load().Status.NoImages }
 
 // relayArtifacts fetches artifacts on behalf of the supervisor, which has no connection to the servers, until ctx ends.
 func (c *Client) relayArtifacts(ctx context.Context, store *artifact.Store) {

@@ -37,9 +37,9 @@ const (
 // abilities lists, in the order of the bits, each ability's name and what `weir why` says of a task that waits for it.
 var abilities = [...]struct{ name, wanted string }{
 	{"host-programs", "the task names no image, so it needs a node with -driver exec or -driver raw_exec"},
-	{"images", "the task has an image and no command, so it needs a node with -driver docker"},
+	{"images", "the task has an image and no command, so it needs a node with -driver oci or docker"},
 	{"ignore-images", "only some of the task's containers name an image: give each one, or use a node with -ignore-images"},
-	{"any-image", "the task names an image, so it needs a node with -driver docker, or one with -ignore-images to run the host's program instead"},
+	{"any-image", "the task names an image, so it needs a node with -driver oci or docker, or one with -ignore-images to run the host's program instead"},
 	{"mask-secrets", "the task uses a Secret, so it needs a node that has been upgraded to mask Secrets in logs"},
 	{"whole-results", "the task's result is used, so it needs a node that has been upgraded to keep results whole"},
 	{"argument-files", "the task has an argument above 128 KiB, so it needs a node that has been upgraded to pass that as a file"},

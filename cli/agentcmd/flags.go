@@ -28,7 +28,7 @@ type Flags struct {
 func AddFlags(cmd *cobra.Command, logLevel, labelFlag string) *Flags {
 	f := &Flags{}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: docker, exec (only on Linux) or raw_exec (repeatable; default the best that works here, but -client needs it)")
+	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: docker, oci or exec (both only on Linux), or raw_exec (repeatable; default the best that works here, but -client needs it)")
 	flags.IntVar(&f.config.MaxTasks, "max-tasks", 0, "run at most `N` tasks at once (default 128)")
 	addNodeFlags(flags, &f.config, labelFlag)
 	AddCacheFlags(flags, &f.config.Images, "under the oci driver, ")

@@ -15,19 +15,19 @@ import (
 
 // checkImages fails if the bundle has images and the agent takes no task with one. If the agent takes them
 // but ignores the images, it prints a note and reports that it has.
-func checkImages(env *command.Env, bundle *manifest.Bundle, drivers []string, takesImages bool) (noted bool, err error) {
+func checkImages(env *command.Env, bundle *manifest.Bundle, drivers []string, takesImages bool, whyNot string) (noted bool, err error) {
 	images := imagesOf(bundle)
 	if len(images) == 0 || registry.Runs(drivers).Has(structs.Images) {
 		return false, nil
 	}
 	chosen := drivers[0]
 	if !takesImages && !registry.Lookup(chosen).SharesHostFiles {
-		return false, fmt.Errorf("a template has the image %s, and no container engine answers on this machine. "+
-			"Start Docker or Podman to run it. With `-ignore-images` its command runs as this machine's own program", images[0])
+		return false, fmt.Errorf("a template has the image %s, no container engine answers on this machine, and %s. "+
+			"Start Docker or Podman to run it. With `-driver exec` its command runs as this machine's own program", images[0], whyNot)
 	}
 	if !takesImages {
-		return false, fmt.Errorf("a template has the image %s, and no driver that keeps tasks apart works on this machine. "+
-			"Start Docker or Podman to run it. With `-driver raw_exec` its command runs directly on the host, as you, and the image is ignored", images[0])
+		return false, fmt.Errorf("a template has the image %s, and no driver that keeps tasks apart works on this machine (%s). "+
+			"Start Docker or Podman to run it. With `-driver raw_exec` its command runs directly on the host, as you, and the image is ignored", images[0], whyNot)
 	}
 	const maxNamed = 3
 	if len(images) > maxNamed {

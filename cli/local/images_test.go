@@ -32,11 +32,11 @@ func TestImagesAreFoundInlineAndInDefaults(t *testing.T) {
 func TestAFallbackDriverRefusesOnlyImages(t *testing.T) {
 	env, task := command.NewEnv(nil, io.Discard, io.Discard), &spec.Container{}
 	bundle := &manifest.Bundle{Workflows: []*spec.Workflow{{Spec: spec.WorkflowSpec{Templates: []spec.Template{{Container: task}}}}}}
-	if _, err := checkImages(env, bundle, []string{"raw_exec"}, false); err != nil {
+	if _, err := checkImages(env, bundle, []string{"raw_exec"}, false, ""); err != nil {
 		t.Errorf("without an image: %v", err)
 	}
 	task.Image = "alpine"
-	if _, err := checkImages(env, bundle, []string{"raw_exec"}, false); err == nil || !strings.Contains(err.Error(), "-driver raw_exec") {
+	if _, err := checkImages(env, bundle, []string{"raw_exec"}, false, ""); err == nil || !strings.Contains(err.Error(), "-driver raw_exec") {
 		t.Errorf("with an image: %v", err)
 	}
 }

@@ -121,7 +121,7 @@ func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.
 		return err
 	}
 	// With stubs, no step may reach a template with an image. If one does after all, the node refuses it.
-	r.show.OmitNotes, err = checkImages(r.Env, bundle, running.Drivers(), running.RunsImages())
+	r.show.OmitNotes, err = checkImages(r.Env, bundle, running.Drivers(), running.RunsImages(), running.WhyNoImages())
 	if err != nil && len(r.inputs.stubs) == 0 {
 		return err
 	}

@@ -58,13 +58,23 @@ func TestMain(m *testing.M) {
 
 func TestAllAgainWithoutRoot(t *testing.T) {
 	testenv.NeedsRoot(t)
+	runAgain(t, 4321, "-test.run=.", "A=b", func() error { return nil })
+}
+
+// runAgain runs this program as another user, with a flag and a variable, from a thread that has called prepare.
+func runAgain(t *testing.T, user uint32, flag, variable string, prepare func() error) {
 	out, err := os.Create(t.TempDir() + "/out")
 	must(t, err)
 	defer out.Close()
-	tree, err := reaper.Start(process.Command{
-		Path: "/proc/self/exe", Argv: []string{"test", "-test.timeout=1m"}, Env: []string{"PATH=" + os.Getenv("PATH")}, Dir: "/",
-		Files: []uintptr{out.Fd(), out.Fd(), out.Fd()}, Marker: t.Name(),
-		Privileges: process.Privileges{User: &syscall.Credential{Uid: 4321, Gid: 4321}},
+	tree, err := process.OnDisposableThread(func() (*process.Tree, error) {
+		if err := prepare(); err != nil {
+			return nil, err
+		}
+		return reaper.Start(process.Command{
+			Path: "/proc/self/exe", Argv: []string{"test", "-test.timeout=2m", flag}, Env: []string{"PATH=" + os.Getenv("PATH"), variable}, Dir: "/",
+			Files: []uintptr{out.Fd(), out.Fd(), out.Fd()}, Marker: t.Name(),
+			Privileges: process.Privileges{User: &syscall.Credential{Uid: user, Gid: user}},
+		})
 	})
 	must(t, err)
 	if tree.Wait() != 0 {
@@ -114,9 +124,11 @@ type host struct {
 	t             testing.TB
 	data, visible string
 	notes         []string
+	// image is what its jobs name.
+	image string
 }
 
-func newHost(t testing.TB, name string) *host {
+func newFolders(t testing.TB) *host {
 	dir, err := os.MkdirTemp("/var/tmp", "weir-test-")
 	if err != nil {
 		testenv.Lacks(t, "a folder outside /tmp", err)
@@ -124,6 +136,12 @@ func newHost(t testing.TB, name string) *host {
 	t.Cleanup(func() { must(t, driver.RemoveAll(dir)) })
 	h := &host{t: t, data: dir + "/data", visible: dir + "/visible"}
 	must(t, errors.Join(os.Chmod(dir, 0o755), os.MkdirAll(h.data+"/tasks", 0o700), os.Mkdir(h.visible, 0o755)))
+	return h
+}
+
+func newHost(t testing.TB, name string) *host {
+	h := newFolders(t)
+	var err error
 	h.Driver, err = registry.Lookup(name).New(driver.Setup{TasksDir: h.data + "/tasks", Reaper: reaper})
 	if err != nil {
 		testenv.Lacks(t, "the exec driver", err)
@@ -155,7 +173,7 @@ func (h *host) job(script string, binds ...driver.Bind) *driver.Job {
 	n := jobs.Add(1)
 	return &driver.Job{
 		ID: structs.AllocationID(n), Marker: fmt.Sprint(os.Getpid(), "-", n), Path: os.Getenv("PATH"), Hidden: []string{h.data}, Binds: binds,
-		Task:       &structs.Task{Name: "step", Command: []string{"sh", "-ec", script}, Env: []string{"V=" + h.visible}},
+		Task:       &structs.Task{Name: "step", Image: h.image, Command: []string{"sh", "-ec", script}, Env: []string{"V=" + h.visible}},
 		ReportWait: func(string) {},
 		Note:       func(note string) { h.notes = append(h.notes, note) },
 	}

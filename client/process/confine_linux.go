@@ -5,6 +5,7 @@ package process
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"sync"
 
@@ -34,12 +35,11 @@ type socketProgram struct{ length, instructions uintptr }
 // confine writes the program that confines its process and then runs a command. The order of the calls is runc's.
 func confine(command Command, pipe int) (*os.File, error) {
 	s, c := newStandalone(), command.Confinement
-	s.must(unix.SYS_FCNTL, uintptr(pipe), unix.F_SETFD, unix.FD_CLOEXEC)
+	s.must(unix.SYS_CLOSE_RANGE, uintptr(len(command.Files)), math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	kept := c.Capabilities
 	if c.UserNamespace != nil {
 		// The namespace's owner needs no capability to join it, and has them all afterwards.
 		s.must(unix.SYS_SETNS, c.UserNamespace.Fd(), unix.CLONE_NEWUSER)
-		s.must(unix.SYS_CLOSE, c.UserNamespace.Fd())
 	} else {
 		kept &= ownCapabilities()
 	}

@@ -147,6 +147,7 @@ func (s *supervisor) attach(w *socket.Wire, hello *proto.Hello) (*session, error
 	// A retiring supervisor goes on showing the drivers of the last agent that gave it tasks.
 	if !hello.Retire || s.status.Drivers == nil {
 		s.status.Drivers, s.status.Fallback, s.status.Abilities = drivers.Names, drivers.Fallback, drivers.Abilities
+		s.status.NoImages = drivers.NoImages
 		s.status.EngineDriver, s.status.Engine = drivers.Images.Name, drivers.Images.Engine
 	}
 	s.replacePredecessors(predecessors)

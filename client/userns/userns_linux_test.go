@@ -8,7 +8,9 @@ import (
 )
 
 func TestContainersGetEveryIDOfTheNamespaceOnce(t *testing.T) {
-	ids := func(first, parent, count int64) user.IDMap { return user.IDMap{ID: first, ParentID: parent, Count: count} }
+	ids := func(first, parent, count int64) user.IDMap {
+		return user.IDMap{ID: first, ParentID: parent, Count: count}
+	}
 	for name, c := range map[string]struct {
 		own          int64
 		ranges, want []user.IDMap

@@ -27,8 +27,9 @@ func NewShell(t testing.TB) *Shell {
 	temp, err := os.MkdirTemp("", "weir-")
 	Must(t, err)
 	s := &Shell{t: t, Dir: base, temp: temp}
-	// DOCKER_HOST keeps every test away from the machine's own container engine.
-	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + base, "TMPDIR=" + temp, "WEIR_ADDR=" + ClosedAddress(t), "DOCKER_HOST=unix://" + os.DevNull}
+	// DOCKER_HOST keeps every test away from the machine's own container engine, and HTTPS_PROXY away from public registries.
+	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + base, "TMPDIR=" + temp, "WEIR_ADDR=" + ClosedAddress(t), "DOCKER_HOST=unix://" + os.DevNull,
+		"HTTPS_PROXY=http://" + ClosedAddress(t)}
 	t.Cleanup(func() {
 		defer os.RemoveAll(temp)
 		Until(t, "no process is left", func() bool { return len(ProcessesUsing(base))+len(ProcessesUsing(temp)) == 0 })

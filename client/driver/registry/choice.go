@@ -64,6 +64,8 @@ type Choice struct {
 	Networks *network.Node
 	// Fallback says why the best driver for host programs does not work, if another stands in for it and none runs images.
 	Fallback string
+	// NoImages says why the last driver for images that was tried does not work, if none does.
+	NoImages string
 }
 
 // Choose makes the drivers that an agent asks for. It fails if one that was asked for by name does not work.
@@ -94,18 +96,24 @@ func (p *Pool) Choose(request Request) (*Choice, error) {
 		defer cancel()
 	}
 	for _, kind := range candidates(p.kinds, request.Names, structs.Images) {
+		// A driver that needs no engine works almost anywhere, and would leave nothing to ignore.
+		if !named && request.IgnoreImages && !kind.UsesEngine() {
+			continue
+		}
 		images, err := p.get(ctx, kind, request)
 		if err == nil {
-			c.Images, c.Fallback = images, ""
+			c.Images, c.Fallback, c.NoImages = images, "", ""
 			c.Abilities |= structs.Images
 			if sharer, ok := images.Driver.(driver.NetworkSharer); !ok || !sharer.SharesNetwork(context.Background()) {
 				c.Abilities |= structs.OwnNetworks
 			}
 			break
 		}
+		err = fmt.Errorf("the %s driver does not work here: %w", kind.Name, err)
 		if named {
-			return nil, fmt.Errorf("the %s driver does not work here: %w", kind.Name, err)
+			return nil, err
 		}
+		c.NoImages = err.Error()
 	}
 	if c.Images.KeepsImages() {
 		request.Images.Env = request.Env
@@ -173,8 +181,11 @@ func (c *Choice) Pick(containers []structs.Container) (none driver.Instance, _ e
 	case c.Fallback != "":
 		return none, fmt.Errorf("the task names the image %q, and the exec driver does not work here (%s); "+
 			"pass `-driver raw_exec` to run it as a plain process on this machine", containers[withImage].Task.Image, c.Fallback)
+	case c.NoImages != "":
+		return none, fmt.Errorf("the task names the image %q, no container engine answers, and %s; "+
+			"pass `-driver exec` to run the host's program instead", containers[withImage].Task.Image, c.NoImages)
 	default:
-		return none, fmt.Errorf("the task names the image %q, and this node runs none: give the agent `-driver docker`, "+
+		return none, fmt.Errorf("the task names the image %q, and this node runs none: give the agent `-driver oci` or `-driver docker`, "+
 			"or `-ignore-images` to run the host's program instead", containers[withImage].Task.Image)
 	}
 }

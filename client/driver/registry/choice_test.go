@@ -35,8 +35,8 @@ func poolWhere(broken map[string]string, more ...driver.Kind) *Pool {
 }
 
 var (
-	noExec         = map[string]string{"exec": "it needs Linux"}
-	noExecOrDocker = map[string]string{"exec": "it needs Linux", "docker": "no engine answers"}
+	noExec         = map[string]string{"exec": "it needs Linux", "oci": "it needs Linux"}
+	noExecOrDocker = map[string]string{"exec": "it needs Linux", "oci": "it needs Linux", "docker": "no engine answers"}
 )
 
 func choose(t *testing.T, p *Pool, request Request) *Choice {
@@ -75,6 +75,16 @@ func TestDockerTakesTheTasksWithImages(t *testing.T) {
 	expectPick(t, choose(t, p, Request{Names: []string{"docker"}}), "names no image", "")
 }
 
+func TestWithoutAnEngineImagesGoToOCIAndNeverToTheHost(t *testing.T) {
+	expectPick(t, choose(t, poolWhere(nil), Request{}), "docker", "busybox")
+	p := poolWhere(map[string]string{"docker": "no engine answers"})
+	expectPick(t, choose(t, p, Request{}), "oci", "busybox")
+	expectPick(t, choose(t, p, Request{}), "exec", "")
+	expectPick(t, choose(t, p, Request{IgnoreImages: true}), "exec", "busybox")
+	p = poolWhere(map[string]string{"docker": "no engine answers", "oci": "no overlay"})
+	expectPick(t, choose(t, p, Request{}), "the oci driver does not work here: no overlay; pass `-driver exec`", "busybox")
+}
+
 func TestWhereExecDoesNotWork(t *testing.T) {
 	p := poolWhere(noExecOrDocker)
 	for _, request := range []Request{{Names: []string{"exec"}}, {NoFallback: true}} {
@@ -97,7 +107,7 @@ func TestImagesAreIgnoredOnlyWhereDockerCannotTakeThem(t *testing.T) {
 }
 
 func TestANewDriverNeedsOnlyItsKind(t *testing.T) {
-	p := poolWhere(map[string]string{"docker": "no engine answers"}, driver.Kind{Name: "new", Runs: structs.Images, PrivateView: true})
+	p := poolWhere(map[string]string{"docker": "no engine answers", "oci": "no overlay"}, driver.Kind{Name: "new", Runs: structs.Images, PrivateView: true})
 	c := choose(t, p, Request{})
 	if !slices.Equal(c.Names, []string{"new", "exec"}) || !c.Abilities.Has(structs.Images|structs.HostPrograms) {
 		t.Errorf("got %+v", c)

@@ -13,6 +13,7 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/docker"
 	"github.com/weirflow/weir/client/driver/exec"
+	"github.com/weirflow/weir/client/driver/oci"
 	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/userns"
 	"github.com/weirflow/weir/internal/lists"
@@ -23,6 +24,7 @@ import (
 // and the first that works for host programs.
 var kinds = []driver.Kind{
 	docker.Kind,
+	oci.Kind,
 	exec.Kind,
 	rawexec.Kind,
 }

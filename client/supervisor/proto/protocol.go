@@ -83,6 +83,8 @@ type Status struct {
 	Version, Build string
 	Abilities      structs.Abilities
 	Retiring       bool
+	// NoImages says why no driver for images works, if the agent named no driver.
+	NoImages string
 	// EngineDriver is the driver whose containers the engine at the address Engine runs. Both are empty if no driver has one.
 	EngineDriver, Engine string
 	// Supervisors lists this one, and then its predecessors.
