@@ -8,6 +8,7 @@ import (
 	"os"
 	osexec "os/exec"
 	"strings"
+	"sync"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -299,6 +300,28 @@ func TestOCIProbesRunInTheContainer(t *testing.T) {
 		r.close()
 		mentions(t, r.probe(t.Context(), `true`), "the task has ended")
 	}
+}
+
+// Each fork briefly has all files that other launches have open, which must not get in their way.
+func TestOCIStartsManyAtOnce(t *testing.T) {
+	h := newImageHost(t, imagetest.Config{})
+	input := driver.Bind{Host: h.file("input", ""), Path: "/in/put"}
+	var starts sync.WaitGroup
+	for range 8 {
+		starts.Go(func() {
+			for range 5 {
+				job := h.secured("", spec.SecurityContext{ReadOnlyRootFilesystem: new(true)}, input)
+				job.Task.Command, job.Task.Script = nil, "#!/bin/sh\n"
+				r, err := h.try(job)
+				if err != nil || r.Wait() != 0 {
+					t.Errorf("it did not run: %v", err)
+					return
+				}
+				r.close()
+			}
+		})
+	}
+	starts.Wait()
 }
 
 func TestOCIAppliesAndShowsLimits(t *testing.T) {

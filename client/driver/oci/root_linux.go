@@ -84,12 +84,10 @@ func (s *sandbox) mountRoot() error {
 	s.config.devices.writeBundle(&b, s.driver.Dir)
 	s.mountOverlay(&b)
 
-	// Masks are mounts of these two, and so are read-only as they are.
+	// Masks are mounts of these two.
 	b.folders(0o555, "empty")
 	b.file("null", "", 0)
 	b.Mount(os.DevNull, "null", "", unix.MS_BIND)
-	b.readOnly("null", 0)
-	b.readOnly(".", 0)
 
 	b.enter("root")
 	s.mountDev(&b, sharedMemory)
@@ -232,12 +230,12 @@ func (s *sandbox) mountSys(b *builder) {
 	if s.config.isPrivileged() {
 		return
 	}
-	b.readOnly("sys", unix.AT_RECURSIVE)
 	if !s.config.isUnmasked() {
 		for _, name := range maskedInSys {
 			b.mask("sys/" + name)
 		}
 	}
+	b.readOnly("sys", unix.AT_RECURSIVE)
 }
 
 // mask covers a file or a folder with an empty one, if it exists.

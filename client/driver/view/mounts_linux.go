@@ -105,11 +105,15 @@ func (m detachedMount) makeMountPoint() error {
 	if isFolder {
 		return os.MkdirAll(path, 0o755)
 	}
-	// Another container may have just made the same mount point in a volume.
-	if err := driver.WriteMounted(path, "", 0o644); !errors.Is(err, os.ErrExist) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return nil
+	// The file is never opened: a fork elsewhere would hold it open for a moment, and the mount could not be made read-only meanwhile.
+	err = unix.Mknod(path, unix.S_IFREG|0o644, 0)
+	if errors.Is(err, unix.EEXIST) {
+		return nil // Another container has just made the same mount point in a volume.
+	}
+	return err
 }
 
 // followLinks returns where a path leads, even through a link to something that has yet to be made.
