@@ -104,18 +104,26 @@ func (s *setup) runHelper(ctx context.Context, helper, input string) (output []b
 	if found < 0 {
 		return nil, 0, fmt.Errorf("%s is not on the agent's PATH", helper)
 	}
-	stdin, feed, inErr := os.Pipe()
-	defer stdin.Close()
-	_, feedErr := feed.WriteString(input) // A host's name fits in the pipe.
-	_ = feed.Close()
-	drain, stdout, outErr := os.Pipe()
-	defer drain.Close()
-	defer stdout.Close()
-	stderr, nullErr := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	defer stderr.Close()
-	if err := cmp.Or(inErr, feedErr, outErr, nullErr); err != nil {
+	stdin, feed, err := os.Pipe()
+	if err != nil {
 		return nil, 0, err
 	}
+	defer stdin.Close()
+	_, err = feed.WriteString(input) // A host's name fits in the pipe.
+	if err := cmp.Or(err, feed.Close()); err != nil {
+		return nil, 0, err
+	}
+	drain, stdout, err := os.Pipe()
+	if err != nil {
+		return nil, 0, err
+	}
+	defer drain.Close()
+	defer stdout.Close()
+	stderr, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer stderr.Close()
 	tree, err := s.reaper.Start(process.Command{
 		Path: filepath.Join(dirs[found], helper), Argv: []string{helper, "get"}, Env: s.Env, Dir: "/",
 		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Marker: "credential-helper-" + rand.Text(),

@@ -110,7 +110,7 @@ type verified struct {
 func (v *verified) Read(p []byte) (int, error) {
 	n, err := v.Reader.Read(p)
 	v.sum.Hash().Write(p[:n])
-	if err == io.EOF && v.sum.Digest() != v.want { //nolint:errorlint // a wrapped EOF is a broken stream, not its end
+	if err == io.EOF && v.sum.Digest() != v.want {
 		return n, fmt.Errorf("its content has the %s %s instead of %s", v.what, v.sum.Digest(), v.want)
 	}
 	return n, err

@@ -17,7 +17,7 @@ import (
 
 const (
 	chunkBytes  = 256 << 10
-	chunksAhead = 16
+	chunksAhead = 8
 	// maxWindow bounds the memory that a zstd stream may ask for, as the zstd command does.
 	maxWindow = 128 << 20
 )

@@ -17,8 +17,11 @@ const (
 func (l *Layer) attributes(records map[string]string) map[string]string {
 	kept := map[string]string{}
 	for key, value := range records {
-		switch name, isAttribute := strings.CutPrefix(key, xattrPrefix); {
-		case !isAttribute:
+		name, isAttribute := strings.CutPrefix(key, xattrPrefix)
+		if !isAttribute {
+			continue
+		}
+		switch {
 		case name == capabilities && len(value) >= capabilityBytes:
 			kept[key] = l.mapCapabilities([]byte(value))
 		case name == "system.posix_acl_access" || name == "system.posix_acl_default":

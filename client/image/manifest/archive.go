@@ -57,13 +57,15 @@ func ReadArchive(tarball io.Reader, spool *os.File) (*Archive, error) {
 			return nil, err
 		}
 		name := path.Join("/", h.Name)
-		switch {
-		case len(name) > maxName || len(h.Linkname) > maxName:
-		case h.Typeflag == tar.TypeSymlink:
+		if len(name) > maxName || len(h.Linkname) > maxName {
+			continue
+		}
+		switch h.Typeflag {
+		case tar.TypeSymlink:
 			a.links[name] = path.Join(path.Dir(name), h.Linkname)
-		case h.Typeflag == tar.TypeLink:
+		case tar.TypeLink:
 			a.links[name] = path.Join("/", h.Linkname)
-		case h.Typeflag == tar.TypeReg:
+		case tar.TypeReg:
 			sum := digest.SHA256.Digester()
 			if _, err := io.CopyBuffer(io.MultiWriter(spool, sum.Hash()), entries, buffer); err != nil {
 				return nil, fmt.Errorf("copying %s: %w", name[1:], err)

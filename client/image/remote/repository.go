@@ -171,7 +171,7 @@ func (r *Repository) download(ctx context.Context, path string, size int64) (io.
 
 func (d *download) connect() error {
 	for {
-		response, err := d.call(d.ctx, &d.backoff, http.MethodGet, d.path, d.offset)
+		response, err := d.call(d.ctx, &d.backoff, http.MethodGet, d.path, d.offset) //nolint:bodyclose // retry closes it, or the end of d.ctx does
 		if err != nil {
 			return err
 		}
