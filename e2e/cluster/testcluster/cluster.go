@@ -42,6 +42,8 @@ type Options struct {
 	ShortRetention bool
 	// MaxTasks is how many tasks each client runs at once. The default is 3, which is low enough for a workload to reach.
 	MaxTasks int
+	// Driver is that of the clients. The default is raw_exec.
+	Driver string
 	// FirstRelease starts the agents with the first release's binary, until Member.Upgrade.
 	FirstRelease bool
 	// Features are what the test's faults need of the agents' machines. The test skips if one cannot be had.
@@ -117,7 +119,7 @@ func (c *Cluster) configureMembers() {
 	for i := range clients {
 		m := c.newMember("client", i)
 		// Each client is given one server, and must learn of the others.
-		m.args = append(m.args, "-servers", c.Servers[i].rpcProxy, "-driver", "raw_exec", "-max-tasks", strconv.Itoa(c.MaxTasks), "-resource", Device+"=1")
+		m.args = append(m.args, "-servers", c.Servers[i].rpcProxy, "-driver", cmp.Or(c.Driver, "raw_exec"), "-max-tasks", strconv.Itoa(c.MaxTasks), "-resource", Device+"=1")
 		c.Clients = append(c.Clients, m)
 		m.equip(ClientMemory)
 	}
