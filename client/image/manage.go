@@ -36,6 +36,22 @@ type Entry struct {
 	Loaded, Private bool
 }
 
+// shortID is how many digits of an ID a list shows.
+const shortID = 12
+
+// Is reports whether a user means this entry by a name in any spelling, or by at least the first twelve digits of its ID.
+func (e Entry) Is(given string) bool {
+	if digits := strings.TrimPrefix(given, "sha256:"); len(digits) >= shortID && strings.HasPrefix(e.ID, "sha256:"+digits) {
+		return true
+	}
+	name, err := parseName(given)
+	if err != nil {
+		return false
+	}
+	pinned, isPinned := name.(reference.Digested)
+	return e.Name == name.String() || isPinned && e.Digest == pinned.Digest().String() && strings.HasPrefix(e.Name, name.Name()+":")
+}
+
 // List returns the node's images by name.
 func (s *Store) List() ([]Entry, error) {
 	current, err := s.setup()
@@ -57,13 +73,15 @@ func (s *Store) Usage() (used, budget int64, _ error) {
 	return used, budget, cmp.Or(err, budgetErr)
 }
 
-// Prune removes every image that is not in use, also those that were loaded. It returns them, and the bytes that it has freed.
-func (s *Store) Prune(ctx context.Context) (removed []Entry, freed int64, _ error) {
+// Prune removes each image that is not in use and all of whose entries may go. It returns them, and the bytes that it has freed.
+func (s *Store) Prune(ctx context.Context, mayGo func(Entry) bool) (removed []Entry, freed int64, _ error) {
 	current, err := s.setup()
 	if err != nil {
 		return nil, 0, err
 	}
-	images, freed, err := current.cache.Prune(ctx, true)
+	images, freed, err := current.cache.Prune(ctx, func(image *cache.Stored) bool {
+		return !slices.ContainsFunc(entriesOf([]*cache.Stored{image}), func(e Entry) bool { return !mayGo(e) })
+	})
 	return entriesOf(images), freed, err
 }
 

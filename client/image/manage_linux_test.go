@@ -61,7 +61,7 @@ func TestWhatRunsInAnyProcessIsNeverEvicted(t *testing.T) {
 	check(t, other.try(r.Push("b:1", large(t, "b")), ""))
 	check(t, other.try(r.Push("c:1", large(t, "c")), ""))
 	other.wantNames("a:1", "c:1")
-	removed, freed, err := other.Prune(t.Context())
+	removed, freed, err := other.Prune(t.Context(), everything)
 	if err != nil || len(removed) != 1 || freed < mib || freed > 2*mib {
 		t.Errorf("prune removed %+v and freed %d: %v", removed, freed, err)
 	}
@@ -82,11 +82,11 @@ func TestSharedLayersOutliveTheImageThatBroughtThem(t *testing.T) {
 	n, r := newNode(t, Settings{}), imagetest.NewRegistry(t)
 	check(t, n.try(r.Push("a:1", imageWith(t, "base", "a")), ""))
 	running := must(n.Get(t.Context(), r.Push("b:1", imageWith(t, "base", "b")), nil, nil))
-	_, _, err := n.Prune(t.Context())
+	_, _, err := n.Prune(t.Context(), everything)
 	check(t, err)
 	must(os.Stat(filepath.Join(running.Root, running.Layers[1], "file")))
 	running.Release()
-	_, _, err = n.Prune(t.Context())
+	_, _, err = n.Prune(t.Context(), everything)
 	check(t, err)
 	if left := must(filepath.Glob(n.dir + "/*/*")); len(left) > 0 {
 		t.Errorf("%q are left", left)
@@ -107,7 +107,7 @@ func TestPullsAndPrunesAtOnceLeaveEveryTaskAWholeImage(t *testing.T) {
 					t.Error(err)
 					return
 				}
-				_, _, err = n.Prune(t.Context())
+				_, _, err = n.Prune(t.Context(), everything)
 				top, _ := os.ReadFile(filepath.Join(image.Root, image.Layers[0], "file"))
 				base, _ := os.ReadFile(filepath.Join(image.Root, image.Layers[1], "file"))
 				if err != nil || string(base)+string(top) != fmt.Sprint("base", i%2) {
@@ -305,4 +305,19 @@ func FuzzLoad(f *testing.F) {
 			t.Errorf("%d temporary folders are left", left)
 		}
 	})
+}
+
+func everything(Entry) bool { return true }
+
+func TestAnEntryAnswersToItsSpellingsAndItsID(t *testing.T) {
+	id, digest := strings.Repeat("12ab", 16), "sha256:"+strings.Repeat("34cd", 16)
+	e := Entry{Name: "docker.io/library/tool:latest", ID: "sha256:" + id, Digest: digest}
+	for given, want := range map[string]bool{
+		"tool": true, "library/tool:latest": true, "tool@" + digest: true, id[:12]: true, "sha256:" + id: true,
+		"tool:1": false, "too@" + digest: false, "tool@sha256:" + id: false, id[:11]: false, "Not A Name": false, "": false,
+	} {
+		if e.Is(given) != want {
+			t.Errorf("Is(%q) is not %t", given, want)
+		}
+	}
 }

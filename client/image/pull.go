@@ -57,7 +57,7 @@ func (s *setup) pull(ctx context.Context, name reference.Named, places []place, 
 		err = s.pullFrom(ctx, name, p, progress)
 		if disk.IsFull(err) {
 			// The budget counts on room that something else has taken.
-			if removed, _, _ := s.cache.Prune(ctx, false); len(removed) > 0 {
+			if removed, _, _ := s.cache.Prune(ctx, func(image *cache.Stored) bool { return !image.IsLoaded() }); len(removed) > 0 {
 				err = s.pullFrom(ctx, name, p, progress)
 			}
 		}

@@ -40,9 +40,7 @@ func TestAnImageIsPulledAndUnpacked(t *testing.T) {
 	t.Parallel()
 	n, r := newNode(t, Settings{}), imagetest.NewRegistry(t)
 	built := imageWith(t, "low", "same", "same")
-	changed := n.Changed()
 	image := must(n.Get(t.Context(), r.Push("team/app:1", built), nil, nil))
-	<-changed
 	var contents []string
 	for _, layer := range image.Layers {
 		contents = append(contents, string(must(os.ReadFile(filepath.Join(image.Root, layer, "file")))))

@@ -18,7 +18,6 @@ import (
 	"github.com/weirflow/weir/client/image/cache"
 	"github.com/weirflow/weir/client/image/pulls"
 	"github.com/weirflow/weir/client/image/remote"
-	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
 )
@@ -28,7 +27,6 @@ type Store struct {
 	ids     user.IdentityMapping
 	reaper  *process.Reaper
 	current atomic.Pointer[setup]
-	changed chans.Broadcast
 }
 
 // setup is the store under one set of Settings. A call keeps the one that it began with.
@@ -56,7 +54,7 @@ func (s *Store) Configure(settings Settings) error {
 	}
 	next := &setup{
 		Settings: settings, reaper: s.reaper, mirrorOf: mirrors, client: remote.NewClient(cas, settings.proxy()),
-		cache: cache.New(settings.Dir, settings.Budget, s.ids, s.changed.Notify),
+		cache: cache.New(settings.Dir, settings.Budget, s.ids),
 	}
 	if old := s.current.Swap(next); old != nil {
 		go old.cache.Close()
@@ -64,7 +62,6 @@ func (s *Store) Configure(settings Settings) error {
 	if settings.Dir != "" {
 		next.cache.TrimSoon() // The budget may be lower now, or a crash may have left files.
 	}
-	s.changed.Notify()
 	return nil
 }
 
@@ -74,9 +71,6 @@ func (s *Store) Close() {
 		current.cache.Close()
 	}
 }
-
-// Changed returns a channel that is closed when this store next gains or loses an image.
-func (s *Store) Changed() <-chan struct{} { return s.changed.Next() }
 
 func (s *Store) setup() (*setup, error) {
 	current := s.current.Load()

@@ -130,8 +130,12 @@ func (c *imageCall) load(ctx context.Context) ([]image.Entry, error) {
 }
 
 func (c *imageCall) prune(ctx context.Context) ([]image.Entry, error) {
+	remove := func(mayGo func(image.Entry) bool) ([]image.Entry, error) {
+		removed, _, err := c.store.Prune(ctx, mayGo)
+		return removed, err
+	}
 	if len(c.Names) == 0 {
-		return c.store.PruneIf(ctx, func(e image.Entry) bool { return c.All || !e.Loaded })
+		return remove(func(e image.Entry) bool { return c.All || !e.Loaded })
 	}
 	entries, err := c.store.List()
 	if err != nil {
@@ -150,5 +154,5 @@ func (c *imageCall) prune(ctx context.Context) ([]image.Entry, error) {
 	if len(named) == 0 {
 		return nil, nil
 	}
-	return c.store.PruneIf(ctx, func(e image.Entry) bool { return named[e.ID] })
+	return remove(func(e image.Entry) bool { return named[e.ID] })
 }

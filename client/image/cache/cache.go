@@ -55,7 +55,6 @@ type Cache struct {
 	ids    user.IdentityMapping
 	// mapping is part of every key, since the owners of unpacked files depend on it.
 	mapping string
-	changed func()
 	isReady atomic.Bool
 
 	mu         sync.Mutex
@@ -66,9 +65,9 @@ type Cache struct {
 	background       sync.WaitGroup
 }
 
-// New does no I/O. The cache calls changed when this process has added or removed names.
-func New(dir string, size budget.Budget, ids user.IdentityMapping, changed func()) *Cache {
-	return &Cache{dir: dir, budget: size, ids: ids, mapping: fmt.Sprint(ids), changed: changed, remembered: map[string]*Image{}}
+// New does no I/O.
+func New(dir string, size budget.Budget, ids user.IdentityMapping) *Cache {
+	return &Cache{dir: dir, budget: size, ids: ids, mapping: fmt.Sprint(ids), remembered: map[string]*Image{}}
 }
 
 // keyLength keeps the options of a mount with all of an image's layers within a page. A key has 125 bits.
@@ -164,7 +163,6 @@ func (c *Cache) SetNames(ctx context.Context, names ...Name) error {
 			return err
 		}
 	}
-	c.changed()
 	return nil
 }
 

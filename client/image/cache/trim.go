@@ -42,7 +42,8 @@ type Stored struct {
 	nameFiles []string
 }
 
-func (s *Stored) isLoaded() bool {
+// IsLoaded reports whether any of its names came from a tarball.
+func (s *Stored) IsLoaded() bool {
 	return slices.ContainsFunc(s.Names, func(n Name) bool { return n.Loaded })
 }
 
@@ -184,13 +185,13 @@ func (c *Cache) Trim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, _, err = c.evict(ctx, most, func(image *Stored, isLast bool) bool { return !image.isLoaded() && !isLast })
+	_, _, err = c.evict(ctx, most, func(image *Stored, isLast bool) bool { return !image.IsLoaded() && !isLast })
 	return err
 }
 
-// Prune removes the unused images that it is told to, and the layers that no image needs. It returns the images and the bytes freed.
-func (c *Cache) Prune(ctx context.Context, loadedToo bool) ([]*Stored, int64, error) {
-	return c.evict(ctx, 0, func(image *Stored, _ bool) bool { return loadedToo || !image.isLoaded() })
+// Prune removes the unused images that mayGo accepts, and the layers that no image needs. It returns the images and the bytes freed.
+func (c *Cache) Prune(ctx context.Context, mayGo func(*Stored) bool) ([]*Stored, int64, error) {
+	return c.evict(ctx, 0, func(image *Stored, _ bool) bool { return mayGo(image) })
 }
 
 func (c *Cache) evict(ctx context.Context, most int64, mayGo func(image *Stored, isLast bool) bool) (removed []*Stored, freed int64, err error) {
@@ -236,9 +237,6 @@ func (c *Cache) evict(ctx context.Context, most int64, mayGo func(image *Stored,
 		removed = append(removed, image)
 		s.images = slices.DeleteFunc(s.images, func(other *Stored) bool { return other == image })
 		err = cmp.Or(disk.Sync(c.path(imagesDir)), c.dropLayers(s))
-	}
-	if len(removed) > 0 {
-		c.changed()
 	}
 	if most > 0 {
 		c.mu.Lock()
