@@ -90,8 +90,7 @@ func TestImagesArePulledLoadedListedAndPruned(t *testing.T) {
 
 	f.Run(1, "image", "list", "--node", "plain").Says("the node plain keeps no images")
 	f.Run(1, "image", "list", "--node", "nowhere").Says("not found")
-	b.Process.Kill()
-	harness.Until(t, "b is away", func() bool { return strings.Contains(f.Run(0, "node", "status", "b").Stdout, "disconnected") })
+	b.Stop()
 	f.Run(1, "image", "list", "--node", "b").Says("the node b is away")
 	f.Run(0, "image", "list").Prints("a: 0 images").Says("away: b")
 }

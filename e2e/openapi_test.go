@@ -111,6 +111,8 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	c.all("GET /v1/claim-locations", "GET /v1/node/{name}/disk", "GET /v1/nodes", "DELETE /v1/node/{name}/drain", "GET /v1/servers", "GET /v1/operator/raft/peers", "GET /v1/operator/check",
 		"POST /v1/operator/scheduler/pause", "GET /v1/operator/scheduler")
 	c.ok("POST /v1/operator/raft/transfer", `{"to": "w"}`)
+	// The node has no oci driver. images_linux_test.go calls these routes on one that has.
+	c.expect(http.StatusConflict, "GET /v1/node/{name}/images", "")
 	// The only node and the only server cannot go.
 	c.expect(http.StatusConflict, "DELETE /v1/node/{name}", "")
 	c.expect(http.StatusConflict, "DELETE /v1/operator/raft/peer/{name}", "")

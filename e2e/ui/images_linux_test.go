@@ -9,6 +9,7 @@ import (
 func TestTheClusterPageShowsANodesImages(t *testing.T) {
 	a, b := dev(t, "/ui/cluster", "-name", "only", "-driver", "oci")
 	name := imagetest.NewRegistry(t).Push("app:1", imagetest.BusyBox(t))
+	b.sees(".node", "Disk budget")
 	b.click(".node a", "Show images")
 	b.sees("p", "0 images")
 	a.Submit("metadata: {name: w}\nspec: {entrypoint: m, templates: [{name: m, container: {image: '"+name+"', command: ['true']}}]}\n", "--wait")

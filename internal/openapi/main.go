@@ -126,8 +126,12 @@ func refusalsOf(r weirhttp.Route) []int {
 	if writes || strings.Contains(r.Path, "{name}") || r.Path == "/v1/acl/self" {
 		refusals = append(refusals, http.StatusNotFound)
 	}
+	// What a node itself answers is a conflict while that node cannot.
+	if writes || strings.HasPrefix(r.Path, "/v1/node/") {
+		refusals = append(refusals, http.StatusConflict)
+	}
 	if writes {
-		refusals = append(refusals, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusGatewayTimeout)
+		refusals = append(refusals, http.StatusRequestEntityTooLarge, http.StatusGatewayTimeout)
 	}
 	return refusals
 }

@@ -86,10 +86,10 @@ function nodeCard(node) {
     (node.problems ?? []).map((p) => problem(problemText(p))),
     h("p.muted", {}, node.drivers.join(", "), node.version && ` · ${node.version}`, node.since && [` · ${node.status} since `, when(node.since)]),
     node.move && h("p.muted", {}, moveText(node.move)),
+    imagesLink(node),
     meter("Tasks", node.tasks, node.maxTasks, count),
     meters,
     node.status === "ready" && diskMeter(node),
-    imagesLink(node),
     chips.length > 0 &&
       h(
         "p.chips",
