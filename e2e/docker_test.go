@@ -85,7 +85,10 @@ func killSupervisorOf(t *testing.T, a *harness.Agent) {
 
 func TestDockerPassesParametersAndArtifactsBetweenUsers(t *testing.T) {
 	t.Parallel()
-	a := dockerDev(t)
+	awaitNoContainers(t, passParametersAndArtifacts(dockerDev(t)))
+}
+
+func passParametersAndArtifacts(a *harness.Agent) string {
 	name := a.Submit(workflow("",
 		`{name: main, steps: [[{name: make, template: make}], [{name: use, template: use, arguments: {
 			parameters: [{name: i, value: "{{steps.make.outputs.parameters.p}}"}], artifacts: [{name: in, from: "{{steps.make.outputs.artifacts.out}}"}]}}]]}`,
@@ -95,12 +98,15 @@ func TestDockerPassesParametersAndArtifactsBetweenUsers(t *testing.T) {
 			script: {image: "`+dockertest.Image+`", command: [sh], securityContext: {runAsUser: 1234}, source: "echo {{inputs.parameters.i}} $(id -u) $(cat /in/deep/f)"}}`))
 	a.Run(0, "wait", name)
 	a.Run(0, "logs", name).Is("use: busybox 1234 file\n")
-	awaitNoContainers(t, name)
+	return name
 }
 
 func TestDockerRunsInitContainersAndSidecarsOnOneVolume(t *testing.T) {
 	t.Parallel()
-	a := dockerDev(t)
+	awaitNoContainers(t, runInitContainersAndSidecars(dockerDev(t)))
+}
+
+func runInitContainersAndSidecars(a *harness.Agent) string {
 	const mount = "volumeMounts: [{name: work, mountPath: /work}]"
 	name := a.Submit(workflow("volumes: [{name: work, emptyDir: {}}]", `{name: main, metadata: {annotations: {weir/lease: 1m}},
 		initContainers: [{name: first, `+busybox("echo one > /work/a; mkfifo /work/b", mount)+`}],
@@ -108,7 +114,7 @@ func TestDockerRunsInitContainersAndSidecarsOnOneVolume(t *testing.T) {
 		container: {`+busybox("echo $(cat /work/a /work/b)", mount)+`}}`))
 	a.Run(0, "wait", name)
 	a.Run(0, "logs", name).Prints("one two\n")
-	awaitNoContainers(t, name)
+	return name
 }
 
 func TestDockerSaysWhyAStepFailed(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 const (
 	hostNameBytes = 63
 
-	// NvidiaGPU is the resource that CUDA's variable is about.
-	NvidiaGPU = "nvidia.com/gpu"
+	// CUDAVariable tells a task which devices of the resource NvidiaGPU are its own.
+	CUDAVariable, NvidiaGPU = "CUDA_VISIBLE_DEVICES", "nvidia.com/gpu"
 )
 
 // HostName is a task's name, cut to the length of a DNS label.
@@ -21,14 +21,11 @@ func HostName(task *structs.Task) string {
 	return strings.TrimRight(task.Name[:min(len(task.Name), hostNameBytes)], "-.")
 }
 
-// RenumberedGPUs returns CUDA's variable for a container that sees only its own GPUs, which are then numbered from 0. It is empty if there are none.
-func RenumberedGPUs(devices map[string][]int) (env []string) {
-	var numbers []string
-	for i := range devices[NvidiaGPU] {
-		numbers = append(numbers, strconv.Itoa(i))
+// RenumberGPUs returns the value of CUDAVariable for a container that sees only these GPUs, which are then numbered from 0.
+func RenumberGPUs(indexes []int) string {
+	numbers := make([]string, len(indexes))
+	for i := range numbers {
+		numbers[i] = strconv.Itoa(i)
 	}
-	if len(numbers) == 0 {
-		return nil
-	}
-	return []string{"CUDA_VISIBLE_DEVICES=" + strings.Join(numbers, ",")}
+	return strings.Join(numbers, ",")
 }

@@ -240,6 +240,17 @@ func TestOCIRunsAsTheUserThatIsAskedFor(t *testing.T) {
 	mentions(t, err, `the image's user "none"`)
 }
 
+func TestOCIHandsAnInputInAVolumeFromOneUserToTheNext(t *testing.T) {
+	h := newImageHost(t, imagetest.Config{})
+	volume := driver.Bind{Host: h.volume("volume"), Path: "/vol"}
+	h.file("volume/repo/file", "")
+	for _, uid := range []int64{11, 22, 0} {
+		job := h.secured(`echo >>/vol/repo/file; stat -c %u /vol/repo /vol/repo/file`, spec.SecurityContext{Identity: spec.Identity{RunAsUser: &uid}}, volume)
+		job.Shared, job.Inputs = true, []driver.Bind{{Host: volume.Host + "/repo", Path: "/vol/repo"}, {Host: volume.Host + "/gone/too", Path: "/vol/gone/too"}}
+		equal(t, "the owners", h.prints(job), fmt.Sprint(uid, uid))
+	}
+}
+
 func TestOCIAppliesASecurityContext(t *testing.T) {
 	h := newImageHost(t, imagetest.Config{})
 	status := func(field string) string { return `grep ` + field + `: /proc/self/status | cut -f2` }

@@ -8,17 +8,12 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
 
 // This file finds what a task asks of the host that needs the consent of the node's operator.
-
-// usualCapabilities are those that a container has anyway.
-var usualCapabilities = []string{
-	"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD",
-	"NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
-}
 
 // privilegeIn names the first setting that gives a container as much power as privileged does, or returns "".
 func privilegeIn(security *structs.Security) string {
@@ -34,7 +29,7 @@ func privilegeIn(security *structs.Security) string {
 		return "an Unconfined profile"
 	case security.Capabilities != nil:
 		for _, name := range security.Capabilities.Add {
-			if !slices.Contains(usualCapabilities, strings.TrimPrefix(strings.ToUpper(name), "CAP_")) {
+			if !slices.Contains(process.DefaultCapabilities, strings.TrimPrefix(strings.ToUpper(name), "CAP_")) {
 				return "the capability " + name
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/docker/keeper"
 	"github.com/weirflow/weir/structs"
 )
@@ -25,7 +26,7 @@ type sharedNetwork struct {
 
 // setNetwork chooses a container's network, host name and IPC namespace. It starts the holder of shared ones if there is none yet.
 func (s *sandbox) setNetwork(to *settings) error {
-	name := hostName(s.job.Task)
+	name := driver.HostName(s.job.Task)
 	mode := s.info.network
 	if s.job.Task.HostNetwork {
 		mode = "host"
@@ -70,7 +71,7 @@ func (s *sandbox) startHolder(image string, network container.NetworkMode) (stri
 	}
 	holder := &settings{
 		config: container.Config{
-			Image: image, Entrypoint: []string{keeper.Path}, User: "65535", Hostname: hostName(s.job.Task), Labels: s.labels(),
+			Image: image, Entrypoint: []string{keeper.Path}, User: "65535", Hostname: driver.HostName(s.job.Task), Labels: s.labels(),
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 			// The keeper waits for the end of its input, which never comes because nobody attaches.
 			OpenStdin: true,

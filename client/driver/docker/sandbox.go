@@ -120,7 +120,7 @@ func (s *sandbox) create(role string, wanted *settings) (string, error) {
 			return "", err
 		}
 	}
-	name := invalidInName.ReplaceAllString(strings.Join([]string{"weir", hostName(s.job.Task), role, randomSuffix()}, "-"), "-")
+	name := invalidInName.ReplaceAllString(strings.Join([]string{"weir", driver.HostName(s.job.Task), role, randomSuffix()}, "-"), "-")
 	made, err := s.driver.api.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &wanted.config, HostConfig: &wanted.host})
 	if err != nil {
 		if isUnreachable(err) {

@@ -20,11 +20,6 @@ import (
 )
 
 const (
-	hostNameBytes = 63
-
-	nvidiaGPU    = "nvidia.com/gpu"
-	cudaVariable = "CUDA_VISIBLE_DEVICES"
-
 	// cpuPeriod is in microseconds. minQuota and minMemory are the smallest limits that an engine takes.
 	cpuPeriod = 100_000
 	minQuota  = 1000
@@ -76,7 +71,7 @@ func newSettings(job *driver.Job, image localImage) (*settings, error) {
 	if err := s.applySecurity(task.Security, image.user, job.Note); err != nil {
 		return nil, err
 	}
-	s.assignGPUs(task.Devices[nvidiaGPU])
+	s.assignGPUs(task.Devices[driver.NvidiaGPU])
 	return s, nil
 }
 
@@ -103,16 +98,14 @@ func (s *settings) assignGPUs(indexes []int) {
 	if len(indexes) == 0 {
 		return
 	}
-	var outside, inside []string
-	for i, index := range indexes {
-		outside, inside = append(outside, strconv.Itoa(index)), append(inside, strconv.Itoa(i))
-	}
+	outside := lists.Map(indexes, strconv.Itoa)
 	s.host.DeviceRequests = []container.DeviceRequest{{Driver: "nvidia", DeviceIDs: outside, Capabilities: [][]string{{"gpu"}}}}
-	// A container sees only its own devices, numbered from 0. A privileged one sees them all, under the host's numbers.
+	visible := driver.RenumberGPUs(indexes)
+	// A privileged container sees all GPUs, under the host's numbers.
 	if s.host.Privileged {
-		inside = outside
+		visible = strings.Join(outside, ",")
 	}
-	s.setVariable(cudaVariable, strings.Join(inside, ","))
+	s.setVariable(driver.CUDAVariable, visible)
 }
 
 // adaptToPodman makes up for the ways in which Podman differs from Docker and Kubernetes.
@@ -122,7 +115,7 @@ func (s *settings) adaptToPodman(version string) error {
 		if versions.LessThan(version, "5.4") {
 			return fmt.Errorf("the task asks for a GPU, which Podman gives through Docker's API only since 5.4, and this is %s: upgrade it, or use -driver oci", version)
 		}
-		names := lists.Map(request.DeviceIDs, func(index string) string { return nvidiaGPU + "=" + index })
+		names := lists.Map(request.DeviceIDs, func(index string) string { return driver.NvidiaGPU + "=" + index })
 		s.host.DeviceRequests[i] = container.DeviceRequest{Driver: "cdi", DeviceIDs: names}
 	}
 	// Without this, a forced removal would begin with SIGTERM and ten seconds of grace.
@@ -142,10 +135,6 @@ func (s *settings) adaptToPodman(version string) error {
 		}
 	}
 	return nil
-}
-
-func hostName(task *structs.Task) string {
-	return strings.TrimRight(task.Name[:min(len(task.Name), hostNameBytes)], "-.")
 }
 
 // These are the types of a seccomp or AppArmor profile, besides the engine's default.

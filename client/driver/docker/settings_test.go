@@ -47,19 +47,19 @@ func TestWhatCannotBeMadeSafeIsRefused(t *testing.T) {
 func TestGPUsAreRenumberedUnlessAllAreVisible(t *testing.T) {
 	for privileged, want := range map[bool]string{false: "0,1", true: "2,5"} {
 		task := &structs.Task{
-			Env:      []string{cudaVariable + "=2,5"},
-			Devices:  map[string][]int{nvidiaGPU: {2, 5}},
+			Env:      []string{driver.CUDAVariable + "=2,5"},
+			Devices:  map[string][]int{driver.NvidiaGPU: {2, 5}},
 			Security: &structs.Security{SecurityContext: spec.SecurityContext{Privileged: &privileged}},
 		}
 		s := must(newSettings(&driver.Job{Task: task}, localImage{hasCommand: true}))
-		if !slices.Equal(s.host.DeviceRequests[0].DeviceIDs, []string{"2", "5"}) || s.config.Env[len(s.config.Env)-1] != cudaVariable+"="+want {
+		if !slices.Equal(s.host.DeviceRequests[0].DeviceIDs, []string{"2", "5"}) || s.config.Env[len(s.config.Env)-1] != driver.CUDAVariable+"="+want {
 			t.Errorf("privileged is %v: asks for %+v, with %q", privileged, s.host.DeviceRequests, s.config.Env)
 		}
 	}
 }
 
 func TestPodmanIsAskedForGPUsByTheirCDINames(t *testing.T) {
-	job := &driver.Job{Task: &structs.Task{Devices: map[string][]int{nvidiaGPU: {2, 5}}}}
+	job := &driver.Job{Task: &structs.Task{Devices: map[string][]int{driver.NvidiaGPU: {2, 5}}}}
 	for _, version := range []string{"5.4.0", "5.10.1", "6.0.0-dev"} {
 		s := must(newSettings(job, localImage{hasCommand: true}))
 		check(t, s.adaptToPodman(version))

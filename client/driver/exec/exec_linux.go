@@ -111,7 +111,7 @@ func (s *sandbox) chownFiles() error {
 			return err
 		}
 	}
-	return view.ChownBinds(s.binds, s.layout.hidden, user, s.rights.FSGroup)
+	return errors.Join(view.ChownInputs(s.job, user), view.ChownBinds(s.binds, s.layout.hidden, user, s.rights.FSGroup))
 }
 
 // makeView makes the task's view, and moves the calling thread into it for good.

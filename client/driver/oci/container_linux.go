@@ -1,6 +1,7 @@
 package oci
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -115,7 +116,7 @@ func (s *sandbox) attachFiles() error {
 	if len(c.binds) > 0 {
 		own = lists.Map(s.job.Hidden, driver.RealPath)
 	}
-	if err := view.ChownBinds(c.binds, own, who.outside, who.fsGroup); err != nil {
+	if err := errors.Join(view.ChownInputs(s.job, who.outside), view.ChownBinds(c.binds, own, who.outside, who.fsGroup)); err != nil {
 		return err
 	}
 	binds, err := view.CloneBinds(c.binds, own, s.deviceFlag())

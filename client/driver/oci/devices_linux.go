@@ -70,8 +70,8 @@ func findDevices(assigned map[string][]int, seesAll bool) (found devices, _ erro
 			}
 		}
 	}
-	if !seesAll {
-		found.env = append(found.env, driver.RenumberedGPUs(assigned)...)
+	if gpus := assigned[driver.NvidiaGPU]; len(gpus) > 0 && !seesAll {
+		found.env = append(found.env, driver.CUDAVariable+"="+driver.RenumberGPUs(gpus))
 	}
 	return found, nil
 }

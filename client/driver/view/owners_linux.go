@@ -32,6 +32,22 @@ func ChownBinds(binds []driver.Bind, own []string, user *syscall.Credential, fsG
 	return nil
 }
 
+// ChownInputs gives a job's input artifacts to its user, also those in a volume and those that an earlier container was given.
+// Git, for one, refuses a repository that its user does not own.
+func ChownInputs(job *driver.Job, user *syscall.Credential) error {
+	if int(user.Uid) == os.Geteuid() && !job.Shared {
+		return nil
+	}
+	for _, input := range job.Inputs {
+		err := changeTree(input.Host, func(in *os.Root, name string, _ fs.FileInfo) error { return in.Lchown(name, int(user.Uid), int(user.Gid)) })
+		// An earlier container may have removed it, or put a link in its place.
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, driver.ErrSwapped) {
+			return driver.MountError(input.Path, err)
+		}
+	}
+	return nil
+}
+
 // fileChange changes the owner or mode of the named file in a folder.
 type fileChange func(in *os.Root, name string, info fs.FileInfo) error
 
