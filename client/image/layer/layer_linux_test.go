@@ -53,12 +53,16 @@ func mapping(uid, gid int, more ...user.IDMap) user.IdentityMapping {
 
 func ownIDs() user.IdentityMapping { return mapping(os.Geteuid(), os.Getegid()) }
 
+func layerOf(tarball []byte) manifest.Layer {
+	sum := digest.FromBytes(tarball)
+	return manifest.Layer{Descriptor: ocispec.Descriptor{Digest: sum, Size: int64(len(tarball))}, DiffID: sum}
+}
+
 // stack unpacks tarballs below root, and returns their folders with the top one first.
 func stack(t *testing.T, root string, ids user.IdentityMapping, tarballs ...[]byte) (dirs []string, _ error) {
 	for i, tarball := range tarballs {
-		dir, sum := filepath.Join(root, fmt.Sprint(i)), digest.FromBytes(tarball)
-		want := manifest.Layer{Descriptor: ocispec.Descriptor{Digest: sum, Size: int64(len(tarball))}, DiffID: sum}
-		l, err := Unpack(t.Context(), dir, bytes.NewReader(tarball), want, ids, &Tally{})
+		dir := filepath.Join(root, fmt.Sprint(i))
+		l, err := Unpack(t.Context(), dir, bytes.NewReader(tarball), layerOf(tarball), ids, &Tally{})
 		if err == nil {
 			err = l.Stack(t.Context(), dirs)
 		}
@@ -327,6 +331,17 @@ func TestEndlessPaddingIsBounded(t *testing.T) {
 		_, err := stack(t, t.TempDir(), ownIDs(), make([]byte, 2<<20+over))
 		return err
 	})
+}
+
+func TestNamesThatStayInMemoryAreBounded(t *testing.T) {
+	for over, name := range []string{"d/.wh.a", "d/.wh.ab"} {
+		tally, tarball := &Tally{}, entries{file(name)}.Tar(t)
+		tally.headBytes.Store(maxHeadBytes - int64(len("d/.wh.a")))
+		_, err := Unpack(t.Context(), filepath.Join(t.TempDir(), "fs"), bytes.NewReader(tarball), layerOf(tarball), ownIDs(), tally)
+		if (err != nil) != (over == 1) {
+			t.Errorf("%d bytes over the bound: %v", over, err)
+		}
+	}
 }
 
 func FuzzLayersStayInTheirFolders(f *testing.F) {
