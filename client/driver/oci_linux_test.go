@@ -132,7 +132,7 @@ func TestOCIShowsNothingOfTheHost(t *testing.T) {
 		`test ! -e $V; cut -d: -f3 /proc/self/cgroup | sort -u`:                 "/",
 		`grep -v ' /vol ' /proc/1/mountinfo | grep -c weir-test- || :`:          "0",
 		`ls /sys/firmware; cat /proc/kcore /proc/keys 2>/dev/null || :; echo .`: ".",
-		`env | grep -v '^\(PATH\|HOME\|HOSTNAME\|PWD\|SHLVL\|V\)=' || :`:        "",
+		`env | grep -v '^\(PATH\|HOME\|HOSTNAME\|APT_CONFIG\|PWD\|SHLVL\|V\)=' || :`:        "",
 	} {
 		equal(t, script, h.prints(h.job(script, volume)), want)
 	}
@@ -231,6 +231,7 @@ func TestOCIRunsAsTheUserThatIsAskedFor(t *testing.T) {
 	job.Task.Security.FSGroup = new(int64(60))
 	if got := h.prints(job); hasOneID() {
 		mentions(t, h.notes, "not in group 60")
+		equal(t, "a change of owner", h.prints(h.job(`touch ~/f; chown 5:6 ~/f; stat -c %u ~/f; cut -d' ' -f1 $APT_CONFIG`)), "1000 APT::Sandbox::User")
 	} else {
 		equal(t, "groups and owners", got, "100 50 60 60 0 refused")
 		equal(t, "root changes owners", h.prints(h.secured(`touch /f; chown 5:6 /f; stat -c %u:%g /f`, spec.SecurityContext{Identity: spec.Identity{RunAsUser: new(int64(0))}})), "5:6")

@@ -69,7 +69,11 @@ func (d *ociDriver) configure(job *driver.Job, image ocispec.ImageConfig) (c *co
 	if c.devices, err = findDevices(task.Devices, c.isPrivileged()); err != nil {
 		return nil, err
 	}
-	c.env = merge([]string{"PATH=" + defaultPath, "HOSTNAME=" + driver.HostName(task)}, image.Env, task.Env, c.devices.env)
+	defaults := []string{"PATH=" + defaultPath, "HOSTNAME=" + driver.HostName(task)}
+	if d.users.hasOneID() {
+		defaults = append(defaults, "APT_CONFIG="+aptConfigPath)
+	}
+	c.env = merge(defaults, image.Env, task.Env, c.devices.env)
 	return c, nil
 }
 
@@ -152,7 +156,11 @@ func (d *ociDriver) filter(capabilities uint64) (filter []bpf.RawInstruction, er
 	if len(d.filters) == maxFilters {
 		clear(d.filters)
 	}
-	filter, err = seccomp.Compile(process.CapabilityNames(capabilities))
+	var ignored []string
+	if d.users.hasOneID() {
+		ignored = ownerCalls
+	}
+	filter, err = seccomp.Compile(process.CapabilityNames(capabilities), ignored)
 	d.filters[capabilities] = filter
 	return filter, err
 }

@@ -103,6 +103,9 @@ func (s *sandbox) writeTopLayer(b *builder) {
 		b.folders(0o755, "top"+filepath.Dir(driver.ScriptPath))
 		b.file("top"+driver.ScriptPath, script, 0o755)
 	}
+	if s.driver.users.hasOneID() {
+		b.file("top"+aptConfigPath, aptConfig, 0o644)
+	}
 	name := driver.HostName(s.job.Task)
 	hosts, resolvers := s.networkFiles(name)
 	b.file("top/etc/hostname", name+"\n", 0o644)

@@ -34,6 +34,15 @@ type users struct {
 	usual *os.File
 }
 
+// hasOneID reports whether a container can have only one user, as the agent's has no subordinate IDs.
+func (u *users) hasOneID() bool { return len(u.mapping.UIDMaps) == 1 }
+
+// With one ID, every file belongs to the container's user. Programs such as tar and dpkg would stop at the first owner that they cannot set,
+// so ownerCalls are ignored, as under Charliecloud. apt would stop when it cannot become its own user, so it is told not to try.
+var ownerCalls = []string{"chown", "fchown", "lchown", "fchownat", "chown32", "fchown32", "lchown32"}
+
+const aptConfigPath, aptConfig = "/argo/apt.conf", "APT::Sandbox::User \"root\";\n"
+
 // identity is who a container runs as.
 type identity struct {
 	home string

@@ -34,12 +34,16 @@ func failWith(errno uint) bpf.RetConstant {
 }
 
 // Compile returns the filter for a container with these capabilities, named as in CAP_CHOWN. Some of them allow more calls.
-func Compile(capabilities []string) ([]bpf.RawInstruction, error) {
+// The ignored calls succeed without doing anything.
+func Compile(capabilities, ignored []string) ([]bpf.RawInstruction, error) {
 	profile, err := profiles.GetDefaultProfile(&specs.Spec{Process: &specs.Process{Capabilities: &specs.LinuxCapabilities{Bounding: capabilities}}})
 	if err != nil {
 		return nil, err
 	}
 	rules := map[string]code{}
+	for _, name := range ignored {
+		rules[name] = code{failWith(0)}
+	}
 	for _, rule := range profile.Syscalls {
 		compiled, err := compileRule(rule)
 		if err != nil {

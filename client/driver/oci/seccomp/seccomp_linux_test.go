@@ -40,7 +40,7 @@ func verdict(t *testing.T, profile *specs.LinuxSeccomp, name string, value uint6
 
 func TestFilterAgreesWithTheProfileOnEveryCall(t *testing.T) {
 	for _, capabilities := range [][]string{nil, {"CAP_SYS_CHROOT", "CAP_SYS_ADMIN", "CAP_SYS_PTRACE"}} {
-		raw, err := Compile(capabilities)
+		raw, err := Compile(capabilities, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
