@@ -181,6 +181,8 @@ func (c *Config) node() structs.Node {
 const (
 	// filesPerTask covers a task's pipes, log and view, and one follower of that log.
 	filesPerTask = 7
+	// filesPerContainer are those that the oci driver adds to reach its init.
+	filesPerContainer = 2
 	// reservedFiles are for the supervisor's own use, and for launches under way.
 	reservedFiles = 64
 )
@@ -202,7 +204,7 @@ func fitFileLimit(maxTasks int, drivers []string, logger hclog.Logger) int {
 func fitFiles(maxTasks int, files uint64, networks bool, logger hclog.Logger) int {
 	reserved, each := uint64(reservedFiles), uint64(filesPerTask)
 	if networks {
-		reserved, each = reserved+files/network.FlowShare, each+network.FilesPerNetwork
+		reserved, each = reserved+files/network.FlowShare, each+filesPerContainer+network.FilesPerNetwork
 	}
 	room := (max(files, reserved+each) - reserved) / each
 	if room >= uint64(maxTasks) {

@@ -136,7 +136,7 @@ var table = []section{
 	}},
 	{"Identity", "`securityContext`", []row{
 		{honoured, "runAsUser runAsGroup runAsNonRoot", ""},
-		{differs, "seccompProfile appArmorProfile", "only the docker driver applies profiles, since they belong to a container runtime"},
+		{differs, "seccompProfile appArmorProfile", "the oci driver applies Docker's seccomp profile and the docker driver both kinds, but the others apply none"},
 		{ignored, "windowsOptions", "there are no Windows containers"},
 		{refused, "seLinuxOptions", tooMuchPower},
 	}},
