@@ -165,7 +165,7 @@ func TestHostNetworkUnderDockerNeedsConsent(t *testing.T) {
 	s.Run(0, "run", "-driver", "docker", "-allow-host-network", file).Prints(own)
 	// Of the test engines, only Podman has a bridge.
 	if without := s.Run(0, "run", "-driver", "docker", file); isPodman(t) {
-		without.Lacks(own).Says("-allow-host-network")
+		without.Lacks(own).Prints("-allow-host-network")
 	} else {
 		without.Prints(own).Lacks("-allow-host-network")
 	}

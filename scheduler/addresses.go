@@ -46,13 +46,10 @@ func (tx *txn) avoidClashes(demand *structs.Demand) error {
 	var clashes []structs.NodeID
 	var err error
 	for node := range tx.candidates(demand) {
-		for _, held := range node.Ports {
-			if port := held.Clash(demand.Ports); port != "" && fit.SharesNetwork(demand, node) {
-				clashes = append(clashes, node.ID)
-				err = fmt.Errorf("a daemon of this workflow has the port %s on %s until the task has ended, and no other node suits the task: "+
-					"use another port, or a driver that gives each task its own network", port, node.Name)
-				break
-			}
+		if port := node.Clash(demand.Ports); port != "" && fit.SharesNetwork(demand, node) {
+			clashes = append(clashes, node.ID)
+			err = fmt.Errorf("a daemon of this workflow has the port %s on %s until the task has ended, and no other node suits the task: "+
+				"use another port, or a driver that gives each task its own network", port, node.Name)
 		}
 	}
 	demand.Clashes = clashes

@@ -91,6 +91,9 @@ func TestAWorkflowMayReachEachLimitButNotPassIt(t *testing.T) {
 		"devices": {&limits.TaskDevices, 0, func(n int) string {
 			return fmt.Sprintf("container: {command: [echo], resources: {limits: {example.com/token: %d}}}", n)
 		}},
+		"ports": {&limits.TaskPorts, 0, func(n int) string {
+			return "container: {command: [echo]}, annotations: {weir/ports: '1" + repeated(n-1, func(i int) string { return fmt.Sprint(",", i+2) }) + "'}"
+		}},
 		"grace": {&limits.GraceSeconds, 0, func(n int) string {
 			return fmt.Sprintf(`%s, podSpecPatch: "terminationGracePeriodSeconds: {{=%d}}"`, echoes, n)
 		}},

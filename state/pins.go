@@ -6,14 +6,19 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// HasStalePin reports whether a task waits for the node of a fresh claim that has since come free, or for a daemon that has changed.
+// HasStalePin reports whether a task waits for the node of a fresh claim that has since come free, or is steered by a daemon that has changed.
 func (r Reader) HasStalePin(waiter *structs.Waiter) bool {
-	if name := waiter.Queue.Name; !strings.Contains(name, `"folder"`) && !strings.Contains(name, `"near"`) {
+	if name := waiter.Queue.Name; !strings.Contains(name, `"folder"`) && !strings.Contains(name, `"near"`) && !strings.Contains(name, `"clashes"`) {
 		return false // This spares nearly all queues the decoding.
 	}
 	demand := waiter.Queue.Demand()
 	if demand.Near != nil && r.HasChanged(demand.Near) {
 		return true
+	}
+	for _, id := range demand.Clashes {
+		if node := r.Node(id); node == nil || node.Clash(demand.Ports) == "" {
+			return true
+		}
 	}
 	pin := demand.Pin
 	if pin == nil || pin.Folder == "" {

@@ -102,6 +102,16 @@ func DescribePort(name string) string {
 	return "the port " + name
 }
 
+// Clash returns a port that a task declares, and that a daemon which serves it has on the node. It returns "" if there is none.
+func (n *Node) Clash(wanted *Ports) string {
+	for i := range n.Ports {
+		if name := n.Ports[i].Clash(wanted); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
 // countPorts adds an allocation's ports to those in use on the node, or with times -1 takes them away.
 func (n *Node) countPorts(ports []Ports, times int) {
 	if times > 0 {

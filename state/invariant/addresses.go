@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/weirflow/weir/structs"
@@ -18,7 +19,7 @@ func (c *checker) checkPorts(node, counted *structs.Node) {
 			if port := a.Blocks(b); port != "" && b.Blocks(a) != "" {
 				c.breach("%s of node %s is given twice", structs.DescribePort(port), node.Name)
 			}
-			if port := a.Clash(b) + b.Clash(a); port != "" {
+			if port := cmp.Or(a.Clash(b), b.Clash(a)); port != "" {
 				c.breach("a daemon on node %s has the port %s of a task that it serves", node.Name, port)
 			}
 		}

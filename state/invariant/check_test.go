@@ -1,6 +1,7 @@
 package invariant_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,6 +75,15 @@ func TestCheckFindsEachBreachOfANode(t *testing.T) {
 			d.Put(&n)
 		}
 	}
+	ports := func(each structs.Ports) func(*state.Draft) {
+		return func(d *state.Draft) {
+			for _, a := range slices.Collect(d.Allocations("n")) {
+				changed := *a
+				changed.Ports = []structs.Ports{each}
+				d.Put(&changed)
+			}
+		}
+	}
 	devices := func(indexes ...int) func(*state.Draft) {
 		return func(d *state.Draft) {
 			first := *state.First(d.Allocations("n"))
@@ -82,21 +92,24 @@ func TestCheckFindsEachBreachOfANode(t *testing.T) {
 		}
 	}
 	for want, damage := range map[string]func(*state.Draft){
-		"above its capacity of gpu":      node(func(n *structs.Node) { n.Capacity = structs.Resources{"gpu": 1} }),
-		"above its 1 tasks":              node(func(n *structs.Node) { n.MaxTasks = 1 }),
-		"that use map[gpu:3]":            node(func(n *structs.Node) { n.Used = structs.Resources{"gpu": 3} }),
-		"could take it":                  node(func(n *structs.Node) { n.Capacity = structs.Resources{"gpu": 3} }),
-		"has no use for it":              node(func(n *structs.Node) { n.Reservation = &structs.Reservation{} }),
-		"was lost":                       node(func(n *structs.Node) { n.Status = structs.NodeLost }),
-		"nothing is removing it":         node(func(n *structs.Node) { n.Purging = true }),
-		"has no order to stop":           node(func(n *structs.Node) { n.Draining, n.DrainBy = true, 1 }),
-		"gpu 1 of node n is given twice": devices(1),
-		"but has the devices []":         devices(),
-		"a drain that is not in force":   func(d *state.Draft) { d.Put(&structs.Timer{At: 1, Node: "n"}) },
-		"sends it nothing":               node(func(n *structs.Node) { n.Receiving = "gone" }),
-		"while its own files move":       node(func(n *structs.Node) { n.MoveFiles, n.Move = true, &structs.Move{Stage: structs.MoveCopying} }),
-		"nothing is advancing it":        node(func(n *structs.Node) { n.MoveFiles = true }),
-		"is not moving its files":        func(d *state.Draft) { d.Put(&structs.Cleanup{Node: "n"}) },
+		"above its capacity of gpu":              node(func(n *structs.Node) { n.Capacity = structs.Resources{"gpu": 1} }),
+		"above its 1 tasks":                      node(func(n *structs.Node) { n.MaxTasks = 1 }),
+		"that use map[gpu:3]":                    node(func(n *structs.Node) { n.Used = structs.Resources{"gpu": 3} }),
+		"could take it":                          node(func(n *structs.Node) { n.Capacity = structs.Resources{"gpu": 3} }),
+		"has no use for it":                      node(func(n *structs.Node) { n.Reservation = &structs.Reservation{} }),
+		"was lost":                               node(func(n *structs.Node) { n.Status = structs.NodeLost }),
+		"nothing is removing it":                 node(func(n *structs.Node) { n.Purging = true }),
+		"has no order to stop":                   node(func(n *structs.Node) { n.Draining, n.DrainBy = true, 1 }),
+		"gpu 1 of node n is given twice":         devices(1),
+		"counts 1 daemons":                       node(func(n *structs.Node) { n.Daemons = 1 }),
+		"the port 80 of node n is given twice":   ports(structs.Ports{Scope: "a/", Listens: []string{"80"}}),
+		"the port 8080 of a task that it serves": ports(structs.Ports{Scope: "a/", Daemon: true, Listens: []string{"8080"}}),
+		"but has the devices []":                 devices(),
+		"a drain that is not in force":           func(d *state.Draft) { d.Put(&structs.Timer{At: 1, Node: "n"}) },
+		"sends it nothing":                       node(func(n *structs.Node) { n.Receiving = "gone" }),
+		"while its own files move":               node(func(n *structs.Node) { n.MoveFiles, n.Move = true, &structs.Move{Stage: structs.MoveCopying} }),
+		"nothing is advancing it":                node(func(n *structs.Node) { n.MoveFiles = true }),
+		"is not moving its files":                func(d *state.Draft) { d.Put(&structs.Cleanup{Node: "n"}) },
 		"tasks that have not ended": func(d *state.Draft) {
 			d.Put(&structs.Relocation{Node: "n", UpTo: d.Cluster().LastAllocation, To: "other"})
 		},

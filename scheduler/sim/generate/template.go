@@ -146,7 +146,7 @@ func (b *builder) varyKind(t *spec.Template) {
 		return
 	}
 	switch main := *t.Container; {
-	case b.Chance(40):
+	case b.Chance(40 + b.Values/4):
 		t.Daemon = new(true)
 		if b.Chance(50) {
 			t.Container.Ports = []spec.ContainerPort{{ContainerPort: int32(b.Between(80, 81))}}

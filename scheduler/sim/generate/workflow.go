@@ -42,7 +42,7 @@ func NewMix(d random.Source) Mix {
 	}
 	if d.Chance(10) {
 		// This mix has many daemons, and passes their addresses on.
-		m.Kinds, m.Values, m.Loops = 100, 100, 15
+		m.Kinds, m.Values, m.Loops, m.Failures, m.Conditions, m.Suspends, m.References = 100, 100, 10, 10, 0, 0, 0
 	}
 	if d.Chance(2) {
 		m.Loops, m.WideLoops, m.Crons = 60, 100, 0

@@ -180,18 +180,20 @@ func (o *Oracle) checkPlacement(a *structs.Allocation, s *structs.Step) {
 		o.breach("%s asks for %d of %d GPUs, and is told of %v", o.name(s), gpus, hasGPUs, own)
 	}
 	var tasks, daemons, allCores int
+	mayBorrow := false
 	for other := range o.After.Allocations(a.Node) {
 		otherCores, _ := requests(o.templateOf(other.Workflow, other.Step))
 		tasks++
 		if other.Task.Daemon {
 			daemons++
 		}
+		mayBorrow = mayBorrow || o.hasDaemon(other)
 		allCores += otherCores
 		if other.ID != a.ID && ShareGPU(a.Task, other.Task) {
 			o.breach("%s shares a GPU with allocation %s", o.name(s), other.ID)
 		}
 	}
-	borrows := o.hasDaemon(a) && tasks-daemons <= 1
+	borrows := mayBorrow && tasks-daemons <= 1
 	if (tasks > n.offer.MaxTasks && !borrows) || (cores > 0 && allCores > hasCores) {
 		o.breach("%s takes its node to %d tasks and %d cores, of %d and %d", o.name(s), tasks, allCores, n.offer.MaxTasks, hasCores)
 	}

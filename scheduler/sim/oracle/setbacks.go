@@ -99,6 +99,9 @@ func (o *Oracle) checkRetryNode(a *structs.Allocation, s *structs.Step) {
 		}
 		// A node on which an older attempt failed may be avoided too, and so may one with a taint.
 		isFree := row.TakesWork() && row.Tasks < row.MaxTasks && a.Resources == nil && row.Taints == nil && s.Position == 1
+		if a.Task.Daemon && len(o.before.Node(id).Ports)+len(row.Ports) > 0 {
+			continue // Its port may be taken there.
+		}
 		if isFree || template.RetryStrategy.Affinity != nil {
 			o.breach("%s is on %s, where its last attempt failed, though %s could take it", o.name(s), a.Node, id)
 		}

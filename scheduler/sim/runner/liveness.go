@@ -151,7 +151,8 @@ func (s *simulation) terminateUnplaceable(view *state.View, _ []*structs.Workflo
 			continue
 		}
 		header := view.Workflow(waiter.Workflow)
-		if s.oracle.AnyNodeSuits(waiter.Workflow, waiter.Step, waiter.Queue.Demand().Barred) {
+		demand := waiter.Queue.Demand()
+		if s.oracle.AnyNodeSuits(waiter.Workflow, waiter.Step, slices.Concat(demand.Barred, demand.Clashes)) {
 			s.fail("step %d of %s never got a node, though one suits it", waiter.Step, header.Name)
 		}
 		if !terminated[header.ID] {
