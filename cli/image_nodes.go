@@ -71,7 +71,13 @@ func (a *app) onImageNodes(cmd *cobra.Command, draw func(render.Style, []render.
 		if err := work(run, args); err != nil {
 			return err
 		}
-		return a.reportImages(run, out, draw)
+		if err := a.reportImages(run, out, draw); err != nil {
+			return err
+		}
+		if *isLocal && cmd.Name() == "load" {
+			a.Note("where Docker or Podman answers, `weir run` and `weir agent -dev` use these images only with `-driver oci`")
+		}
+		return nil
 	}
 }
 
@@ -95,11 +101,15 @@ func (a *app) imageNodes(ctx context.Context, names []string) (chosen []api.Node
 	}
 	var away []string
 	for _, node := range nodes {
-		switch {
-		case !slices.Contains(node.Abilities, api.AbilityImageCache):
-		case node.Status == api.NodeReady || node.Status == api.NodeSettling:
+		if len(node.Abilities) == 0 && slices.Contains(node.Drivers, "oci") {
+			return nil, fmt.Errorf("the servers that %s has registered with are of the first release, which cannot reach a node's images: upgrade them", node.Name)
+		}
+		if !slices.Contains(node.Abilities, api.AbilityImageCache) {
+			continue
+		}
+		if node.Status == api.NodeReady || node.Status == api.NodeSettling {
 			chosen = append(chosen, node)
-		default:
+		} else {
 			away = append(away, node.Name)
 		}
 	}
@@ -129,18 +139,16 @@ func (r *imageRun) each(ask func(context.Context, api.Node) (*api.NodeImages, er
 				failures[i] = err
 				return nil
 			}
-			answer.Images = append(answer.Images[:0:0], slices.Concat(r.answers[i].Images, answer.Images)...)
+			answer.Images = slices.Insert(answer.Images, 0, r.answers[i].Images...)
 			r.answers[i] = render.NodeImages{Node: node.Name, NodeID: node.ID, NodeImages: *answer}
 			return nil
 		})
 	}
 	_ = asking.Wait() // The errors are in failures.
 	for i, err := range failures {
-		switch code := api.CodeOf(err); {
-		case err == nil:
-		case code == api.CodeForbidden || code == api.CodeUnauthorized:
+		if code := api.CodeOf(err); code == api.CodeForbidden || code == api.CodeUnauthorized {
 			r.failures = []error{err} // It is the same for every node.
-		default:
+		} else if err != nil {
 			r.failures = append(r.failures, fmt.Errorf("%s: %w", r.nodes[i].Name, err))
 		}
 	}

@@ -122,7 +122,7 @@ func TestALaptopNeedsNeitherARegistryNorAnAgent(t *testing.T) {
 	if _, err := os.Stat(filepath.Dir(cache)); err == nil {
 		t.Error("the cache was made before any image came")
 	}
-	s.Run(0, "image", "load", "--local", archive, "--name", name).Prints("loaded " + name)
+	s.Run(0, "image", "load", "--local", archive, "--name", name).Prints("loaded " + name).Says("`-driver oci`")
 	s.Run(0, "run", "-driver", "oci", s.File("w.yaml", markReader(name, "Never"))).Prints("loaded on")
 	s.Run(0, "image", "list", "--local", "--image-cache", "other").Prints("0 images")
 

@@ -53,7 +53,7 @@ func (n *Node) RemoveImage(image ImageKey) {
 
 // DockerConfig returns the logins in the data of an imagePullSecret, as in Docker's config.json.
 func DockerConfig(data map[string]string) (config string, found bool) {
-	if config, found = data[".dockerconfigjson"]; found {
+	if config, found := data[".dockerconfigjson"]; found {
 		return config, true
 	}
 	config, found = data[".dockercfg"]

@@ -30,7 +30,7 @@ func (s Style) Images(nodes []NodeImages) []string {
 				source = "pulled with a Secret"
 			}
 			if !image.InUse {
-				used = wholeSeconds(max(time.Since(image.UsedAt), 0)) + " ago"
+				used = wholeSeconds(max(time.Since(image.UsedAt), time.Second)) + " ago"
 			}
 			rows = append(rows, cells(n.Node, image.Name, shortDigest(image.ID), byteSize(image.Bytes), source, used))
 		}

@@ -32,8 +32,10 @@ func (r Registry) Images(e msg.ImagesEvent) msg.Outcome {
 // LearnImage notes what a report on a task that had not started shows about its image.
 func (r Registry) LearnImage(allocation *structs.Allocation, report *structs.AllocationReport) {
 	image := structs.KeyOfImage(allocation.Task.MainImage())
+	if image == 0 || report.ImageIgnored {
+		return
+	}
 	switch end := report.End; {
-	case image == 0 || report.ImageIgnored:
 	case report.StartedAt != 0:
 		r.Images(msg.ImagesEvent{Node: allocation.Node, Added: []structs.ImageKey{image}})
 	case end != nil && end.Error != "" && !end.NeverStarted && !allocation.Stop:
