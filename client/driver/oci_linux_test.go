@@ -90,6 +90,12 @@ func TestOCIFollowsTheImage(t *testing.T) {
 	}
 }
 
+func TestOCIMakesTheImagesVolumesWritable(t *testing.T) {
+	h := newImageHost(t, imagetest.Config{Volumes: map[string]struct{}{"/new": {}, "/data": {}, "/": {}, "/dev": {}}}, imagetest.File("data/old", 0o644, "old"))
+	job := h.secured(`touch /new/a /data/b; echo $(ls /new /data); test -c /dev/null; touch /c 2>/dev/null || echo read-only`, spec.SecurityContext{ReadOnlyRootFilesystem: new(true)})
+	equal(t, "what it sees", h.prints(job), "/data: b old /new: a read-only")
+}
+
 func TestOCISaysWhyACommandCannotRun(t *testing.T) {
 	h := newImageHost(t, imagetest.Config{}, imagetest.File("text", 0o755, "words"), imagetest.File("script", 0o755, "#!/none\n"))
 	for want, command := range map[string][]string{

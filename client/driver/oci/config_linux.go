@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -34,7 +35,9 @@ type config struct {
 	security structs.Security
 	mounts   []structs.Mount
 	binds    []driver.Bind
-	devices  devices
+	// volumes are the folders that the image expects to write to.
+	volumes []string
+	devices devices
 
 	capabilities uint64
 	filter       []bpf.RawInstruction
@@ -60,6 +63,7 @@ func (d *ociDriver) configure(job *driver.Job, image ocispec.ImageConfig) (c *co
 	if c.mounts, c.binds, err = driver.MountsAndBinds(job); err != nil {
 		return nil, err
 	}
+	c.volumes = slices.Sorted(maps.Keys(image.Volumes))
 	if task.Security != nil {
 		c.security = *task.Security
 	}

@@ -130,6 +130,7 @@ func (s *sandbox) attachFiles() error {
 		return err
 	}
 	return inside(func() error {
+		c.makeVolumes()
 		mounts, err := view.MakeMounts(c.mounts, who.outside, who.fsGroup)
 		defer mounts.Close()
 		if err != nil {
@@ -137,6 +138,20 @@ func (s *sandbox) attachFiles() error {
 		}
 		return slices.Concat(binds, mounts, devices).Attach(func(path string) string { return path }, c.dir, who.outside)
 	})
+}
+
+// makeVolumes makes the folders that the image declares as volumes, which stay writable under a read-only root, as under Kubernetes.
+// It passes over any that cannot be made, since the task may have no use for it.
+func (c *config) makeVolumes() {
+	for _, name := range c.volumes {
+		path := driver.RealPath(driver.Resolve("/", name))
+		if path == "/" || driver.WithinAny(path, []string{"/dev", "/proc", "/sys"}) {
+			continue
+		}
+		if err := os.MkdirAll(path, 0o755); err == nil && isTrue(c.security.ReadOnlyRootFilesystem) {
+			_ = unix.Mount(path, path, "", unix.MS_BIND, "")
+		}
+	}
 }
 
 func (s *sandbox) startInit() (err error) {
