@@ -210,3 +210,9 @@ func TestDockerHandsInputsFromOneUserToTheNext(t *testing.T) {
 	equal(t, "outcome", outcome(n.end(run)), "exit 0")
 	equal(t, "log", strings.Join(n.lines(run), "|"), "[first] 11|[first] 11|22|11|22")
 }
+
+func TestDockerGivesOutputsFromSharedMemory(t *testing.T) {
+	n := startDockerNode(t, "docker")
+	task := with(withOutputs(boxed("echo two >>/dev/shm/out"), "/dev/shm/out"), initial("first", boxed("echo one >/dev/shm/out")))
+	equal(t, "the output", n.succeed(task).Outputs[0].Value, "one\ntwo")
+}

@@ -16,7 +16,7 @@ import (
 
 // newJob returns what the driver needs for one try of a container.
 func (t *Task) newJob(c *container) (*driver.Job, error) {
-	binds, err := t.files.volumeBinds(c.Task.VolumeMounts, t.driver.Engine)
+	binds, err := t.files.volumeBinds(t.mountsOf(c), t.driver.Engine)
 	if err != nil {
 		return nil, err
 	}

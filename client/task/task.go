@@ -187,10 +187,11 @@ func (t *Task) prepare() (err error) {
 	if err := t.check(); err != nil {
 		return err
 	}
-	if err := t.makeMemoryVolumes(); err != nil {
+	volumes := t.volumes()
+	if err := t.makeMemoryVolumes(volumes); err != nil {
 		return err
 	}
-	if err := t.files.makeVolumes(t.spec.Volumes, t.settings.Consent.HostPaths); err != nil {
+	if err := t.files.makeVolumes(volumes, t.settings.Consent.HostPaths); err != nil {
 		return err
 	}
 	if err := t.loadInputs(); err != nil {

@@ -1,10 +1,12 @@
 package task
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/weirflow/weir/client/driver"
@@ -17,9 +19,38 @@ import (
 // memoryLink is the link, among a task's pins, to its folder in /dev/shm.
 const memoryLink = "memory"
 
+// sharedMemory takes the place of an engine's own /dev/shm in a task that has an output there, since that is gone with the container.
+// No volume of a workflow has such a name.
+var sharedMemory = structs.Volume{Name: "/dev/shm", Memory: true}
+
+// volumes returns the task's, and sharedMemory if it needs that.
+func (t *Task) volumes() []structs.Volume {
+	if t.main == nil || !t.driver.UsesEngine() {
+		return t.spec.Volumes
+	}
+	isLost := func(path string) bool {
+		mount, _ := mountOf(t.main.Task.VolumeMounts, path)
+		return mount == nil && driver.Within(driver.Resolve(cmp.Or(t.main.Task.WorkingDir, "/"), path), sharedMemory.Name)
+	}
+	if slices.ContainsFunc(t.spec.Outputs, func(output structs.OutputFile) bool { return isLost(output.Path) }) ||
+		slices.ContainsFunc(t.spec.Artifacts, func(output structs.ArtifactOutput) bool { return isLost(output.Path) }) {
+		return append(slices.Clip(t.spec.Volumes), sharedMemory)
+	}
+	return t.spec.Volumes
+}
+
+// mountsOf returns a container's mounts, and one of sharedMemory if the task has that and the container has nothing else there.
+func (t *Task) mountsOf(c *container) []structs.VolumeMount {
+	_, has := t.files.volumes[sharedMemory.Name]
+	if own, _ := mountOf(c.Task.VolumeMounts, sharedMemory.Name); !has || own != nil {
+		return c.Task.VolumeMounts
+	}
+	return append(slices.Clip(c.Task.VolumeMounts), structs.VolumeMount{Volume: sharedMemory.Name, Path: sharedMemory.Name})
+}
+
 // makeMemoryVolumes makes the volumes that ask for memory. It leaves those that cannot have it to makeVolumes, with a note.
-func (t *Task) makeMemoryVolumes() error {
-	for i, given := range t.spec.Volumes {
+func (t *Task) makeMemoryVolumes(volumes []structs.Volume) error {
+	for i, given := range volumes {
 		if !given.Memory {
 			continue
 		}
