@@ -27,7 +27,11 @@ func (t *Task) publish(address string) {
 // joinDaemons gives a task that runs the host's programs a network, if it may need one. The task fails if that cannot be done.
 func (t *Task) joinDaemons() (leave func()) {
 	networks := t.settings.Drivers.Networks
-	if !t.nearDaemon || t.driver.Runs != structs.HostPrograms || !networks.HasDaemon(t.ctx, t.workflow) {
+	if !t.nearDaemon || t.hasOwnNetwork() || !networks.HasDaemon(t.ctx, t.workflow) {
+		return func() {}
+	}
+	if t.driver.Runs != structs.HostPrograms {
+		t.addNote("with hostNetwork, the task cannot reach a daemon that has a network of its own")
 		return func() {}
 	}
 	joined, err := networks.OpenForHost(t.workflow)

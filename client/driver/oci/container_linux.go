@@ -201,4 +201,9 @@ func (c *container) Wait() int {
 	return code
 }
 
+// MayHoldSocket also counts the container's orphans, which are init's children.
+func (c *container) MayHoldSocket(inode uint32) bool {
+	return c.Program.MayHoldSocket(inode) || process.MayHoldSocket([]int{c.sandbox.init.PID()}, inode)
+}
+
 func (c *container) Address() string { return c.sandbox.pod.address() }
