@@ -1,6 +1,7 @@
 package image
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/weirflow/weir/client/image/pulls"
 	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 // helperTimeout ends a credential helper that waits for someone to unlock a keyring.
@@ -33,19 +35,20 @@ func (s *setup) nodeLogins(ctx context.Context, name reference.Named) ([]pulls.L
 	if s.DockerConfig == "" {
 		return nil, nil
 	}
-	text, err := os.ReadFile(s.DockerConfig)
-	if errors.Is(err, fs.ErrNotExist) { // Nobody has logged in yet.
+	data, err := os.ReadFile(s.DockerConfig)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(data)) == 0 { // Nobody has logged in yet.
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
 	var config struct {
-		Auths       json.RawMessage
+		Auths       map[string]json.RawMessage
 		CredsStore  string
 		CredHelpers map[string]string
 	}
 	var logins []pulls.Login
+	text, _ := textfile.Decode(data) // What is no text is no JSON either.
 	err = json.Unmarshal(text, &config)
 	if err == nil && config.Auths != nil {
 		logins, err = pulls.Logins([]string{string(text)}, name)
@@ -53,9 +56,6 @@ func (s *setup) nodeLogins(ctx context.Context, name reference.Named) ([]pulls.L
 	if err != nil {
 		return nil, fmt.Errorf("%s is not in the form of Docker's config.json", s.DockerConfig)
 	}
-	// Docker leaves an empty entry for a login that a helper keeps.
-	logins = slices.DeleteFunc(logins, func(login pulls.Login) bool { return login.Password+login.IdentityToken+login.RegistryToken == "" })
-
 	helper, server := config.CredsStore, reference.Domain(name)
 	if server == "docker.io" {
 		server = "https://index.docker.io/v1/"

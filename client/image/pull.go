@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
@@ -14,7 +15,6 @@ import (
 	"github.com/weirflow/weir/client/image/pulls"
 	"github.com/weirflow/weir/client/image/remote"
 	"github.com/weirflow/weir/client/internal/redact"
-	"github.com/weirflow/weir/internal/disk"
 )
 
 // place is a registry or a mirror, with the logins that a task's Secrets have for it.
@@ -55,9 +55,11 @@ func (s *setup) pull(ctx context.Context, name reference.Named, places []place, 
 	var err error
 	for _, p := range places {
 		err = s.pullFrom(ctx, name, p, progress)
-		if disk.IsFull(err) {
+		// The text of the error must not count, since a registry may quote that its own disk is full.
+		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 			// The budget counts on room that something else has taken.
-			if removed, _, _ := s.cache.Prune(ctx, func(image *cache.Stored) bool { return !image.IsLoaded() }); len(removed) > 0 {
+			_, freed, _ := s.cache.Prune(ctx, func(image *cache.Stored) bool { return !image.IsLoaded() })
+			if freed > 0 {
 				err = s.pullFrom(ctx, name, p, progress)
 			}
 		}

@@ -104,6 +104,26 @@ func TestThePlatformIsChosenOrNamedInTheError(t *testing.T) {
 	wantError(t, n.try(r.Push("app:others", indexOf(t, "linux/s390x", "unknown/unknown", "linux/arm/v7")), ""), "built for linux/s390x, linux/arm/v7, and this node is "+own)
 	foreign := must(mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: "s390x"}))
 	wantError(t, n.try(r.Push("app:other", foreign), ""), "built for linux/s390x")
+	n.want(r.Push("app:newer", indexOf(t, own+"/v4", own+"/v2", own+"/v3")), "", own+"/v2")
+
+	// An entry about the image may have its platform, and a cross-compiled image's config may name the builder's.
+	config := must(imageWith(t, "crossed").ConfigFile())
+	config.Architecture = "s390x"
+	crossed, platform := must(mutate.ConfigFile(imageWith(t, "crossed"), config)), must(v1.ParsePlatform(own))
+	n.want(r.Push("app:crossed", mutate.AppendManifests(empty.Index,
+		mutate.IndexAddendum{Add: mutate.ConfigMediaType(empty.Image, "application/vnd.example.signature"), Descriptor: v1.Descriptor{Platform: platform}},
+		mutate.IndexAddendum{Add: crossed, Descriptor: v1.Descriptor{Platform: platform}})), "", "crossed")
+}
+
+func TestARegistrysFullDiskEvictsNothing(t *testing.T) {
+	t.Parallel()
+	n, r := newNode(t, Settings{}), imagetest.NewRegistry(t)
+	n.want(r.Push("app:1", imageWith(t, "one")), "", "one")
+	r.Intercept(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"errors":[{"message":"write: no space left on device"}]}`, http.StatusNotFound)
+	})
+	wantError(t, n.try(r.Host+"/app:2", "", secret(r.Host, "password")), "no space left on device")
+	n.wantNames("app:1")
 }
 
 func TestThePolicyDecidesWhetherTheRegistryIsAsked(t *testing.T) {
@@ -426,6 +446,7 @@ func TestMirrorsComeFirstAndGetOnlyTheirOwnLogins(t *testing.T) {
 func TestSettingsAreChecked(t *testing.T) {
 	for mirror, isValid := range map[string]bool{
 		"docker.io=mirror.test": true, "index.docker.io=https://mirror.test:5000/hub": true, "quay.test=localhost": true,
+		"docker.io=http://127.0.0.1:5000": true, "docker.io=http://mirror.test:5000": false,
 		"mirror.test": false, "docker.io=": false, "docker.io=mirror": false, "docker=mirror.test": false, "quay.test/team=mirror.test": false, "docker.io=a.test/Hub": false,
 	} {
 		if err := (Settings{Mirrors: []string{mirror}}).Check(); (err == nil) != isValid {
@@ -475,7 +496,8 @@ func TestPrivateAuthoritiesAndProxies(t *testing.T) {
 	r := imagetest.NewRegistry(t)
 	r.Push("app:1", imageWith(t, "one"))
 	host, ca := withTLS(t, r)
-	wantError(t, newNode(t, Settings{}).try(host+"/app:1", ""), "certificate signed by unknown authority")
+	wantError(t, newNode(t, Settings{}).try(host+"/app:1", ""), "from an unknown authority", "-registry-ca")
+	check(t, os.WriteFile(ca, append([]byte("\ufeff"), must(os.ReadFile(ca))...), 0o600)) // Windows saves it so.
 	n := newNode(t, Settings{CAs: []string{ca}, Env: []string{proxyTo(t, host)}})
 	n.want(host+"/app:1", "", "one")
 	n.want("example.com/app:1", "", "one")
@@ -489,12 +511,36 @@ func TestPlainHTTPIsOnlyForLoopback(t *testing.T) {
 	for _, host := range []string{"192.168.0.1:5000", "registry.local", "127.0.0.1.registry.test"} {
 		wantError(t, n.try(host+"/app:1", ""), host+" does not speak TLS, and plain HTTP is allowed only on loopback")
 	}
-	host, ca := withTLS(t, http.RedirectHandler("http://"+r.Host+"/v2/app/manifests/1", http.StatusFound))
-	n = newNode(t, Settings{CAs: []string{ca}, Env: []string{proxyTo(t, host)}})
-	wantError(t, n.try("example.com/app:1", ""), "example.com refers to "+r.Host+" without TLS")
-	if requests := r.Requests(""); requests != 0 {
-		t.Errorf("%d requests were sent in clear", requests)
+	local, localCA := withTLS(t, r)
+	for target, want := range map[string]string{
+		"http://other.test": "other.test without TLS", "http://" + r.Host: r.Host + ", which only", "https://" + local: local + ", which only",
+	} {
+		host, ca := withTLS(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			if strings.Contains(request.URL.Path, "redirect") {
+				http.Redirect(w, request, target+"/v2/app/manifests/1", http.StatusFound)
+				return
+			}
+			w.Header().Set("WWW-Authenticate", `Bearer realm="`+target+`/token"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		}))
+		n = newNode(t, Settings{CAs: []string{ca, localCA}, Env: []string{proxyTo(t, host)}})
+		wantError(t, n.try("example.com/redirect:1", ""), "example.com refers to "+want)
+		wantError(t, n.try("example.com/token:1", ""), "example.com refers to "+want)
 	}
+	if requests := r.Requests(""); requests != 0 {
+		t.Errorf("%d requests reached the server on loopback", requests)
+	}
+}
+
+func TestATokenServiceMayHaveAPrivateAddress(t *testing.T) {
+	t.Parallel()
+	host, ca := withTLS(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="https://192.168.0.1/token"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	// The proxy leads back to the test's server, so all that stands in the way is that its certificate lacks the address.
+	n := newNode(t, Settings{CAs: []string{ca}, Env: []string{proxyTo(t, host)}})
+	wantError(t, n.try("example.com/app:1", ""), "the connection to 192.168.0.1 failed", "certificate is valid for")
 }
 
 func TestTheLimitsOnImages(t *testing.T) {
@@ -519,6 +565,14 @@ func TestTheLimitsOnImages(t *testing.T) {
 		return imagetest.Build(t, imagetest.Config{User: strings.Repeat("u", 2000+over)})
 	}
 	edge(&limits.ImageDocumentBytes, len(must(labelled(0).RawConfigFile())), labelled)
+
+	var nested [2]string
+	index := indexOf(t, "linux/"+runtime.GOARCH)
+	for depth := 1; depth <= limits.ImageIndexDepth.Max+1; depth++ {
+		nested = [2]string{nested[1], r.Push(fmt.Sprint("nested:", depth), index)}
+		index = mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: index})
+	}
+	limittest.Edge(t, limits.ImageIndexDepth, 256, func(over int) error { return newNode(t, Settings{}).try(nested[over], "") })
 }
 
 func BenchmarkGetOfACachedImage(b *testing.B) {

@@ -12,7 +12,9 @@ import (
 	"github.com/distribution/reference"
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/weirflow/weir/client/image/remote"
 	"github.com/weirflow/weir/client/internal/budget"
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 // Budget is a size such as 50Gi, or a share of the file system such as 10%. It is a flag's value, and the zero value is 20%.
@@ -45,11 +47,15 @@ func (s Settings) mirrors() (map[string][]string, error) {
 	mirrors := map[string][]string{}
 	for _, given := range s.Mirrors {
 		registry, mirror, _ := strings.Cut(given, "=")
-		// The scheme follows from the host, so a URL's says nothing.
-		mirror = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(mirror, "https://"), "http://"), "/")
+		mirror, isPlain := strings.CutPrefix(mirror, "http://")
+		mirror = strings.TrimSuffix(strings.TrimPrefix(mirror, "https://"), "/")
 		domain := domainOf(registry)
 		if domain == "" || strings.Contains(registry, "/") || domainOf(mirror) == "" {
 			return nil, fmt.Errorf("the mirror %q is not of the form REGISTRY=HOST[/PATH], such as docker.io=mirror.example.com", given)
+		}
+		// Each pull would otherwise pass over the mirror, and nobody would be told.
+		if isPlain && !remote.IsLoopback(domainOf(mirror)) {
+			return nil, fmt.Errorf("the mirror %q has no TLS, and plain HTTP is allowed only on loopback", given)
 		}
 		mirrors[domain] = append(mirrors[domain], mirror)
 	}
@@ -67,10 +73,11 @@ func domainOf(prefix string) string {
 
 func (s Settings) authorities() (all []byte, _ error) {
 	for _, file := range s.CAs {
-		text, err := os.ReadFile(file)
+		data, err := os.ReadFile(file)
 		if err != nil {
 			return nil, fmt.Errorf("reading a registry's authority: %w", err)
 		}
+		text, _ := textfile.Decode(data) // What is no text holds no certificate either.
 		if !x509.NewCertPool().AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("%s holds no certificate in PEM form", file)
 		}

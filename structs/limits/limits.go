@@ -331,6 +331,12 @@ var (
 	ImageDocumentBytes = Limit{"image-document-bytes", 4 * mib}
 	ImageBytes         = Limit{"image-bytes", 128 * gib}
 	ImageFiles         = Limit{"image-files", 4_000_000}
+	// ImageNameBytes bounds the names and attributes of an image's entries, since those of folders, whiteouts and links stay in memory.
+	ImageNameBytes = Limit{"image-name-bytes", 512 * mib}
+	// ImagePathDepth bounds the parts of a path, since each use of a path walks all of it.
+	ImagePathDepth = Limit{"image-path-depth", 256}
+	// ImageIndexDepth is how many indexes may lead to a manifest.
+	ImageIndexDepth = Limit{"image-index-depth", 3}
 	// ImageLogins bounds the logins that a node remembers as good for one image.
 	ImageLogins = Limit{"image-logins", 32}
 )

@@ -17,13 +17,15 @@ import (
 	"github.com/moby/go-archive"
 	"github.com/moby/sys/user"
 	"golang.org/x/sys/unix"
+
+	"github.com/weirflow/weir/structs/limits"
 )
 
 const (
 	tarBlock  = 512
 	diskBlock = 4096
-	// maxDepth bounds the nesting of folders, since each use of a path walks all of it.
-	maxDepth = 256
+	// folderMemory is about what the unpacker keeps of each folder besides its name.
+	folderMemory = 512
 )
 
 // filter is the tarball that the unpacker sees: owners are mapped, and what must not be unpacked as it is has been taken out.
@@ -33,13 +35,15 @@ type filter struct {
 	root    *os.Root
 	entries *tar.Reader
 	tally   *Tally
+	// devices has the paths of the devices that were left out.
+	devices map[string]bool
 	// head is sent first, and then left bytes of the entry. The padding goes before the next head.
 	head          bytes.Buffer
 	left, padding int64
 }
 
 func newFilter(l *Layer, root *os.Root, tarball io.Reader, tally *Tally) *filter {
-	return &filter{Layer: l, root: root, entries: tar.NewReader(tarball), tally: tally}
+	return &filter{Layer: l, root: root, entries: tar.NewReader(tarball), tally: tally, devices: map[string]bool{}}
 }
 
 func (f *filter) Read(p []byte) (int, error) {
@@ -99,6 +103,7 @@ func (f *filter) rewrite(given *tar.Header) (*tar.Header, error) {
 	parent, base := path.Dir(name), path.Base(name)
 	hidden, isWhiteout := strings.CutPrefix(base, archive.WhiteoutPrefix)
 	delete(f.borrowed, name)
+	delete(f.devices, name)
 	h := &tar.Header{Typeflag: given.Typeflag, Name: name, Mode: given.Mode & 0o7777, ModTime: given.ModTime, Format: tar.FormatPAX}
 	switch {
 	case base == archive.WhiteoutOpaqueDir:
@@ -113,8 +118,8 @@ func (f *filter) rewrite(given *tar.Header) (*tar.Header, error) {
 		return nil, nil
 	}
 	switch given.Typeflag {
-	case tar.TypeChar, tar.TypeBlock: // A device is never made, but it still replaces what was there.
-		f.removed = append(f.removed, name)
+	case tar.TypeChar, tar.TypeBlock:
+		f.skipDevice(name)
 		return nil, nil
 	case tar.TypeLink:
 		return f.link(h, given.Linkname)
@@ -144,28 +149,38 @@ func (f *filter) rewrite(given *tar.Header) (*tar.Header, error) {
 	return h, nil
 }
 
+// skipDevice notes a device. It is never made, but it still replaces what was there.
+func (f *filter) skipDevice(name string) {
+	f.removed, f.devices[name] = append(f.removed, name), true
+}
+
 // count tallies an entry, and the folders above it that are new.
 func (f *filter) count(name string, h *tar.Header) error {
-	files := int64(1)
+	var implied int64
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		if _, known := f.listed[dir]; known {
 			break
 		}
 		f.listed[dir] = false
-		files++
+		implied++
 	}
-	size := max(h.Size, (h.Size+diskBlock-1)/diskBlock*diskBlock) + (files-1)*diskBlock
-	if h.Typeflag == tar.TypeDir {
-		size += diskBlock
+	folders, content := implied, h.Size
+	switch h.Typeflag {
+	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
+	case tar.TypeDir:
+		folders, content = folders+1, 0
+	default: // No content follows, and the header may claim any size, even a negative one.
+		content = 0
 	}
+	size := max(content, (content+diskBlock-1)/diskBlock*diskBlock+folders*diskBlock) // The sum may overflow.
 	f.Size += size
-	headBytes := len(h.Name) + len(h.Linkname)
+	nameBytes := len(h.Name) + len(h.Linkname)
 	for key, value := range h.PAXRecords {
 		if strings.HasPrefix(key, xattrPrefix) {
-			headBytes += len(key) + len(value)
+			nameBytes += len(key) + len(value)
 		}
 	}
-	return f.tally.add(max(size, h.Size), files, int64(headBytes))
+	return f.tally.add(size, 1+implied, int64(nameBytes)+folders*folderMemory)
 }
 
 // link completes the header of a hard link, or notes it for later if its target is not in this layer.
@@ -173,6 +188,10 @@ func (f *filter) link(h *tar.Header, target string) (_ *tar.Header, err error) {
 	h.Linkname, err = f.localPath(target)
 	if err != nil || h.Linkname == h.Name {
 		return nil, err
+	}
+	if f.devices[h.Linkname] {
+		f.skipDevice(h.Name)
+		return nil, nil
 	}
 	info, err := f.root.Lstat(h.Linkname)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -192,13 +211,14 @@ func (f *filter) link(h *tar.Header, target string) (_ *tar.Header, err error) {
 // localPath makes a path of a tarball relative to its root.
 func (f *filter) localPath(name string) (string, error) {
 	clean := path.Clean(strings.TrimLeft(name, "/"))
-	if len(f.dir)+1+len(clean) >= unix.PathMax || strings.Count(clean, "/") >= maxDepth {
+	if len(f.dir)+1+len(clean) >= unix.PathMax {
 		return "", syscall.ENAMETOOLONG
 	}
 	if !filepath.IsLocal(clean) {
 		return "", errors.New("it leads out of the image")
 	}
-	return clean, nil
+	// The name may be a part of a large header, all of which it would keep in memory.
+	return strings.Clone(clean), limits.ImagePathDepth.Check("its depth", strings.Count(clean, "/")+1)
 }
 
 // mapID returns what a container's ID is to this process. One that is not mapped becomes the container's root.

@@ -22,20 +22,15 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// maxHeadBytes bounds the names and attributes of an image's entries, since those of folders, whiteouts and links stay in memory.
-const maxHeadBytes = 512 << 20
-
 // Tally counts what the layers of one image take, which is bounded.
-type Tally struct{ bytes, files, headBytes atomic.Int64 }
+type Tally struct{ bytes, files, nameBytes atomic.Int64 }
 
-func (t *Tally) add(bytes, files, headBytes int64) error {
-	if t.headBytes.Add(headBytes) > maxHeadBytes {
-		return fmt.Errorf("the names and attributes of the image's files take more than %d MiB", maxHeadBytes>>20)
-	}
+func (t *Tally) add(bytes, files, nameBytes int64) error {
 	// The sum may overflow.
 	return cmp.Or(
 		limits.ImageBytes.Check("the unpacked image", int(max(bytes, t.bytes.Add(bytes)))),
-		limits.ImageFiles.Check("the number of the image's files", int(t.files.Add(files))))
+		limits.ImageFiles.Check("the number of the image's files", int(t.files.Add(files))),
+		limits.ImageNameBytes.Check("the size of the image's names and attributes", int(t.nameBytes.Add(nameBytes))))
 }
 
 // Layer is a layer that has been unpacked and verified, but not yet stacked.

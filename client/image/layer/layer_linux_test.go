@@ -3,11 +3,14 @@ package layer
 import (
 	"archive/tar"
 	"bytes"
+	"compress/gzip"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,6 +18,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/klauspost/compress/zstd"
 	"github.com/moby/sys/user"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -132,6 +136,7 @@ func TestAnOverlayShowsWhatTheLayersMean(t *testing.T) {
 		"the later entry wins":          {[]entries{{file("x"), hardLink("y", "x"), imagetest.File("./x", 0o644, "new"), file(".wh.d")}}, "top x=new y=x"},
 		"links to a lower layer":        {[]entries{{hardLink("n/x", "/d/a"), hardLink("y", "n/x"), file(".wh.d")}}, "n n/x=d/a top y=d/a"},
 		"devices are not made":          {[]entries{{special(tar.TypeChar, "top"), special(tar.TypeBlock, "disk"), special(tar.TypeFifo, "pipe"), file(".wh.d")}}, "pipe"},
+		"a link to a device":            {[]entries{{special(tar.TypeChar, "null"), hardLink("top", "null"), hardLink("x", "top"), file(".wh.d")}}, ""},
 		"absolute links stay in a root": {[]entries{{dir("real", 0o755), symlink("link", "/real"), file("link/x"), file(".wh.d")}}, "link=/real real real/x=link/x top"},
 	} {
 		for option, ids := range modes {
@@ -144,7 +149,7 @@ func TestAnOverlayShowsWhatTheLayersMean(t *testing.T) {
 				}
 				check(t, unix.Mount("overlay", merged, "overlay", unix.MS_RDONLY, "lowerdir="+strings.Join(dirs, ":")+option))
 				defer func() { check(t, unix.Unmount(merged, 0)) }()
-				if diff := cmp.Diff(strings.Fields(c.want), listing(t, merged)); diff != "" {
+				if diff := cmp.Diff(c.want, strings.Join(listing(t, merged), " ")); diff != "" {
 					t.Error(diff)
 				}
 			})
@@ -308,15 +313,13 @@ func TestNoEntryEscapes(t *testing.T) {
 }
 
 func TestABadEntryIsNamed(t *testing.T) {
-	deep := strings.Repeat("d/", maxDepth-1)
-	unpack(t, ownIDs(), entries{file(deep + "x")})
 	for want, entry := range map[string]imagetest.Entry{
 		`"../outside/file": it leads out of the image`: file("../outside/file"),
 		`"grab": it leads out of the image`:            hardLink("grab", "a/../../outside/file"),
 		`hard link to "absent", which is no file`:      hardLink("grab", "absent"),
 		`".wh...": it is a whiteout of nothing`:        file(".wh..."),
 		`unknown type 'Z'`:                             special('Z', "odd"),
-		"file name too long":                           file(deep + "d/x"),
+		"file name too long":                           file(strings.Repeat(strings.Repeat("d", 255)+"/", 16) + "x"),
 	} {
 		err := contained(t, func(string) [][]byte { return [][]byte{entries{entry}.Tar(t)} })
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -333,13 +336,85 @@ func TestEndlessPaddingIsBounded(t *testing.T) {
 	})
 }
 
-func TestNamesThatStayInMemoryAreBounded(t *testing.T) {
-	for over, name := range []string{"d/.wh.a", "d/.wh.ab"} {
-		tally, tarball := &Tally{}, entries{file(name)}.Tar(t)
-		tally.headBytes.Store(maxHeadBytes - int64(len("d/.wh.a")))
-		_, err := Unpack(t.Context(), filepath.Join(t.TempDir(), "fs"), bytes.NewReader(tarball), layerOf(tarball), ownIDs(), tally)
-		if (err != nil) != (over == 1) {
-			t.Errorf("%d bytes over the bound: %v", over, err)
+func TestTheLimitsOnNames(t *testing.T) {
+	try := func(entry imagetest.Entry) error {
+		_, err := stack(t, t.TempDir(), ownIDs(), entries{entry}.Tar(t))
+		return err
+	}
+	limittest.Edge(t, limits.ImagePathDepth, 64, func(over int) error {
+		return try(file(strings.Repeat("d/", limits.ImagePathDepth.Max-1+over) + "x"))
+	})
+	limittest.Lower(t, &limits.ImageNameBytes, folderMemory+len("d/.wh.a"))
+	limittest.Edge(t, limits.ImageNameBytes, 32, func(over int) error { return try(file("d/.wh.a" + strings.Repeat("b", over))) })
+}
+
+func unstacked(t *testing.T, tarball []byte) *Layer {
+	l, err := Unpack(t.Context(), filepath.Join(t.TempDir(), "fs"), bytes.NewReader(tarball), layerOf(tarball), ownIDs(), &Tally{})
+	check(t, err)
+	return l
+}
+
+func TestALayerKeepsLittleInMemory(t *testing.T) {
+	var layer entries
+	comment := map[string]string{"comment": strings.Repeat("c", 1<<19)}
+	for i := range 32 {
+		folder := dir(fmt.Sprint("földer", i), 0o755) // Such a name goes into the same header as the comment.
+		folder.PAXRecords = comment
+		layer = append(layer, folder, file(".wh..wh..opq"))
+	}
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	before := heap()
+	l := unstacked(t, layer.Tar(t))
+	if kept := heap() - before; kept > 4<<20 {
+		t.Errorf("the layer keeps %d bytes", kept)
+	}
+	check(t, l.Stack(t.Context(), unpack(t, ownIDs(), entries{file("low")})))
+	if !slices.Equal(l.removed, []string{"low"}) {
+		t.Errorf("an opaque root that recurs removes %q", l.removed)
+	}
+}
+
+func TestOnlyContentCountsAsSize(t *testing.T) {
+	var tarball bytes.Buffer
+	w := tar.NewWriter(&tarball)
+	for _, h := range []tar.Header{
+		{Typeflag: tar.TypeDir, Name: "d", Size: -1 << 40}, {Typeflag: tar.TypeSymlink, Name: "s", Linkname: "d", Size: -1 << 40},
+		{Typeflag: tar.TypeLink, Name: "l", Linkname: "s", Size: 1 << 30},
+	} {
+		h.Format, h.Mode = tar.FormatGNU, 0o755
+		check(t, w.WriteHeader(&h))
+	}
+	if size := unstacked(t, append(tarball.Bytes(), entries{file("f")}.Tar(t)...)).Size; size != 2*diskBlock {
+		t.Errorf("a folder and a small file count as %d bytes", size)
+	}
+}
+
+// Layers that can be read in parts, as eStargz and zstd:chunked are, have many members, and an index that is not content.
+func TestALayerMayBeCompressedInPieces(t *testing.T) {
+	plain := entries{file("a"), file("b")}.Tar(t)
+	encoder, err := zstd.NewWriter(nil)
+	check(t, err)
+	var zipped bytes.Buffer
+	var framed []byte
+	for _, piece := range append(slices.Collect(slices.Chunk(plain, 700)), nil) {
+		w := gzip.NewWriter(&zipped)
+		w.Extra = []byte("SG\x02\x00ab")
+		_, err := w.Write(piece)
+		check(t, errors.Join(err, w.Close()))
+		framed = append(encoder.EncodeAll(piece, framed), "\x50\x2a\x4d\x18\x05\x00\x00\x00index"...)
+	}
+	for _, blob := range [][]byte{zipped.Bytes(), framed} {
+		want, dir := layerOf(blob), filepath.Join(t.TempDir(), "fs")
+		want.DiffID = digest.FromBytes(plain)
+		_, err := Unpack(t.Context(), dir, bytes.NewReader(blob), want, ownIDs(), &Tally{})
+		check(t, err)
+		if got := listing(t, dir); !slices.Equal(got, []string{"a", "b"}) {
+			t.Errorf("got %q", got)
 		}
 	}
 }

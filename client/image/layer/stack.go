@@ -33,7 +33,8 @@ func (l *Layer) Stack(ctx context.Context, lower []string) error {
 	if err := each(slices.Sorted(maps.Keys(l.borrowed)), l.borrow); err != nil {
 		return err
 	}
-	if err := each(l.emptied, l.empty); err != nil {
+	slices.Sort(l.emptied)
+	if err := each(slices.Compact(l.emptied), l.empty); err != nil {
 		return err
 	}
 	if err := each(l.removed, l.remove); err != nil {

@@ -96,11 +96,7 @@ func (a *Archive) fromLayout(ctx context.Context, entries []ocispec.Descriptor) 
 	}
 	var groups []group
 	members := map[group][]ocispec.Descriptor{}
-	for _, entry := range entries {
-		// Some entries are only about an image, like a signature.
-		if !slices.Contains(configTypes, entry.ArtifactType) || entry.Annotations["io.containerd.manifest.subject"] != "" {
-			continue
-		}
+	for _, entry := range slices.DeleteFunc(entries, isAttachment) {
 		g := group{name: cmp.Or(entry.Annotations["io.containerd.image.name"], entry.Annotations[ocispec.AnnotationRefName])}
 		if !isWhole(g.name) && entry.Platform == nil {
 			g = group{only: entry.Digest}
@@ -118,7 +114,7 @@ func (a *Archive) fromLayout(ctx context.Context, entries []ocispec.Descriptor) 
 		if err != nil {
 			return nil, err
 		}
-		image, sum, err := Resolve(ctx, a, chosen.String())
+		image, sum, err := resolve(ctx, a, chosen.Digest.String(), chosen.Platform)
 		if err != nil {
 			return nil, err
 		}
@@ -159,7 +155,7 @@ func (a *Archive) fromDocker(ctx context.Context) (listed []Listed, _ error) {
 		if named.Validate() == nil && named != blobs[0].Digest {
 			return nil, fmt.Errorf("its config has the digest %s instead of %s", blobs[0].Digest, named)
 		}
-		image, err := assemble(ctx, a, blobs[0], blobs[1:])
+		image, err := assemble(ctx, a, blobs[0], blobs[1:], nil)
 		if err != nil {
 			return nil, err
 		}

@@ -30,9 +30,6 @@ var MediaTypes = []string{
 
 var configTypes = []string{"", ocispec.MediaTypeImageConfig, "application/vnd.docker.container.image.v1+json", "application/octet-stream"}
 
-// maxDepth bounds how deeply indexes may nest.
-const maxDepth = 4
-
 // Image is an image for this machine.
 type Image struct {
 	// ID is the digest of the config.
@@ -66,8 +63,13 @@ type document struct {
 
 // Resolve finds this machine's image under a tag or a digest. It also returns the digest that the tag stands for.
 func Resolve(ctx context.Context, source Source, tagOrDigest string) (*Image, digest.Digest, error) {
+	return resolve(ctx, source, tagOrDigest, nil)
+}
+
+// resolve also takes the platform that an index has given for the digest, if any.
+func resolve(ctx context.Context, source Source, tagOrDigest string, label *ocispec.Platform) (*Image, digest.Digest, error) {
 	var top digest.Digest
-	for range maxDepth {
+	for range limits.ImageIndexDepth.Max + 1 {
 		data, err := read(source.Manifest(ctx, tagOrDigest))
 		if err != nil {
 			return nil, "", err
@@ -85,45 +87,63 @@ func Resolve(ctx context.Context, source Source, tagOrDigest string) (*Image, di
 			return nil, "", fmt.Errorf("its manifest has the schema version %d, and only 2 is supported", parsed.SchemaVersion)
 		}
 		if parsed.Config.Digest != "" {
-			image, err := assemble(ctx, source, parsed.Config, parsed.Layers)
+			image, err := assemble(ctx, source, parsed.Config, parsed.Layers, label)
 			return image, top, err
 		}
 		chosen, err := choose(parsed.Manifests)
 		if err != nil {
 			return nil, "", err
 		}
-		tagOrDigest = chosen.String()
+		tagOrDigest, label = chosen.Digest.String(), chosen.Platform
 	}
-	return nil, "", fmt.Errorf("its indexes nest more than %d deep", maxDepth-1)
+	return nil, "", &limits.ExceededError{Limit: limits.ImageIndexDepth, What: "the nesting of its indexes"}
+}
+
+// isAttachment reports whether an index's entry is only about an image, like a signature. It may have the image's platform.
+func isAttachment(entry ocispec.Descriptor) bool {
+	return !slices.Contains(configTypes, entry.ArtifactType) || entry.Annotations["io.containerd.manifest.subject"] != ""
 }
 
 // choose returns the entry of an index that suits this machine best.
-func choose(entries []ocispec.Descriptor) (digest.Digest, error) {
+func choose(entries []ocispec.Descriptor) (best ocispec.Descriptor, _ error) {
+	entries = slices.DeleteFunc(entries, isAttachment)
 	if len(entries) == 0 {
-		return "", errors.New("its index lists no image")
+		return best, errors.New("its index lists no image")
 	}
-	best := slices.MaxFunc(entries, func(a, b ocispec.Descriptor) int { return fit(a.Platform) - fit(b.Platform) })
-	if fit(best.Platform) > 0 {
-		return best.Digest, validate(best.Digest)
+	best = slices.MaxFunc(entries, func(a, b ocispec.Descriptor) int {
+		if order := fit(a.Platform) - fit(b.Platform); order != 0 || fit(a.Platform) != newerProcessor {
+			return order
+		}
+		return strings.Compare(b.Platform.Variant, a.Platform.Variant) // The lowest asks for the least.
+	})
+	if fit(best.Platform) != otherPlatform {
+		return best, validate(best.Digest)
 	}
 	var offered []ocispec.Platform
 	for _, entry := range entries {
 		offered = append(offered, *entry.Platform)
 	}
-	return "", wrongPlatform(offered...)
+	return best, wrongPlatform(offered...)
 }
 
-// fit is 0 for a platform that cannot run here, and higher the surer it is to.
+// These say how sure an image is to run here.
+const (
+	otherPlatform = iota
+	unknownPlatform
+	newerProcessor // such as amd64/v3
+	ownPlatform
+)
+
 func fit(p *ocispec.Platform) int {
 	switch {
 	case p == nil:
-		return 1
+		return unknownPlatform
 	case cmp.Or(p.OS, "linux") != "linux" || cmp.Or(aliases[p.Architecture], p.Architecture, runtime.GOARCH) != runtime.GOARCH:
-		return 0
+		return otherPlatform
 	case p.Variant == "" || p.Variant == "v1" || p.Variant == "v8":
-		return 3
-	default: // It needs a newer processor, such as amd64/v3.
-		return 2
+		return ownPlatform
+	default:
+		return newerProcessor
 	}
 }
 
@@ -139,8 +159,9 @@ func wrongPlatform(offered ...ocispec.Platform) error {
 	return fmt.Errorf("it is built for %s, and this node is linux/%s", limits.Shorten(cmp.Or(strings.Join(names, ", "), "no platform"), 300), runtime.GOARCH)
 }
 
-// assemble reads an image's config, and pairs it with its layers.
-func assemble(ctx context.Context, source Source, config ocispec.Descriptor, layers []ocispec.Descriptor) (*Image, error) {
+// assemble reads an image's config, and pairs it with its layers. label is the platform that an index has given, if any.
+// That counts for more than the config, which in a cross-compiled image often names the platform of the machine that built it.
+func assemble(ctx context.Context, source Source, config ocispec.Descriptor, layers []ocispec.Descriptor, label *ocispec.Platform) (*Image, error) {
 	if !slices.Contains(configTypes, config.MediaType) {
 		return nil, fmt.Errorf("it is not a container image: its config has the type %.100q", config.MediaType)
 	}
@@ -159,7 +180,7 @@ func assemble(ctx context.Context, source Source, config ocispec.Descriptor, lay
 	if err := decode("config", data, config.Digest, &parsed); err != nil {
 		return nil, err
 	}
-	if fit(&parsed.Platform) == 0 {
+	if (label == nil || label.Architecture == "") && fit(&parsed.Platform) == otherPlatform {
 		return nil, wrongPlatform(parsed.Platform)
 	}
 	if len(parsed.RootFS.DiffIDs) != len(layers) {

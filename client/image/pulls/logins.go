@@ -15,6 +15,7 @@ import (
 	"github.com/distribution/reference"
 	"github.com/moby/moby/api/types/registry"
 
+	"github.com/weirflow/weir/spec/textfile"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -40,15 +41,18 @@ func Logins(configs []string, name reference.Named) ([]Login, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, key := range slices.Backward(slices.Sorted(maps.Keys(entries))) {
-			if !KeyMatches(key, name) {
-				continue
-			}
+		keys := slices.DeleteFunc(slices.Sorted(maps.Keys(entries)), func(key string) bool { return !KeyMatches(key, name) })
+		slices.SortStableFunc(keys, func(a, b string) int { return strings.Compare(plainKey(b), plainKey(a)) })
+		for _, key := range keys {
 			login, err := decodeAuth(entries[key])
 			if err != nil {
 				return nil, err
 			}
 			login.Auth, login.ServerAddress = "", reference.Domain(name)
+			// Docker leaves an empty entry for a login that a credential helper keeps.
+			if login == (Login{ServerAddress: login.ServerAddress}) {
+				continue
+			}
 			logins = append(logins, login)
 		}
 	}
@@ -60,7 +64,7 @@ func decodeAuth(login Login) (Login, error) {
 	if login.Auth == "" {
 		return login, nil
 	}
-	pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(login.Auth, "="))
+	pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimSpace(login.Auth), "="))
 	if err != nil {
 		return login, errBadSecret
 	}
@@ -94,9 +98,10 @@ func parseConfig(config string) (map[string]Login, error) {
 	var file struct {
 		Auths map[string]Login `json:"auths"`
 	}
-	err := json.Unmarshal([]byte(config), &file)
+	text, _ := textfile.Decode([]byte(config)) // What is no text is no JSON either.
+	err := json.Unmarshal(text, &file)
 	if err == nil && file.Auths == nil {
-		err = json.Unmarshal([]byte(config), &file.Auths)
+		err = json.Unmarshal(text, &file.Auths)
 	}
 	if err != nil {
 		return nil, errBadSecret
@@ -106,18 +111,28 @@ func parseConfig(config string) (map[string]Login, error) {
 
 // KeyMatches reports whether a key such as https://*.example.com:5000/team is meant for an image.
 func KeyMatches(key string, name reference.Named) bool {
-	host, prefix, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://"), "/")
-	if host == "index.docker.io" || host == "registry-1.docker.io" {
-		host = "docker.io"
-	}
+	host, prefix, _ := strings.Cut(plainKey(key), "/")
+	domain := plainHost(reference.Domain(name))
 	// The dots become slashes, so that a star matches exactly one label.
-	domain := reference.Domain(name)
-	if matches, _ := path.Match(strings.ReplaceAll(host, ".", "/"), strings.ReplaceAll(domain, ".", "/")); !matches && host != domain {
-		return false
-	}
-	prefix = strings.TrimSuffix(prefix, "/") + "/"
+	matches, _ := path.Match(strings.ReplaceAll(host, ".", "/"), strings.ReplaceAll(domain, ".", "/"))
+	return (matches || host == domain) && strings.HasPrefix(reference.Path(name)+"/", prefix)
+}
+
+// plainKey spells a key as HOST/ or HOST/PATH/.
+func plainKey(key string) string {
+	key = strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://")
+	host, prefix, _ := strings.Cut(strings.TrimRight(key, "/")+"/", "/")
 	if strings.HasPrefix(prefix, "v1/") || strings.HasPrefix(prefix, "v2/") {
 		prefix = prefix[len("v1/"):]
 	}
-	return prefix == "/" || strings.HasPrefix(reference.Path(name)+"/", prefix)
+	return plainHost(host) + "/" + prefix
+}
+
+// plainHost gives one spelling for each registry.
+func plainHost(host string) string {
+	host = strings.ToLower(host)
+	if host == "index.docker.io" || host == "registry-1.docker.io" {
+		return "docker.io"
+	}
+	return host
 }

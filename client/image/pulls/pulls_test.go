@@ -17,6 +17,9 @@ func TestALoginGoesOnlyToItsRegistry(t *testing.T) {
 		want       bool
 	}{
 		{"https://index.docker.io/v1/", "busybox", true},
+		{"registry-1.docker.io", "registry-1.docker.io/team/app", true},
+		{"https://index.docker.io/v1/", "registry-1.docker.io/team/app", true},
+		{"Example.test/v2/", "example.test/app", true},
 		{"docker.io", "example.test/app", false},
 		{"example.test", "example.test/team/app", true},
 		{"example.test", "example.test:5000/app", false},
@@ -34,6 +37,22 @@ func TestALoginGoesOnlyToItsRegistry(t *testing.T) {
 		if got := KeyMatches(c.key, name); got != c.want {
 			t.Errorf("%+v: %v", c, got)
 		}
+	}
+}
+
+func TestTheMostSpecificLoginComesFirst(t *testing.T) {
+	name, err := reference.ParseDockerRef("eu.example.test/team/app")
+	if err != nil {
+		t.Fatal(err)
+	}
+	logins, err := Logins([]string{"\ufeff" + `{"auths":{"https://eu.example.test/v2/":{"password":"host"},"eu.example.test/team":{"auth":"YTp0ZWFtcw==\n"},
+		"*.example.test":{"password":"any"},"eu.example.test/team/app":{}}}`}, name)
+	var got string
+	for _, login := range logins {
+		got += " " + login.Password
+	}
+	if err != nil || got != " teams host any" {
+		t.Errorf("got%s: %v", got, err)
 	}
 }
 
@@ -70,7 +89,7 @@ func FuzzCredentialsGoOnlyToTheirRegistry(f *testing.F) {
 		domain := reference.Domain(name)
 		for _, login := range logins {
 			// Without a pattern or an escape, a key has to spell out its registry.
-			isNamed := strings.Contains(config, domain) || strings.ContainsAny(config, `*?[\`)
+			isNamed := strings.Contains(strings.ToLower(config), plainHost(domain)) || strings.ContainsAny(config, `*?[\`)
 			if !isNamed || login.ServerAddress != domain || login.Auth != "" {
 				t.Errorf("%s gets %+v", domain, login)
 			}

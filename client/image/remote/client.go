@@ -73,7 +73,10 @@ var errSilent = errors.New("it has stopped sending")
 // roundTrip carries every request, also those for tokens and those that follow a redirect.
 func (r *Repository) roundTrip(request *http.Request) (*http.Response, error) {
 	host := request.URL.Host
-	if request.URL.Scheme != "https" && (!isLoopback(host) || !isLoopback(r.host)) {
+	switch {
+	case IsLoopback(host) && !IsLoopback(r.host):
+		return nil, fmt.Errorf("%s refers to %s, which only a registry on loopback may do", r.host, host)
+	case request.URL.Scheme != "https" && !IsLoopback(host):
 		return nil, fmt.Errorf("%s refers to %s without TLS, which is allowed only within loopback", r.host, host)
 	}
 	ctx, cancel := context.WithCancelCause(request.Context())
@@ -107,8 +110,8 @@ type watched func([]byte) (int, error)
 
 func (f watched) Read(p []byte) (int, error) { return f(p) }
 
-// isLoopback takes a host with or without a port. It trusts no name but localhost, since others may resolve to anything.
-func isLoopback(host string) bool {
+// IsLoopback takes a host with or without a port. It trusts no name but localhost, since others may resolve to anything.
+func IsLoopback(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
 	address, err := netip.ParseAddr(name)
 	return strings.EqualFold(name, "localhost") || err == nil && address.IsLoopback()

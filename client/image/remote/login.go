@@ -78,18 +78,19 @@ func (r *Repository) exchange(ctx context.Context, asker *url.URL, challenge str
 	for _, match := range slices.Backward(challengeParameter().FindAllStringSubmatch(challenge, -1)) {
 		parameters[strings.ToLower(match[1])] = match[2] + match[3]
 	}
-	// The library refuses a service at a private address that is not the registry's. Another port of the same machine is as good.
-	host := asker.Host
-	if realm, err := url.Parse(parameters["realm"]); err == nil && (realm.Hostname() == asker.Hostname() || isLoopback(realm.Host) && isLoopback(r.host)) {
-		host = realm.Host
+	// The library refuses a service at a private address unless that is the registry's, and a company's often is not.
+	// So the service stands in for the registry here, and roundTrip decides where a request may go.
+	realm, err := url.Parse(parameters["realm"])
+	if err != nil || realm.Host == "" {
+		return "", fmt.Errorf("cannot log in to %s: it names no token service", asker.Host)
 	}
-	registry, err := name.NewRegistry(host)
+	registry, err := name.NewRegistry(realm.Host)
 	if err != nil {
 		return "", err
 	}
 	credentials := authn.FromConfig(authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken})
 	granted, err := transport.Exchange(ctx, registry, credentials, roundTripper(r.roundTrip), strings.Fields(parameters["scope"]),
-		&transport.Challenge{Scheme: "bearer", Parameters: parameters, Insecure: asker.Scheme == "http"})
+		&transport.Challenge{Scheme: "bearer", Parameters: parameters, Insecure: true})
 	var refused *transport.Error
 	var failed *url.Error
 	switch {

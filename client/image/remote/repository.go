@@ -141,7 +141,7 @@ func (r *Repository) send(ctx context.Context, method, path string, offset int64
 	}
 	response, err := try("https")
 	var untrusted *tls.CertificateVerificationError
-	if err != nil && !r.answered.Load() && isLoopback(r.host) && !errors.As(err, &untrusted) {
+	if err != nil && !r.answered.Load() && IsLoopback(r.host) && !errors.As(err, &untrusted) {
 		return try("http")
 	}
 	return response, err

@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -76,7 +77,10 @@ func (e *networkError) Unwrap() error { return e.cause }
 
 func (e *networkError) Error() string {
 	var plain tls.RecordHeaderError
+	var unknown x509.UnknownAuthorityError
 	switch {
+	case errors.As(e.cause, &unknown):
+		return e.host + " has a certificate from an unknown authority; to trust a private one, give it to the node with -registry-ca"
 	case errors.As(e.cause, &plain):
 		return e.host + " does not speak TLS, and plain HTTP is allowed only on loopback"
 	case errors.Is(e.cause, io.EOF) || errors.Is(e.cause, io.ErrUnexpectedEOF):
