@@ -9,6 +9,8 @@ VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 # ONLY chooses workloads or faults by name, and BENCH Go benchmarks.
 ONLY          ?= .*
 BENCH         ?= .
+# IMAGE is the file, from `docker save`, whose cold pull bench-peers times.
+IMAGE         ?=
 # The simulator runs SEEDS seeds, or as many as fit in the time FOR, starting at FROM. SEED prints the history of one.
 FOR           ?= 0
 SEEDS         ?= $(if $(filter 0,$(FOR)),10000,0)
@@ -65,11 +67,11 @@ lint: ## Run go vet, internal/lint and golangci-lint, on tests too, and go vet f
 	$(GO) vet -C bench/temporal ./...
 	cd bench/temporal && GOLANGCI_LINT_CACHE='$(CURDIR)/bin/.lint-cache' $(GOLANGCI_LINT) run ./...
 
-bench: build ## Measure bin/weir against make: ONLY=chain picks workloads
+bench: build ## Measure bin/weir against make and bubblewrap: ONLY=chain picks workloads
 	$(GO) run ./bench -only '$(ONLY)'
 
-bench-peers: build ## The same, with Temporal and Nomad where they are installed
-	$(GO) run ./bench -only '$(ONLY)' -peers
+bench-peers: build ## The same, with runc, Temporal and Nomad where they are installed, and Docker under .ci/with-engine: IMAGE=debian.tar adds a pull
+	$(GO) run ./bench -only '$(ONLY)' -peers -image '$(IMAGE)'
 
 performance: ## Write the latest figures of bench-peers, and their chart, into docs/reference/performance.md
 	$(GO) run ./bench -write docs/reference/performance.md

@@ -1,5 +1,5 @@
-// Bench measures the built binary against make, and against Temporal and Nomad, in one run. Start with the list
-// workloads. The package lab has what they share, and docs/reference/performance.md has the results.
+// Bench measures the built binary against make and bubblewrap, and against runc, Docker, Temporal and Nomad, in one run.
+// Start with the list workloads. The package lab has what they share, and docs/reference/performance.md has the results.
 package main
 
 import (
@@ -34,6 +34,7 @@ var workloads = []workload{
 	{name: "replicated-chain", run: replicatedChain},
 	{name: "fan-out", run: fanOut},
 	{name: "isolated-fan-out", run: isolatedFanOut},
+	{name: "oci", run: ociTasks},
 	{name: "many", run: many},
 	{name: "growth-fan-out", run: growth("a fan-out", lab.FanOut)},
 	{name: "growth-chain", run: growth("a chain", lab.Chain)},
@@ -48,6 +49,9 @@ var workloads = []workload{
 	{name: "parked", run: parked},
 	{name: "idle", run: idle},
 	{name: "durability", run: durability},
+	{name: "runc", run: runcTasks, peer: true},
+	{name: "docker", run: dockerTasks, peer: true},
+	{name: "pull", run: coldPull, peer: true},
 	{name: "temporal", run: temporalTasks, peer: true},
 	{name: "temporal-start", run: startAgainstTemporal, peer: true},
 	{name: "nomad", run: nomadTasks, peer: true},
@@ -60,6 +64,7 @@ const workloadTimeout = 30 * time.Minute
 // options are the command's flags.
 type options struct {
 	binary, only, results, page string
+	engine, archive             string
 	peers                       bool
 	rounds, shrink              int
 }
@@ -68,7 +73,9 @@ func main() {
 	var o options
 	flag.StringVar(&o.binary, "weir", "bin/weir", "the binary to measure")
 	flag.StringVar(&o.only, "only", ".*", "run the workloads whose whole name matches this `regexp`")
-	flag.BoolVar(&o.peers, "peers", false, "also measure Temporal and Nomad, where they are installed")
+	flag.BoolVar(&o.peers, "peers", false, "also measure runc, Docker, Temporal and Nomad, where they are installed")
+	flag.StringVar(&o.engine, "engine", os.Getenv("WEIR_TEST_DOCKER_HOST"), "with -peers, the `address` of a container engine to measure")
+	flag.StringVar(&o.archive, "image", "", "with -peers, time a cold pull of the image in this `file` from docker save")
 	flag.IntVar(&o.rounds, "rounds", 5, "how often to repeat each short measurement")
 	flag.IntVar(&o.shrink, "shrink", 1, "divide the sizes by this, to try the benchmark itself; such figures are not kept")
 	flag.StringVar(&o.results, "results", "bin/bench.json", "keep each workload's latest figures in this `file`")
@@ -103,7 +110,7 @@ func run(ctx context.Context, o options) error {
 	}
 	for _, w := range chosen {
 		bounded, cancel := context.WithTimeout(ctx, workloadTimeout)
-		figures, failure := (&lab.Lab{Ctx: bounded, Binary: binary, Rounds: o.rounds, Shrink: o.shrink}).Run(w.run)
+		figures, failure := (&lab.Lab{Ctx: bounded, Binary: binary, Engine: o.engine, Archive: o.archive, Rounds: o.rounds, Shrink: o.shrink}).Run(w.run)
 		cancel()
 		for _, f := range figures {
 			fmt.Println(formatFigure(f))

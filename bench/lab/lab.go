@@ -21,6 +21,8 @@ type Lab struct {
 	Ctx context.Context
 	// Binary is the path of weir.
 	Binary string
+	// Engine is the address of a container engine, and Archive is the file of an image to pull. Either may be empty.
+	Engine, Archive string
 	// Rounds is how often a short measurement is repeated.
 	Rounds int
 	// Shrink divides the sizes, for a quick run whose figures mean nothing.

@@ -19,6 +19,12 @@ func workflow(tasks int, entrypoint string, templates ...string) Workflow {
 	return Workflow{fmt.Appendf(nil, `{"metadata": {"generateName": "bench-"}, "spec": {"entrypoint": %q, "templates": [%s]}}`, entrypoint, strings.Join(templates, ",")), tasks}
 }
 
+// In returns the workflow with its tasks in an image.
+func (w Workflow) In(image string) Workflow {
+	w.File = bytes.ReplaceAll(w.File, []byte(`"container": {`), fmt.Appendf(nil, `"container": {"image": %q, `, image))
+	return w
+}
+
 // joined returns n items with commas between them.
 func joined(n int, item func(i int) string) string {
 	items := make([]string, n)
@@ -66,7 +72,10 @@ func Queue(n int) Workflow {
 }
 
 // Make returns the seconds that `make -j2` takes to run /bin/true n times, one after another or all at once.
-func (l *Lab) Make(n int, chained bool) float64 {
+func (l *Lab) Make(n int, chained bool) float64 { return l.MakeWith("/bin/true", n, chained) }
+
+// MakeWith is Make for another command, which must name its program by an absolute path.
+func (l *Lab) MakeWith(command string, n int, chained bool) float64 {
 	var all, rules bytes.Buffer
 	for i := range n {
 		fmt.Fprintf(&all, " t%d", i)
@@ -74,7 +83,7 @@ func (l *Lab) Make(n int, chained bool) float64 {
 		if chained && i > 0 {
 			fmt.Fprintf(&rules, " t%d", i-1)
 		}
-		rules.WriteString("\n\t@/bin/true\n")
+		rules.WriteString("\n\t@" + command + "\n")
 	}
 	cmd := exec.CommandContext(l.Ctx, "make", "-r", "-j2", "-f", "-")
 	// The environment is empty, because under `make bench` it would pass on the outer make's flags.
