@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/client/image/imagetest"
 	"github.com/weirflow/weir/e2e/harness"
 )
 
@@ -114,7 +115,8 @@ type reader struct {
 	*harness.Shell
 	t        *testing.T
 	machines []*machine
-	driver   string
+	// drivers and image stand in for the page's. The image is on loopback, or is empty if oci does not work here.
+	drivers, image string
 	// files are those that the page has shown so far. unused has the ones that no command has named yet.
 	files  map[string]string
 	unused []string
@@ -133,9 +135,17 @@ func newReader(t *testing.T) *reader {
 	}
 	r.File("variables", "")
 	// The page tells those who cannot have exec to take raw_exec.
-	r.driver = r.sh(0, fmt.Sprintf("weir run -driver exec '%s' >&2 && printf exec || printf raw_exec", harness.Path("examples", "hello.yaml"))).Stdout
+	r.drivers = r.sh(0, fmt.Sprintf(`weir run -driver exec '%s' >&2 && printf '"exec"' || printf '"raw_exec"'`, harness.Path("examples", "hello.yaml"))).Stdout
+	if _, err := os.Stat("/bin/busybox"); err == nil && r.drivers == `"exec"` {
+		r.drivers, r.image = pageDrivers, imagetest.NewRegistry(t).Push(pageImage, imagetest.BusyBox(t))
+	}
 	return r
 }
+
+// These are what the cluster page gives its clients, and what its workflow names.
+const pageDrivers, pageImage = `"oci", "exec"`, "busybox:1.37"
+
+var imageField = regexp.MustCompile(`\bimage: \S+`)
 
 // sh runs commands until one fails. What they export stays set for the next ones.
 func (r *reader) sh(code int, commands string) harness.Result {
@@ -151,7 +161,7 @@ func (r *reader) save(b codeBlock) {
 	r.t.Helper()
 	name := r.find(fileName.String(), b.text)
 	r.files[name], r.unused = b.text, append(r.unused, name)
-	r.File(name, b.text)
+	r.File(name, imageField.ReplaceAllLiteralString(b.text, fmt.Sprintf("image: %q", r.image)))
 }
 
 var installing = regexp.MustCompile(`^(for host in [\w ]+; do scp |role=|rm -r |sudo (useradd|usermod|apt-get install|install|systemctl) )`)
@@ -217,7 +227,7 @@ func (m *machine) start(r *reader, install string) {
 	if err := os.CopyFS(tlsDir, os.DirFS(filepath.Join(r.Dir, "tls", m.role))); err != nil {
 		r.t.Fatal(err)
 	}
-	config := strings.ReplaceAll(r.files[m.role+".hcl"], `"exec"`, `"`+r.driver+`"`)
+	config := strings.ReplaceAll(r.files[m.role+".hcl"], pageDrivers, r.drivers)
 	r.File(rooted(r.find(`\$role\.hcl (\S+)`, install)), r.localize(rooted(config)))
 
 	unit := r.files["weir.service"]

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/client/image/imagetest"
 	"github.com/weirflow/weir/e2e/harness"
 	"github.com/weirflow/weir/e2e/vm"
 	"github.com/weirflow/weir/internal/testenv"
@@ -30,6 +31,7 @@ func TestTheClusterPageOnDebian(t *testing.T) {
 	t.Run("as the page's user", func(t *testing.T) {
 		d.checkLimits(t, agentRestarts...)
 		d.checkUsers(t)
+		d.checkNetwork(t)
 	})
 	t.Run("a limit on the slice is the node's memory", func(t *testing.T) {
 		d.Run(t, "systemctl set-property --runtime weir.slice MemoryMax=1G; systemctl restart weir")
@@ -39,6 +41,7 @@ func TestTheClusterPageOnDebian(t *testing.T) {
 		d.becomeClient(t, "c2", unitWithout(d.unit, "User|ExecStartPre"))
 		d.checkLimits(t, restartUnit)
 		d.checkUsers(t)
+		d.checkNetwork(t)
 	})
 	t.Run("from the first release's unit", func(t *testing.T) {
 		const firstGroup = "/sys/fs/cgroup/system.slice/weir.service"
@@ -49,7 +52,7 @@ func TestTheClusterPageOnDebian(t *testing.T) {
 		} else {
 			wantAllIn(t, d.finish(t, d.submit(t, d.task("", `{memory: 32Mi}`, "true"))), "Succeeded", "limit is not applied", "docs/operate/cluster.md")
 		}
-		waiting := d.submit(t, d.task("", "{}", "echo begun; until [ -e /tmp/weir-go ]; do sleep 1; done"))
+		waiting := d.submit(t, d.task("", "{}", "trap 'exit 0' WINCH; echo begun; while :; do sleep 1; done"))
 		d.until(t, "weir logs "+waiting+" | grep begun")
 		d.replaceAgent(t, restartUnit)
 		d.Write(t, "/etc/systemd/system/weir.service", delegating(d.unit))
@@ -64,9 +67,12 @@ func TestTheClusterPageOnDebian(t *testing.T) {
 	})
 	t.Run("in a login", func(t *testing.T) {
 		d.Run(t, "systemctl stop weir server; useradd -m alice")
-		d.Write(t, "/tmp/hog.yaml", workflow("", limitedTemplate("", `{memory: 32Mi, cpu: 900m}`, hogScript)))
 		for _, user := range []string{"alice", "root"} {
-			wantAllIn(t, d.Run(t, "! su - "+user+" -c 'cat /proc/self/cgroup; weir run /tmp/hog.yaml'"), "/session-", "OOMKilled")
+			d.Run(t, "su - "+user+" -c 'weir image load --local "+vm.Files+"/image.tar'")
+			for _, image := range driverImages {
+				d.Write(t, "/tmp/hog.yaml", workflow("", limitedTemplate(image, `{memory: 32Mi, cpu: 900m}`, hogScript)))
+				wantAllIn(t, d.Run(t, "! su - "+user+" -c 'cat /proc/self/cgroup; weir run /tmp/hog.yaml'"), "/session-", "OOMKilled")
+			}
 		}
 		d.until(t, `test -z "$(find /sys/fs/cgroup -name 'weir-*.scope')"`)
 	})
@@ -84,8 +90,9 @@ const (
 	upgradeBinary = "install weir /usr/local/bin/weir.new; mv /usr/local/bin/weir.new /usr/local/bin/weir; " + restartUnit
 	hogScript     = "exec dd if=/dev/zero of=/dev/null bs=64M count=1"
 	// holderScript takes 20 MiB and spins. Once it is released it takes 20 more, which exceeds a limit of 32 only if the first are still counted.
-	holderScript = `dd if=/dev/zero bs=20M count=1 | { head -c 1 >/dev/null; echo holding; sleep 9999; } &
-until [ -e /tmp/weir-go ]; do :; done; dd if=/dev/zero of=/dev/null bs=20M count=1; exit 1`
+	holderScript = `trap 'released=1' WINCH
+dd if=/dev/zero bs=20M count=1 | { head -c 1 >/dev/null; echo holding; sleep 9999; } &
+until [ $released ]; do :; done; dd if=/dev/zero of=/dev/null bs=20M count=1; exit 1`
 )
 
 // agentRestarts are the ways in which an agent is replaced while its tasks run.
@@ -100,21 +107,25 @@ var agentRestarts = []string{
 type debian struct {
 	*vm.Machine
 	unit, node string
-	// images has one for each driver. The empty one is for exec.
-	images []string
 }
+
+// driverImages has an image for each driver. The empty one is for exec.
+var driverImages = []string{"", pageImage}
 
 func bootDebian(t *testing.T) *debian {
 	files, cache := t.TempDir(), harness.Path("bin", "vm")
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", files+"/weir", ".")
 	build.Dir, build.Env, build.Stderr = harness.Path(), append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	harness.Must(t, build.Run())
+	home := imagetest.Layer{imagetest.Dir("home", 0o755), imagetest.Dir("home/app", 0o700).OwnedBy(1000, 2000), imagetest.File("removed", 0o644, "")}
+	image := imagetest.BusyBox(t, home, imagetest.Layer{imagetest.File(".wh.removed", 0, "")})
+	harness.Must(t, os.WriteFile(files+"/image.tar", imagetest.Save(t, pageImage, image), 0o644))
 	if *debianCache != "" {
 		cache = *debianCache
 	}
 	cache, err := filepath.Abs(cache)
 	harness.Must(t, err)
-	return &debian{Machine: vm.Boot(t, cache, *debianRelease, files), images: []string{""}}
+	return &debian{Machine: vm.Boot(t, cache, *debianRelease, files)}
 }
 
 // followClusterPage runs every block of the page as it stands, except that the server is alone and has no unit of its own.
@@ -139,6 +150,9 @@ cp `+vm.Files+`/weir .; export PATH=$PATH:`+vm.Files)
 			if strings.HasPrefix(b.text, startBlock) {
 				d.awaitStarts(t, 1)
 			}
+		case strings.Contains(b.text, "weir submit"):
+			d.loadImage(t)
+			fallthrough
 		default:
 			printed += d.Run(t, b.text)
 		}
@@ -160,6 +174,14 @@ func (d *debian) becomeClient(t *testing.T, name, unit string) {
 	d.Run(t, "systemctl stop weir; echo 1 > /sys/fs/cgroup/weir.slice/cgroup.kill; systemctl stop weir.slice; rm -r /var/lib/weir; hostname "+name)
 	d.Write(t, "/etc/systemd/system/weir.service", unit)
 	d.replaceAgent(t, "systemctl daemon-reload; systemctl start weir")
+	d.loadImage(t)
+}
+
+// loadImage gives the client the page's image, since the machine reaches no registry.
+func (d *debian) loadImage(t *testing.T) {
+	t.Helper()
+	d.until(t, "weir image list --node "+d.node)
+	d.Run(t, "weir image load --node "+d.node+" "+vm.Files+"/image.tar")
 }
 
 const countStarts = "journalctl -u weir | grep -c 'has started'"
@@ -188,8 +210,11 @@ func limitedTemplate(image, limits, commands string, fields ...string) string {
 
 // task returns a workflow of one container, for the client that now runs.
 func (d *debian) task(image, limits, commands string, fields ...string) string {
-	here := "{nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [" + d.node + "]}]}]}}}"
-	return workflow("affinity: "+here, limitedTemplate(image, limits, commands, fields...))
+	return workflow(d.affinity(), limitedTemplate(image, limits, commands, fields...))
+}
+
+func (d *debian) affinity() string {
+	return "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [" + d.node + "]}]}]}}}"
 }
 
 func (d *debian) submit(t *testing.T, workflow string) (name string) {
@@ -201,20 +226,20 @@ func (d *debian) submit(t *testing.T, workflow string) (name string) {
 // finish waits for a workflow, and returns its status and its log.
 func (d *debian) finish(t *testing.T, name string) string {
 	t.Helper()
-	return d.Run(t, fmt.Sprintf("weir wait %s >/dev/null 2>&1 || true; weir get %[1]s; weir logs %[1]s", name))
+	return d.Run(t, fmt.Sprintf("timeout 150 weir wait %s >/dev/null 2>&1 || true; weir get %[1]s; weir logs %[1]s", name))
 }
 
-// release makes the file that tasks wait for, in the view of every process in or below a cgroup.
+// release sends the signal that tasks wait for, and that others ignore, to every process in or below a cgroup.
 func (d *debian) release(t *testing.T, cgroup string) {
 	t.Helper()
-	d.Run(t, "for pid in $(find "+cgroup+" -name cgroup.procs -exec cat {} +); do touch /proc/$pid/root/tmp/weir-go || true; done; rm -f /tmp/weir-go")
+	d.Run(t, "for pid in $(find "+cgroup+" -name cgroup.procs -exec cat {} +); do kill -WINCH $pid || true; done")
 }
 
 // checkLimits starts a limited task under each driver, and checks that the kernel holds it to its limits throughout some restarts.
 func (d *debian) checkLimits(t *testing.T, restarts ...string) {
 	const groups = "$(find /sys/fs/cgroup -name 'weir-task-*')"
 	var holders []string
-	for _, image := range d.images {
+	for _, image := range driverImages {
 		name := d.submit(t, d.task(image, `{memory: 32Mi, cpu: 100m}`, holderScript))
 		d.until(t, fmt.Sprintf("weir logs %s | grep holding || { weir get %[1]s | grep -E '^Status: +(Failed|Error)' && weir get %[1]s && exit 1; }", name))
 		holders = append(holders, name)
@@ -230,7 +255,7 @@ done`)
 		}
 	}
 	d.release(t, groups)
-	for i, image := range d.images {
+	for i, image := range driverImages {
 		wantAllIn(t, d.finish(t, holders[i]), "OOMKilled")
 		wantAllIn(t, d.finish(t, d.submit(t, d.task(image, `{memory: 32Mi}`, hogScript))), "OOMKilled")
 		wantAllIn(t, d.finish(t, d.submit(t, d.task(image, `{memory: 128Mi}`, hogScript))), "Succeeded")
@@ -240,6 +265,19 @@ done`)
 
 // checkUsers runs containers that need more than one user.
 func (d *debian) checkUsers(t *testing.T) {
+	const app = `echo "$(id -u):$(id -g) in $(stat -c %u:%g /home/app)"; touch /home/app/file; test ! -e /removed && ! touch /bin/file`
+	wantAllIn(t, d.finish(t, d.submit(t, d.task(pageImage, "{}", app, "securityContext: {runAsUser: 1000, runAsGroup: 2000}"))), "Succeeded", "1000:2000 in 1000:2000")
+	const root = `touch /file; chown 7:8 /file; stat -c owner=%u:%g /file; su -s /bin/sh -c id nobody; echo max=$(cat /sys/fs/cgroup/memory.max)`
+	wantAllIn(t, d.finish(t, d.submit(t, d.task(pageImage, "{memory: 32Mi}", root))), "Succeeded", "owner=7:8", "uid=65534", "max=33554432")
+}
+
+// checkNetwork has a step ask a daemon, each in a network namespace of its own.
+func (d *debian) checkNetwork(t *testing.T) {
+	const serve = `{name: serve, daemon: true, container: {image: %[1]q, command: [sh, -c, "echo served >/tmp/index.html; exec httpd -f -p 80 -h /tmp"],
+		resources: {requests: {cpu: 1m}}, readinessProbe: {timeoutSeconds: 30, exec: {command: [wget, -qO-, "http://127.0.0.1/"]}}}}`
+	const ask = `{name: ask, inputs: {parameters: [{name: ip}]}, container: {image: %[1]q, command: [wget, -qO-, "http://{{inputs.parameters.ip}}/"]}}`
+	const steps = `{name: main, steps: [[{name: serve, template: serve}], [{name: ask, template: ask, arguments: {parameters: [{name: ip, value: "{{steps.serve.ip}}"}]}}]]}`
+	wantAllIn(t, d.finish(t, d.submit(t, workflow(d.affinity(), steps, fmt.Sprintf(serve, pageImage), fmt.Sprintf(ask, pageImage)))), "Succeeded", "served")
 }
 
 func wantAllIn(t *testing.T, text string, parts ...string) {

@@ -72,7 +72,7 @@ func (m *Machine) Run(t *testing.T, commands string) string {
 	t.Helper()
 	printed, code := m.exchange(t, "touch /run/exported; . /run/exported; cd\n"+commands+"\nexport -p > /run/exported")
 	if code != "0" {
-		journal, _ := m.exchange(t, "journalctl -n 25 --no-hostname; systemd-cgls --xattr=no /weir.slice /user.slice")
+		journal, _ := m.exchange(t, "journalctl -n 25 --no-hostname -u weir -u server; systemd-cgls --xattr=no /weir.slice /user.slice")
 		t.Fatalf("exit code %s from:\n%s\n--- output\n%s\n--- journal\n%s", code, commands, printed, journal)
 	}
 	return printed
