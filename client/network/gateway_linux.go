@@ -125,7 +125,7 @@ func (g *gateway) route(frame []byte) {
 
 // dial continues one of the task's flows. The caller must hold one of the node's files.
 func (g *gateway) dial(network string, to netip.AddrPort) (net.Conn, error) {
-	dialer := net.Dialer{Control: sockowner.Disown}
+	dialer := net.Dialer{Control: restrict}
 	switch address := to.Addr(); {
 	case Range.Contains(address):
 		server, ok := g.node.resolvers.server(to)
@@ -147,8 +147,20 @@ func (g *gateway) dial(network string, to netip.AddrPort) (net.Conn, error) {
 	return dialer.DialContext(g.ctx, network, to.String())
 }
 
-// mayReach rules out the host's loopback, 0.0.0.0/8 which also leads there, multicast, and the link-local addresses at which clouds hand out the host's credentials.
-func mayReach(address netip.Addr) bool { return address.IsGlobalUnicast() && address.As4()[0] != 0 }
+// restrict takes from a socket what a container must not have: the identity of the agent's user, and the broadcasts that Go allows by default.
+func restrict(network, address string, socket syscall.RawConn) error {
+	var err error
+	closed := socket.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_BROADCAST, 0) })
+	return errors.Join(closed, err, sockowner.Disown(network, address, socket))
+}
+
+// Most clouds hand out the host's credentials at a link-local address. Alibaba and Azure use these too.
+var credentialServers = []netip.Addr{netip.AddrFrom4([4]byte{100, 100, 100, 200}), netip.AddrFrom4([4]byte{168, 63, 129, 16})}
+
+// mayReach rules out the host's loopback, 0.0.0.0/8 which also leads there, multicast, link-local addresses and credentialServers.
+func mayReach(address netip.Addr) bool {
+	return address.IsGlobalUnicast() && address.As4()[0] != 0 && !slices.Contains(credentialServers, address)
+}
 
 // takeFile reserves one of the node's files for a flow, which must release it.
 func (g *gateway) takeFile() bool {

@@ -15,8 +15,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vishvananda/netlink"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
+	"gvisor.dev/gvisor/pkg/tcpip"
+	"gvisor.dev/gvisor/pkg/tcpip/checksum"
 	"gvisor.dev/gvisor/pkg/tcpip/header"
 
 	"github.com/weirflow/weir/internal/sockowner"
@@ -55,6 +58,14 @@ func TestATaskReachesOutButNotTheHostsPrivateAddresses(t *testing.T) {
 			t.Errorf("by way of eth0: got %q", reply)
 		}
 	})
+}
+
+func TestCloudsCredentialServersAreRuledOut(t *testing.T) {
+	for address, want := range map[string]bool{"169.254.169.254": false, "100.100.100.200": false, "168.63.129.16": false, "100.100.100.100": true, "10.0.0.1": true} {
+		if may := mayReach(netip.MustParseAddr(address)); may != want {
+			t.Errorf("%s: got %v", address, may)
+		}
+	}
 }
 
 func TestATaskDoesNotPassForTheAgentsUser(t *testing.T) {
@@ -125,6 +136,44 @@ func TestAResetIsNeverTakenForTheEnd(t *testing.T) {
 	})
 }
 
+// A socket reports a reset once, and then reads as ended. Here the relay is blocked in a write too, which may be the one to hear of it.
+func TestAResetDuringAWriteIsNeverTakenForTheEnd(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		w, listener, flood := open(t, n, 1), listen(t, nil, ":80"), make([]byte, 32<<20)
+		for round := range 10 {
+			ends := [2]net.Conn{got(dial(w, "tcp", outside+":80"))(t), got(listener.Accept())(t)}
+			breaker, other := ends[round%2], ends[1-round%2]
+			check(t, other.SetWriteDeadline(time.Now().Add(30*time.Millisecond)))
+			if _, err := other.Write(flood); !errors.Is(err, os.ErrDeadlineExceeded) {
+				t.Fatalf("the buffers did not fill: %v", err)
+			}
+			check(t, errors.Join(breaker.(*net.TCPConn).SetLinger(0), breaker.Close()))
+			if _, err := io.ReadAll(other); !errors.Is(err, syscall.ECONNRESET) {
+				t.Errorf("end %d broke off, and the other got %v", round%2, err)
+			}
+		}
+	})
+}
+
+func TestAnUploadReachesAReaderThatComesAfterTheNetworkIsGone(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		// This is more than the reader's socket holds, and less than the supervisor's does.
+		const size = 400 << 10
+		w, listener := open(t, n, 1), listen(t, nil, ":80")
+		conn := got(dial(w, "tcp", outside+":80"))(t)
+		got(conn.Write(make([]byte, size)))(t)
+		check(t, errors.Join(conn.Close(), w.Close(true)))
+		n.Drain()
+		if w.ns.sending.Load() != 0 {
+			t.Error("Drain returned before all was passed on")
+		}
+		eventually(t, "the supervisor has closed the connection", func() bool { return n.files().TryAcquire(shareOfFiles()) })
+		if count, err := io.Copy(io.Discard, got(listener.Accept())(t)); count != size || err != nil {
+			t.Errorf("got %d of %d bytes: %v", count, size, err)
+		}
+	})
+}
+
 func TestWhatATaskSentOutlivesIt(t *testing.T) {
 	asBoth(t, func(t *testing.T, n *Node) {
 		const size = 1 << 20
@@ -161,6 +210,71 @@ func TestDatagramsKeepTheirBounds(t *testing.T) {
 		check(t, control(conn.(syscall.Conn), func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_UDP, unix.UDP_SEGMENT, 3) }))
 		if reply := got(exchange(conn, "onetwo"))(t); reply != "one" {
 			t.Errorf("the first of a batch is %q", reply)
+		}
+	})
+}
+
+func TestAFlowSurvivesASmallerMTUOnTheWay(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		w, server := open(t, n, 1), got(net.ListenPacket("udp4", ":80"))(t)
+		conn := got(dial(w, "udp", outside+":80"))(t)
+		got(conn.Write([]byte("x")))(t)
+		_, from, err := server.ReadFrom(make([]byte, 1))
+		check(t, err)
+
+		// This is what a VPN's router says of a datagram that is too large for it.
+		quoted := header.IPv4(make([]byte, header.IPv4MinimumSize+header.UDPMinimumSize))
+		host := tcpip.AddrFrom4(netip.MustParseAddr(outside).As4())
+		quoted.Encode(&header.IPv4Fields{TotalLength: 1500, Protocol: unix.IPPROTO_UDP, SrcAddr: host, DstAddr: host})
+		header.UDP(quoted[header.IPv4MinimumSize:]).Encode(&header.UDPFields{SrcPort: uint16(from.(*net.UDPAddr).Port), DstPort: 80})
+		message := header.ICMPv4(append(make([]byte, header.ICMPv4MinimumSize), quoted...))
+		message.SetType(header.ICMPv4DstUnreachable)
+		message.SetCode(header.ICMPv4FragmentationNeeded)
+		message.SetMTU(1280)
+		message.SetChecksum(^checksum.Checksum(message, 0))
+		got(got(net.Dial("ip4:icmp", outside))(t).Write(message))(t)
+
+		got(server.WriteTo([]byte("reply"), from))(t)
+		reply := make([]byte, 10)
+		if size, err := conn.Read(reply); string(reply[:size]) != "reply" {
+			t.Errorf("got %q: %v", reply[:size], err)
+		}
+	})
+}
+
+func TestALookupHoldsAPortOfTheHostOnlyUntilItIsAnswered(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		server := got(net.ListenPacket("udp4", "127.0.0.1:53"))(t)
+		conn := got(dial(open(t, n, 1), "udp", "247.0.0.1:53"))(t)
+		// The second lookup uses the same socket, as a long-lived resolver does.
+		for range 2 {
+			// The C libraries send both questions before they read an answer.
+			var askers []net.Addr
+			for _, question := range []string{"A", "AAAA"} {
+				got(io.WriteString(conn, question))(t)
+				_, from, err := server.ReadFrom(make([]byte, 10))
+				check(t, err)
+				askers = append(askers, from)
+			}
+			for _, asker := range askers {
+				got(server.WriteTo([]byte("answer"), asker))(t)
+				got(conn.Read(make([]byte, 10)))(t)
+			}
+			eventually(t, "the flow has ended", func() bool { return n.files().TryAcquire(shareOfFiles()) })
+			n.files().Release(shareOfFiles())
+		}
+	})
+}
+
+func TestBroadcastsAreNotCarried(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		lan := &netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "lan", Flags: net.FlagUp}, PeerName: "switch"}
+		check(t, netlink.LinkAdd(lan))
+		check(t, netlink.LinkSetUp(got(netlink.LinkByName("switch"))(t)))
+		check(t, netlink.AddrAdd(lan, got(netlink.ParseAddr("198.51.100.1/24"))(t)))
+		answer(t, nil, ":80", "host")
+		if reply := ask(open(t, n, 1), "udp", "198.51.100.255:80"); !strings.HasSuffix(reply, refused) {
+			t.Errorf("got %q", reply)
 		}
 	})
 }

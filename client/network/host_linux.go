@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"syscall"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -14,12 +13,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-const (
-	// outTable is a routing table in which the loopback addresses lie behind eth0.
-	outTable = 100
-	// insideMark exempts the supervisor's own sockets from that.
-	insideMark = 1
-)
+// outTable is a routing table in which the loopback addresses lie behind eth0.
+const outTable = 100
 
 // OpenForHost returns a network for a task that runs the host's programs, and needs to reach a task with a network of its own.
 // It comes as near to the host's network as it can. TCP and DNS to the loopback reach the host's unless the task listens there itself,
@@ -44,28 +39,24 @@ func (ns *namespace) routeLoopbackOut() error {
 	setSysctl("ipv4/conf/eth0/rp_filter", "0")
 	setSysctl("ipv4/conf/all/rp_filter", "0")
 	loopback := &net.IPNet{IP: net.IP{127, 0, 0, 0}, Mask: net.CIDRMask(8, 32)}
-	rule := func(priority, table, protocol int, port *netlink.RulePortRange) *netlink.Rule {
+	rule := func(priority, table, protocol int, from *net.IPNet, port *netlink.RulePortRange) *netlink.Rule {
 		r := netlink.NewRule()
-		r.Family, r.Priority, r.Table, r.IPProto, r.Dport = unix.AF_INET, priority, table, protocol, port
-		if table == outTable {
-			r.Mark, r.Mask = 0, new(uint32(insideMark))
-		}
+		r.Family, r.Priority, r.Table, r.IPProto, r.Src, r.Dport = unix.AF_INET, priority, table, protocol, from, port
 		return r
 	}
 	return errors.Join(
 		ns.links.RouteAdd(&netlink.Route{Table: outTable, LinkIndex: ns.eth0, Dst: loopback, Gw: router.AsSlice(), Src: ns.address.AsSlice()}),
+		// A socket that is bound to the loopback stays inside. Those of dialLoopback are, and so are the ones that accept them.
+		ns.links.RuleAdd(rule(1, unix.RT_TABLE_LOCAL, 0, loopback, nil)),
+		ns.links.RuleAdd(rule(2, outTable, unix.IPPROTO_TCP, nil, nil)),
+		ns.links.RuleAdd(rule(3, outTable, unix.IPPROTO_UDP, nil, netlink.NewRulePortRange(dnsPort, dnsPort))),
 		// The table of local addresses comes first by default, so its rule moves behind the new ones.
-		ns.links.RuleAdd(rule(1, outTable, unix.IPPROTO_TCP, nil)),
-		ns.links.RuleAdd(rule(2, outTable, unix.IPPROTO_UDP, netlink.NewRulePortRange(dnsPort, dnsPort))),
-		ns.links.RuleAdd(rule(3, unix.RT_TABLE_LOCAL, 0, nil)),
-		ns.links.RuleDel(rule(0, unix.RT_TABLE_LOCAL, 0, nil)),
+		ns.links.RuleAdd(rule(4, unix.RT_TABLE_LOCAL, 0, nil, nil)),
+		ns.links.RuleDel(rule(0, unix.RT_TABLE_LOCAL, 0, nil, nil)),
 	)
 }
 
-// dialLoopback reaches the task's own listener. It comes from the task's other address, so that the replies stay inside.
+// dialLoopback reaches the task's own listener.
 func (ns *namespace) dialLoopback(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-	mark := func(_, _ string, socket syscall.RawConn) (err error) {
-		return errors.Join(socket.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_MARK, insideMark) }), err)
-	}
-	return ns.dial(ctx, net.Dialer{LocalAddr: &net.TCPAddr{IP: ns.address.AsSlice()}, Control: mark}, "tcp", to)
+	return ns.dial(ctx, net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IP{127, 0, 0, 1}}}, "tcp", to)
 }

@@ -108,9 +108,10 @@ func (ns *namespace) build(h *hub) (err error) {
 
 // addLink brings up lo and eth0, and returns the index that the far end of eth0 has in the hub.
 func (ns *namespace) addLink(h *hub) (far int, _ error) {
-	// Indexes are chosen here, which saves asking for them. Number 1 is lo's.
+	// Indexes are chosen here, which saves asking for them. The low ones go to lo, and to the links that tunnel modules add to every namespace.
+	const kernelsIndexes = 1000
 	h.made++
-	far = 2 + h.made
+	far = kernelsIndexes + h.made
 	peer := &netlink.Veth{
 		LinkAttrs: netlink.LinkAttrs{Index: far, Name: fmt.Sprint("task", far), MTU: mtu, NumTxQueues: 1, NumRxQueues: 1},
 		PeerName:  "eth0", PeerHardwareAddr: taskMAC, PeerNamespace: netlink.NsFd(ns.file.Fd()),

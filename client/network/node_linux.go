@@ -30,6 +30,8 @@ type Node struct {
 	resolvers resolvers
 	// files is the share of the limit on open files that goes to flows and to lingering namespaces. The rest is kept for starting tasks.
 	files func() *semaphore.Weighted
+	// lingering counts the closed networks that may still have something to deliver.
+	lingering sync.WaitGroup
 
 	// making is held while a namespace is made. The kernel does most of that under one lock anyway.
 	making sync.Mutex
@@ -45,13 +47,14 @@ type Node struct {
 
 // NewNode returns the Node of the supervisor in a slot. It costs nothing until Open is called.
 func NewNode(slot datadir.Slot) *Node {
-	return &Node{slot: slot, resolvers: resolvers{path: "/etc/resolv.conf"}, files: sync.OnceValue(shareOfFiles), all: map[netip.Addr]*namespace{}}
+	files := sync.OnceValue(func() *semaphore.Weighted { return semaphore.NewWeighted(shareOfFiles()) })
+	return &Node{slot: slot, resolvers: resolvers{path: "/etc/resolv.conf"}, files: files, all: map[netip.Addr]*namespace{}}
 }
 
-func shareOfFiles() *semaphore.Weighted {
+func shareOfFiles() int64 {
 	var limit syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // It fails only for bad arguments.
-	return semaphore.NewWeighted(int64(limit.Cur / FlowShare))
+	return int64(limit.Cur / FlowShare)
 }
 
 // Network is what the containers of one allocation share.
@@ -204,6 +207,7 @@ func (w *Network) Close(mayReuse bool) error {
 	w.closed.Do(func() {
 		w.ns.published.Store(false)
 		if !mayReuse || !w.ns.isUntouched() || !w.node.keep(w.ns) {
+			w.node.lingering.Add(1)
 			go w.node.remove(w.ns)
 		}
 	})
@@ -230,8 +234,12 @@ func (n *Node) remove(ns *namespace) {
 			time.Sleep(min(wait, left))
 		}
 	}
+	n.lingering.Done()
 	n.mu.Lock()
 	delete(n.all, ns.address)
 	n.mu.Unlock()
 	ns.close()
 }
+
+// Drain waits, for lingerTimeout at most, until the kernel has all that ended tasks have sent. Exiting sooner would lose the rest.
+func (n *Node) Drain() { n.lingering.Wait() }

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/vishvananda/netlink"
+
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/structs"
 )
@@ -67,6 +69,27 @@ func TestAHostTaskKeepsTheHostsLoopback(t *testing.T) {
 		if reply := ask(w, "tcp", "127.0.0.1:80"); reply != "host?" {
 			t.Errorf("got %q", reply)
 		}
+
+		// Servers such as PostgreSQL and Redis trust only clients on the loopback. Some clients bind to it first.
+		listener := listen(t, w, "127.0.0.1:83")
+		for _, dialer := range []net.Dialer{{Timeout: patience}, {Timeout: patience, LocalAddr: &net.TCPAddr{IP: net.IP{127, 0, 0, 1}}}} {
+			got(in(w, func() (net.Conn, error) { return dialer.Dial("tcp", "127.0.0.1:83") }))(t)
+			if from := got(listener.Accept())(t).RemoteAddr().(*net.TCPAddr); !from.IP.IsLoopback() {
+				t.Errorf("the task's own listener sees %s", from)
+			}
+		}
+	})
+}
+
+// With a module such as sit or ipip loaded, the kernel puts links of its own into every new namespace.
+func TestTheHubMayHaveLinksAlready(t *testing.T) {
+	asBoth(t, func(t *testing.T, n *Node) {
+		n.hub = got(newHub())(t)
+		for _, name := range []string{"tunl", "sit", "gre"} {
+			check(t, n.hub.links.LinkAdd(&netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: name + "0"}, PeerName: name + "1"}))
+		}
+		answer(t, nil, ":80", "host")
+		expect(t, open(t, n, 1), outside+":80", "host?")
 	})
 }
 

@@ -28,6 +28,8 @@ func (*Node) OpenForHost(structs.WorkflowID) (*Network, error) { return nil, err
 
 func (*Node) Publish(structs.WorkflowID, netip.Addr) {}
 
+func (*Node) Drain() {}
+
 func (*Node) HasDaemon(context.Context, structs.WorkflowID) bool { return false }
 
 func (*Node) Dial(ctx context.Context, _ structs.WorkflowID, network, address string) (net.Conn, error) {

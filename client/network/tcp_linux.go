@@ -106,7 +106,9 @@ func (r *tcpRelay) accept(request *tcp.ForwarderRequest) {
 		return
 	}
 	defer far.Close()
-	c := &connection{far: far.(*net.TCPConn), sending: &r.ns.sending}
+	c := &connection{far: &farEnd{TCPConn: far.(*net.TCPConn)}, sending: &r.ns.sending}
+	// Until the task has finished sending, closing the socket resets it, even if that is because this process dies.
+	_ = c.far.SetLinger(0) // It fails only for a closed socket.
 	c.sending.Add(1)
 	var failure tcpip.Error
 	c.endpoint, failure = request.CreateEndpoint(&c.events)
@@ -122,20 +124,14 @@ func (r *tcpRelay) accept(request *tcp.ForwarderRequest) {
 type connection struct {
 	endpoint tcpip.Endpoint
 	events   waiter.Queue
-	far      *net.TCPConn
+	far      *farEnd
 	// sending counts this connection until all that the task sent has been passed on.
 	sending *atomic.Int64
 }
 
-// halfCloser is either end of a connection.
-type halfCloser interface {
-	net.Conn
-	CloseWrite() error
-}
-
 // relay returns once the stack holds nothing more of the connection.
 func (c *connection) relay(ctx context.Context) {
-	near := gonet.NewTCPConn(&c.events, c.endpoint)
+	near := nearEnd{gonet.NewTCPConn(&c.events, c.endpoint), c.endpoint}
 	defer near.Close()
 	defer context.AfterFunc(ctx, c.reset)()
 	_ = c.endpoint.SetSockOpt(new(tcpip.KeepaliveIdleOption(probeIdle))) // TCP has this option.
@@ -184,9 +180,8 @@ func (c *connection) pass(to, from halfCloser) bool {
 // segmentBytes fills one segment, which has timestamps and may have selective acknowledgements.
 const segmentBytes = mtu - header.IPv4MinimumSize - header.TCPHeaderMaximumSize
 
-// reset breaks off both ends, so that neither takes a cut stream for a whole one.
+// reset breaks off both ends, so that neither takes a cut stream for a whole one. A whole one from the task is still delivered.
 func (c *connection) reset() {
-	_ = c.far.SetLinger(0) // It may be closed already.
 	c.far.Close()
 	c.endpoint.Abort()
 }

@@ -34,8 +34,9 @@ type udpFlow struct {
 	conn net.Conn
 	// first is the start of the flow's first packet, for a refusal to quote.
 	first header.IPv4
-	// used is guarded by the relay's mutex.
-	used time.Time
+	// The relay's mutex guards these. unanswered is the number of datagrams sent, less those received.
+	used       time.Time
+	unanswered int
 }
 
 func (g *gateway) relayDatagram(packet header.IPv4) {
@@ -44,7 +45,7 @@ func (g *gateway) relayDatagram(packet header.IPv4) {
 		return
 	}
 	key := udpKey{datagram.SourcePort(), netip.AddrPortFrom(toAddr(packet.DestinationAddress()), datagram.DestinationPort())}
-	flow := g.udp.use(key)
+	flow := g.udp.noteSent(key)
 	if flow == nil {
 		flow = g.openFlow(key, packet)
 	}
@@ -68,7 +69,7 @@ func (g *gateway) openFlow(key udpKey, packet header.IPv4) *udpFlow {
 		g.refuse(packet, header.ICMPv4PortUnreachable)
 		return nil
 	}
-	flow := &udpFlow{conn: conn, first: slices.Clone(packet[:min(len(packet), quoteBytes)])}
+	flow := &udpFlow{conn: conn, unanswered: 1, first: slices.Clone(packet[:min(len(packet), quoteBytes)])}
 	g.udp.add(key, flow)
 	spawn(func() {
 		defer g.node.files().Release(1)
@@ -79,20 +80,23 @@ func (g *gateway) openFlow(key udpKey, packet header.IPv4) *udpFlow {
 	return flow
 }
 
-// relayReplies returns once the flow is idle, closed or refused.
+// relayReplies returns once the flow is idle, closed, refused or finished.
 func (g *gateway) relayReplies(key udpKey, flow *udpFlow) {
 	buffer := buffers.Get().(*[frameBytes]byte)
 	defer buffers.Put(buffer)
-	for {
+	for finished := false; !finished; {
 		datagram := header.UDP(buffer[:mtu-header.IPv4MinimumSize])
 		size, err := flow.conn.Read(datagram.Payload())
+		if errors.Is(err, syscall.EMSGSIZE) {
+			continue // The way has a smaller MTU, and the kernel will split the next datagrams to fit.
+		}
 		if err != nil {
 			if errors.As(err, new(syscall.Errno)) {
 				g.refuse(flow.first, header.ICMPv4PortUnreachable)
 			}
 			return
 		}
-		g.udp.use(key)
+		finished = g.udp.noteReply(key, flow)
 		datagram = datagram[:header.UDPMinimumSize+size]
 		// A checksum of zero stands for none.
 		datagram.Encode(&header.UDPFields{SrcPort: key.to.Port(), DstPort: key.port, Length: uint16(len(datagram))})
@@ -100,15 +104,29 @@ func (g *gateway) relayReplies(key udpKey, flow *udpFlow) {
 	}
 }
 
-// use returns a flow, if there is one, and keeps it alive.
-func (r *udpRelay) use(key udpKey) *udpFlow {
+// noteSent returns the flow for one more datagram, if there is one.
+func (r *udpRelay) noteSent(key udpKey) *udpFlow {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	flow := r.flows[key]
 	if flow != nil {
+		flow.unanswered++
 		flow.keepAlive()
 	}
 	return flow
+}
+
+// noteReply finishes a DNS flow once all its questions are answered. Each lookup is a flow, and idle ones could use up the host's ports.
+func (r *udpRelay) noteReply(key udpKey, flow *udpFlow) (finished bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	flow.unanswered--
+	flow.keepAlive()
+	if key.to.Port() != dnsPort || flow.unanswered > 0 || r.flows[key] != flow {
+		return false
+	}
+	delete(r.flows, key)
+	return true
 }
 
 func (f *udpFlow) keepAlive() {
@@ -116,7 +134,7 @@ func (f *udpFlow) keepAlive() {
 	_ = f.conn.SetReadDeadline(f.used.Add(udpIdleTimeout)) // It fails only once the flow has ended.
 }
 
-// add makes room by ending the flow that has been idle longest. Each DNS lookup is a flow, so refusing new ones would stop a busy task.
+// add makes room by ending the flow that has been idle longest. UDP does not say when a flow is over, so refusing new ones would stop a busy task.
 func (r *udpRelay) add(key udpKey, flow *udpFlow) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
