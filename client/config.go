@@ -181,8 +181,8 @@ func (c *Config) node() structs.Node {
 const (
 	// filesPerTask covers a task's pipes, log and view, and one follower of that log.
 	filesPerTask = 7
-	// filesPerContainer are those that the oci driver adds to reach its init.
-	filesPerContainer = 2
+	// filesPerContainer are those that the oci driver adds: two for its init, and its /dev/null.
+	filesPerContainer = 3
 	// reservedFiles are for the supervisor's own use, and for launches under way.
 	reservedFiles = 64
 )

@@ -19,7 +19,7 @@ func TestTheFileLimitCapsTasksWithAWarning(t *testing.T) {
 }
 
 func TestNetworksTakeTheirShareOfTheFileLimit(t *testing.T) {
-	for files, want := range map[uint64]int{20: 1, 1024: 50, 4096: defaultMaxTasks, math.MaxUint64: defaultMaxTasks} {
+	for files, want := range map[uint64]int{20: 1, 1024: 46, 4096: defaultMaxTasks, math.MaxUint64: defaultMaxTasks} {
 		if got := fitFiles(defaultMaxTasks, files, true, hclog.NewNullLogger()); got != want {
 			t.Errorf("with %d files: got %d tasks, want %d", files, got, want)
 		}

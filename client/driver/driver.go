@@ -67,6 +67,8 @@ type Bind struct {
 	ReadOnly   bool
 	// Swappable is set if a task may be able to write to a folder above Host.
 	Swappable bool `codec:",omitempty"`
+	// Volume is set for a volume or a part of one, whose files keep their owners. It matters only before the start, and is not stored.
+	Volume bool `codec:"-"`
 }
 
 // Driver runs tasks in one way.

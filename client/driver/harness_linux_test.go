@@ -9,6 +9,7 @@ import (
 	osexec "os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -171,6 +172,11 @@ func (h *host) volume(name string) string {
 // job runs a script that stops at its first failure, in which $V is the visible folder.
 func (h *host) job(script string, binds ...driver.Bind) *driver.Job {
 	n := jobs.Add(1)
+	binds = slices.Clone(binds)
+	for i, bind := range binds {
+		info, err := os.Stat(bind.Host)
+		binds[i].Volume = bind.Volume || err == nil && info.Mode() == os.ModeDir|0o777
+	}
 	return &driver.Job{
 		ID: structs.AllocationID(n), Marker: fmt.Sprint(os.Getpid(), "-", n), Path: os.Getenv("PATH"), Hidden: []string{h.data}, Binds: binds,
 		Task:       &structs.Task{Name: "step", Image: h.image, Command: []string{"sh", "-ec", script}, Env: []string{"V=" + h.visible}},

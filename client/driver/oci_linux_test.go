@@ -2,14 +2,18 @@ package driver_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	osexec "os/exec"
+	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 	"tags.cncf.io/container-device-interface/pkg/cdi"
@@ -135,10 +139,10 @@ func TestOCIShowsNothingOfTheHost(t *testing.T) {
 		`grep -E 'CapEff|CapBnd|CapAmb|Seccomp:' /proc/self/status`:      "CapEff: 00000000a80425fb CapBnd: 00000000a80425fb CapAmb: 0000000000000000 Seccomp: 2",
 		`cat /proc/self/oom_score_adj; ls /sys/class/net | grep -x 'lo'`: "1000 lo",
 		`ls /dev`: "fd full mqueue null ptmx pts random shm stderr stdin stdout tty urandom zero",
-		`test ! -e $V; cut -d: -f3 /proc/self/cgroup | sort -u`:                 "/",
-		`grep -v ' /vol ' /proc/1/mountinfo | grep -c weir-test- || :`:          "0",
-		`ls /sys/firmware; cat /proc/kcore /proc/keys 2>/dev/null || :; echo .`: ".",
-		`env | grep -v '^\(PATH\|HOME\|HOSTNAME\|APT_CONFIG\|PWD\|SHLVL\|V\)=' || :`:        "",
+		`test ! -e $V; cut -d: -f3 /proc/self/cgroup | sort -u`:                      "/",
+		`grep -v ' /vol ' /proc/1/mountinfo | grep -c weir-test- || :`:               "0",
+		`ls /sys/firmware; cat /proc/kcore /proc/keys 2>/dev/null || :; echo .`:      ".",
+		`env | grep -v '^\(PATH\|HOME\|HOSTNAME\|APT_CONFIG\|PWD\|SHLVL\|V\)=' || :`: "",
 	} {
 		equal(t, script, h.prints(h.job(script, volume)), want)
 	}
@@ -258,6 +262,57 @@ func TestOCIHandsAnInputInAVolumeFromOneUserToTheNext(t *testing.T) {
 	}
 }
 
+func TestOCILeavesAPartOfAVolumeToItsOwner(t *testing.T) {
+	h := newImageHost(t, imagetest.Config{User: "1000"})
+	file := h.file("volume/part/file", "")
+	h.prints(h.job("true", driver.Bind{Host: h.data + "/volume/part", Path: "/vol", Volume: true, ReadOnly: true}))
+	var stat unix.Stat_t
+	must(t, unix.Stat(file, &stat))
+	equal(t, "the owner", int(stat.Uid), os.Geteuid())
+}
+
+func TestOCINestsMountsByWhereTheyLead(t *testing.T) {
+	h := newImageHost(t, imagetest.Config{}, imagetest.Dir("run", 0o755), imagetest.Symlink("var/run", "/run"))
+	h.file("inner/file", "inner")
+	equal(t, "the inner volume", h.prints(h.job("cat /run/app/file", driver.Bind{Host: h.volume("outer"), Path: "/var/run"}, driver.Bind{Host: h.data + "/inner", Path: "/run/app"})), "inner")
+}
+
+func TestOCIStartsInAFolderThatItsUserCannotReach(t *testing.T) {
+	h := newImageHost(t, imagetest.Config{User: "1000", WorkingDir: "/closed/app"},
+		imagetest.Dir("closed", 0o700), imagetest.Dir("closed/app", 0o755), imagetest.File("closed/app/run", 0o755, "#!/bin/sh\necho $0\n"))
+	job := h.secured("", spec.SecurityContext{Capabilities: &spec.Capabilities{Drop: []string{"ALL"}}})
+	job.Task.Command = []string{"./run"}
+	equal(t, "the script", h.prints(job), "./run")
+}
+
+func TestOCIStreamsDoNotLeadToTheHostsDevices(t *testing.T) {
+	h := newImageHost(t, imagetest.Config{})
+	r := h.start(h.job("exec sleep 60"))
+	// A probe's streams are all /dev/null. The mode is the one that it has, should this go wrong.
+	must(t, r.probe(t.Context(), `echo >/dev/stdout; chmod 666 /dev/stdin 2>&1 | grep Read-only`))
+}
+
+// A probe that is stopped before its exec holds up its launch. That happens in most runs, and the container is then killed.
+func TestOCIIsNotHeldUpByAContainerThatStopsItsProbes(t *testing.T) {
+	testenv.Slow(t)
+	h := newImageHost(t, imagetest.Config{})
+	r := h.start(h.job(`while :; do kill -STOP -1 2>/dev/null || :; done`))
+	var probed atomic.Bool
+	go func() {
+		defer probed.Store(true)
+		for range 20 {
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+			_ = r.probe(ctx, "true")
+			cancel()
+		}
+	}()
+	eventually(t, "all probes have returned", func() bool {
+		runtime.GC()
+		return probed.Load()
+	})
+	equal(t, "the next task", h.prints(h.job("echo runs")), "runs")
+}
+
 func TestOCIAppliesASecurityContext(t *testing.T) {
 	h := newImageHost(t, imagetest.Config{})
 	status := func(field string) string { return `grep ` + field + `: /proc/self/status | cut -f2` }
@@ -366,8 +421,8 @@ func TestOCIGivesDevicesThroughCDI(t *testing.T) {
 	_, err := h.try(withDevices("true", map[string][]int{"nvidia.com/gpu": {1}}))
 	mentions(t, err, "nvidia-ctk cdi generate")
 
-	// The hook finds the root as NVIDIA's does: by way of the state on its input, and the bundle's config.json.
-	const hook = `bundle=$(sed 's/.*"bundle":"\([^"]*\).*/\1/'); root=$(sed 's/.*"path":"\([^"]*\).*/\1/' $bundle/config.json); test -s $root/lib/driver.so; ln -s driver.so $root/lib/linked`
+	// The hook finds the root as NVIDIA's does: by way of the state on its input, and the bundle's config.json. Those mount there too.
+	const hook = `bundle=$(sed 's/.*"bundle":"\([^"]*\).*/\1/'); root=$(sed 's/.*"path":"\([^"]*\).*/\1/' $bundle/config.json); test -s $root/lib/driver.so; ln -s driver.so $root/lib/linked; /bin/busybox mount -t tmpfs x $root/tmp`
 	h.file("cdi/gpu.json", fmt.Sprintf(`{"cdiVersion": "0.5.0", "kind": "nvidia.com/gpu",
 		"devices": [{"name": "0", "containerEdits": {"deviceNodes": [{"path": "/dev/gpu0", "hostPath": "/dev/null"}],
 				"hooks": [{"hookName": "createContainer", "path": "/bin/sh", "args": ["sh", "-c", "echo broken; exit 4"]}]}},

@@ -45,14 +45,20 @@ func StartProgram(reaper *process.Reaper, job *Job, places Places, privileges pr
 }
 
 // StartCommand fills in a command's Path and Files, and starts it. It must be called on a thread that sees files as the task will.
-func StartCommand(reaper *process.Reaper, command process.Command, stdio Stdio) (_ *process.Tree, err error) {
-	if command.Path, err = findProgram(command.Argv[0], Getenv(command.Env, "PATH"), command.Dir); err != nil {
+func StartCommand(reaper *process.Reaper, command process.Command, stdio Stdio) (*process.Tree, error) {
+	path, err := findProgram(command.Argv[0], Getenv(command.Env, "PATH"), command.Dir)
+	if err != nil {
 		return nil, err
+	}
+	command.Path = path
+	// A container's user may be unable to reach its working directory from the root.
+	if command.Confinement != nil && strings.Contains(command.Argv[0], "/") {
+		command.Path = command.Argv[0]
 	}
 	command.Files = []uintptr{stdio.In.Fd(), stdio.Out.Fd(), stdio.Err.Fd()}
 	tree, err := reaper.Start(command)
 	if err != nil {
-		return nil, classifyStartError(err, command.Path)
+		return nil, classifyStartError(err, path)
 	}
 	return tree, nil
 }

@@ -32,7 +32,7 @@ func (s *script) startConfined(c *Confinement, program *os.File, pipe int) {
 // socketProgram is the kernel's struct sock_fprog.
 type socketProgram struct{ length, instructions uintptr }
 
-// confine writes the program that confines its process and then runs a command. The order of the calls is runc's.
+// confine writes the program that confines its process and then runs a command.
 func confine(command Command, pipe int) (*os.File, error) {
 	s, c := newStandalone(), command.Confinement
 	s.must(unix.SYS_CLOSE_RANGE, uintptr(len(command.Files)), math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
@@ -52,6 +52,8 @@ func confine(command Command, pipe int) (*os.File, error) {
 		filter := socketProgram{length: uintptr(len(c.Filter)), instructions: addresses(s, c.Filter)}
 		s.must(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, address(s, filter))
 	}
+	// As under runc, the user need not be allowed to enter the working directory.
+	s.changeDir(command.Dir)
 	s.must(unix.SYS_PRCTL, unix.PR_SET_KEEPCAPS, 1)
 	s.changeUser(command.Privileges.User)
 	// The exec leaves these only to root, and to a program with file capabilities.

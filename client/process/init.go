@@ -3,14 +3,14 @@ package process
 import (
 	"errors"
 	"os"
-	"sync"
+	"syscall"
 )
 
 // Init is an idle process that keeps namespaces alive. As the first process of a PID namespace it also collects the orphans there,
 // and its end kills all the others. It ends with this process, even if that is killed, since it waits on a pipe.
 type Init struct {
 	tree *Tree
-	stop func() error
+	pipe *os.File
 }
 
 type initOptions struct {
@@ -33,14 +33,20 @@ func (r *Reaper) StartInit(namespaces uintptr, proc string) (*Init, error) {
 	if err != nil {
 		return nil, errors.Join(err, write.Close())
 	}
-	return &Init{tree: tree, stop: sync.OnceValue(write.Close)}, nil
+	return &Init{tree: tree, pipe: write}, nil
 }
 
 // PID is the process's number as this process sees it.
 func (i *Init) PID() int { return i.tree.pid }
 
 // Stop makes it end. It takes no lock, and may be called more than once.
-func (i *Init) Stop() { _ = i.stop() }
+func (i *Init) Stop() {
+	// Closing the pipe is not enough, since any fork that has yet to exec has a copy of it.
+	if !i.tree.hasExited() {
+		_ = syscall.Kill(i.tree.pid, syscall.SIGKILL) // It may be gone already.
+	}
+	_ = i.pipe.Close()
+}
 
 // Wait returns once it has ended, and with it all of its PID namespace.
 func (i *Init) Wait() {

@@ -40,6 +40,8 @@ type Command struct {
 	Privileges Privileges
 	// Cgroup, if set, is the folder of the cgroup of version 2 to start in.
 	Cgroup *os.File
+	// KeepsCapabilities passes on those that this process has in its user namespace. It is for the operator's own programs, and needs CanConfine.
+	KeepsCapabilities bool
 	// Confinement is set for a process of a container. It needs CanConfine.
 	Confinement *Confinement
 

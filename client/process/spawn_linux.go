@@ -83,7 +83,11 @@ func (s *script) fork(command Command, pipe int, failed *failure) (pid int, err 
 		s.startConfined(command.Confinement, program, pipe)
 	default:
 		s.begin(command)
+		if command.KeepsCapabilities {
+			s.keepCapabilities()
+		}
 		s.changeUser(command.Privileges.User)
+		s.changeDir(command.Dir)
 		s.execute(command)
 	}
 	if s.err != nil {
@@ -142,10 +146,20 @@ func (s *script) changeUser(user *syscall.Credential) {
 	s.must(unix.SYS_SETUID, uintptr(user.Uid))
 }
 
-func (s *script) execute(command Command) {
-	if command.Dir != "" {
-		s.must(unix.SYS_CHDIR, s.text(command.Dir))
+// keepCapabilities makes them ambient again, after withholdCapabilities. It fails for those that this process lacks, and for root, which needs none.
+func (s *script) keepCapabilities() {
+	for number := range capabilityCount() {
+		s.try(unix.SYS_PRCTL, unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, number)
 	}
+}
+
+func (s *script) changeDir(dir string) {
+	if dir != "" {
+		s.must(unix.SYS_CHDIR, s.text(dir))
+	}
+}
+
+func (s *script) execute(command Command) {
 	s.must(unix.SYS_EXECVE, s.text(command.Path), s.texts(command.Argv), s.texts(command.Env))
 }
 

@@ -39,9 +39,10 @@ exit: \
 	SYSCALL; \
 	JMP	exit
 
-// The child shares the parent's stack, so it uses only registers.
+// The child shares the parent's stack, so it uses only registers. It may be slow to exec, which must not hold up the garbage collector.
 // func vfork(calls *call, pipe uintptr, failed *failure) int
 TEXT ·vfork(SB), NOSPLIT, $0-32
+	CALL	runtime·entersyscall(SB)
 	MOVQ	calls+0(FP), R12
 	MOVQ	pipe+8(FP), R13
 	MOVQ	failed+16(FP), BX
@@ -49,6 +50,7 @@ TEXT ·vfork(SB), NOSPLIT, $0-32
 	TESTQ	AX, AX
 	JEQ	next
 	MOVQ	AX, ret+24(FP)
+	CALL	runtime·exitsyscall(SB)
 	RET
 	FOLLOW
 

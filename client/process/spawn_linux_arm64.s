@@ -37,15 +37,17 @@ exit: \
 	SVC; \
 	B	exit
 
-// The child shares the parent's stack, so it uses only registers.
+// The child shares the parent's stack, so it uses only registers. It may be slow to exec, which must not hold up the garbage collector.
 // func vfork(calls *call, pipe uintptr, failed *failure) int
 TEXT ·vfork(SB), NOSPLIT, $0-32
+	BL	runtime·entersyscall(SB)
 	MOVD	calls+0(FP), R9
 	MOVD	pipe+8(FP), R10
 	MOVD	failed+16(FP), R11
 	CALL_NEXT
 	CBZ	R0, next
 	MOVD	R0, ret+24(FP)
+	BL	runtime·exitsyscall(SB)
 	RET
 	FOLLOW
 

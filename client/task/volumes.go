@@ -245,7 +245,7 @@ func (f *files) volumeBinds(mounts []structs.VolumeMount, engine string) (binds 
 }
 
 func (f *files) volumeBind(mount structs.VolumeMount, engine string) (driver.Bind, error) {
-	bind := driver.Bind{Path: filepath.Clean(mount.Path), ReadOnly: mount.ReadOnly}
+	bind := driver.Bind{Path: filepath.Clean(mount.Path), ReadOnly: mount.ReadOnly, Volume: true}
 	v, err := f.volume(mount.Volume)
 	if err != nil {
 		return bind, err

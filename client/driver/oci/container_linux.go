@@ -3,6 +3,7 @@ package oci
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"time"
@@ -19,7 +20,7 @@ const (
 	// namespaces are those that a probe joins. Its user namespace comes with its Confinement.
 	namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWNET
 	// joinTimeout is how long a container may hold up the start of a probe, as by stopping it, before it is killed. Other launches wait meanwhile.
-	joinTimeout = 10 * time.Second
+	joinTimeout = 3 * time.Second
 )
 
 // container is a running task.
@@ -60,6 +61,11 @@ func (s *sandbox) launch(enter func() error, argv []string, stdio driver.Stdio) 
 		if int(who.outside.Uid) != os.Geteuid() {
 			view.ChownPipes(stdio, who.outside)
 		}
+		for _, stream := range []**os.File{&stdio.In, &stdio.Out, &stdio.Err} {
+			if info, err := (*stream).Stat(); err == nil && info.Mode()&fs.ModeCharDevice != 0 {
+				*stream = s.null
+			}
+		}
 		escalation := c.security.AllowPrivilegeEscalation
 		return driver.StartCommand(s.driver.Reaper, process.Command{
 			Argv: argv, Env: merge([]string{"HOME=" + who.home}, c.env), Dir: c.dir, Cgroup: entry.Unified,
@@ -90,7 +96,7 @@ func (s *sandbox) makeContainer() (err error) {
 	if err != nil {
 		return err
 	}
-	if s.identity, err = s.driver.users.identify(who, s.config.security.FSGroup, s.job.Note); err != nil {
+	if s.identity, err = s.driver.users.identify(who, s.config, s.job.Note); err != nil {
 		return err
 	}
 	// This comes before /proc is mounted, through which a link could lead to the host while that is still in the namespace.
@@ -136,7 +142,7 @@ func (s *sandbox) attachFiles() error {
 		if err != nil {
 			return err
 		}
-		return slices.Concat(binds, mounts, devices).Attach(func(path string) string { return path }, c.dir, who.outside)
+		return slices.Concat(binds, mounts, devices).Attach(view.FollowLinks, c.dir, who.outside)
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -35,9 +34,10 @@ const (
 
 // devices is what CDI adds to a container.
 type devices struct {
-	env    []string
-	binds  []driver.Bind
-	hooks  []*cdispecs.Hook
+	env   []string
+	binds []driver.Bind
+	hooks []*cdispecs.Hook
+	// groups are the host's that may use the devices.
 	groups []uint32
 }
 
@@ -88,7 +88,12 @@ func unknownDevice(name string, cache *cdi.Cache) error {
 func (d *devices) add(edits cdispecs.ContainerEdits) error {
 	d.env, d.groups = append(d.env, edits.Env...), append(d.groups, edits.AdditionalGIDs...)
 	for _, node := range edits.DeviceNodes {
-		d.bind(cmp.Or(node.HostPath, node.Path), node.Path, true)
+		host := cmp.Or(node.HostPath, node.Path)
+		d.bind(host, node.Path, true)
+		// The file keeps the host's owner and mode, so a container's user may need its group.
+		if info, err := os.Stat(host); err == nil && info.Mode()&0o066 == 0o060 {
+			d.groups = append(d.groups, info.Sys().(*syscall.Stat_t).Gid)
+		}
 	}
 	for _, mount := range edits.Mounts {
 		if mount.Type != "" && mount.Type != "bind" && mount.Type != "none" {
@@ -146,18 +151,13 @@ func (s *sandbox) runHook(hook *cdispecs.Hook) error {
 		return err
 	}
 	defer output.Close()
-	namespace, err := s.driver.users.usualNamespace()
-	if err != nil {
-		return err
-	}
 	argv := hook.Args
 	if len(argv) == 0 {
 		argv = []string{hook.Path}
 	}
 	tree, err := s.driver.Reaper.Start(process.Command{
 		Path: hook.Path, Argv: argv, Env: hook.Env, Dir: s.driver.Dir, Files: []uintptr{input.Fd(), output.Fd(), output.Fd()},
-		Privileges:  process.Privileges{User: &syscall.Credential{NoSetGroups: true}},
-		Confinement: &process.Confinement{UserNamespace: namespace, Capabilities: math.MaxUint64},
+		KeepsCapabilities: true,
 	})
 	if err != nil {
 		return err

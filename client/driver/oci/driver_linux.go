@@ -77,6 +77,8 @@ type sandbox struct {
 	// namespaces is a pidfd of init, by which a thread joins the container.
 	namespaces *os.File
 	view       *view.View
+	// null is the container's own /dev/null, which stands in for the host's as a stream. Through that one it could change the host's file.
+	null *os.File
 }
 
 func (d *ociDriver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, error) {
@@ -151,7 +153,7 @@ func (s *sandbox) Close() error {
 		s.init.Stop()
 		s.init.Wait()
 	}
-	_ = s.namespaces.Close() // Closing a nil file only returns an error.
+	_, _ = s.namespaces.Close(), s.null.Close() // Closing a nil file only returns an error.
 	s.identity.close()
 	s.view.Close()
 	err := s.cgroup.Remove()

@@ -176,6 +176,10 @@ func (s *sandbox) mountDev(b *builder, sharedMemory int) {
 	// A device works on a read-only mount, and the host's file then cannot be given another owner or mode.
 	b.readOnly("dev", unix.AT_RECURSIVE)
 	b.SetAttributes("dev", 0, unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
+	b.Do("open", os.DevNull, func() (err error) {
+		s.null, err = os.OpenFile("dev/null", os.O_RDWR, 0)
+		return err
+	})
 
 	b.Mount("devpts", "dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance", "ptmxmode=0666", "mode=0620")
 	b.Mount("mqueue", "dev/mqueue", "mqueue", inert)

@@ -90,16 +90,13 @@ func lookUp(root int, c *config) (*user.ExecUser, error) {
 	for _, id := range driver.ExtraGroups(&asked) {
 		found.Sgids = append(found.Sgids, int(id))
 	}
-	for _, id := range c.devices.groups {
-		found.Sgids = append(found.Sgids, int(id))
-	}
 	slices.Sort(found.Sgids)
 	found.Sgids = slices.Compact(found.Sgids)
 	return found, nil
 }
 
 // identify maps a container's user to this process's IDs. A user who has no place in the mapping takes that of root, alone.
-func (u *users) identify(who *user.ExecUser, fsGroup *int64, note func(string)) (i *identity, err error) {
+func (u *users) identify(who *user.ExecUser, c *config, note func(string)) (i *identity, err error) {
 	i = &identity{home: cmp.Or(who.Home, "/"), inside: &syscall.Credential{Uid: uint32(who.Uid), Gid: uint32(who.Gid)}}
 	mapping := u.mapping
 	uid, gid, err := mapping.ToHost(who.Uid, who.Gid)
@@ -123,9 +120,16 @@ func (u *users) identify(who *user.ExecUser, fsGroup *int64, note func(string)) 
 			continue
 		}
 		i.inside.Groups = append(i.inside.Groups, uint32(group))
-		if fsGroup != nil && *fsGroup == int64(group) {
+		if fsGroup := c.security.FSGroup; fsGroup != nil && *fsGroup == int64(group) {
 			i.fsGroup = new(int64(mapped))
 		}
+	}
+	if u.mapping.Empty() {
+		i.inside.Groups = append(i.inside.Groups, c.devices.groups...)
+	} else if len(c.devices.groups) > 0 && !i.inside.NoSetGroups {
+		// The host's groups have no number in a user namespace, so the only way to have one is to keep all of the agent's.
+		i.inside.NoSetGroups = true
+		note("the container has the agent's groups instead of its own, so that it can open its devices")
 	}
 	if i.ownsNamespace {
 		i.namespace, err = u.newNamespace(mapping)

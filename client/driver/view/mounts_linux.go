@@ -98,10 +98,7 @@ func (m detachedMount) makeMountPoint() error {
 	case missing == nil && target.IsDir():
 		return errors.New("it is to be a file, but there is a folder at that path")
 	}
-	path, err := followLinks(m.path)
-	if err != nil {
-		return err
-	}
+	path := FollowLinks(m.path)
 	if isFolder {
 		return os.MkdirAll(path, 0o755)
 	}
@@ -109,19 +106,21 @@ func (m detachedMount) makeMountPoint() error {
 		return err
 	}
 	// The file is never opened: a fork elsewhere would hold it open for a moment, and the mount could not be made read-only meanwhile.
-	err = unix.Mknod(path, unix.S_IFREG|0o644, 0)
+	err := unix.Mknod(path, unix.S_IFREG|0o644, 0)
 	if errors.Is(err, unix.EEXIST) {
 		return nil // Another container has just made the same mount point in a volume.
 	}
 	return err
 }
 
-// followLinks returns where a path leads, even through a link to something that has yet to be made.
-func followLinks(path string) (string, error) {
-	return driver.FollowLinks(path, func(path string) (string, error) {
+// FollowLinks returns where a path leads for the calling thread, even through a link to something that has yet to be made.
+// A loop of links is left for the mount to report.
+func FollowLinks(path string) string {
+	followed, _ := driver.FollowLinks(path, func(path string) (string, error) {
 		target, _ := os.Readlink(path) // A missing path is not a link either.
 		return target, nil
 	})
+	return cmp.Or(followed, path)
 }
 
 // Close releases the descriptors. Mounts that were attached stay.

@@ -18,8 +18,7 @@ func ChownBinds(binds []driver.Bind, own []string, user *syscall.Credential, fsG
 			continue
 		}
 		info, err := os.Stat(bind.Host)
-		// A folder that is open to all is a volume, whose files keep their owners.
-		if err == nil && !isAgent && (!info.IsDir() || info.Mode().Perm() != 0o777) {
+		if err == nil && !isAgent && !bind.Volume {
 			err = Chown(bind.Host, user)
 		}
 		if err == nil && fsGroup != nil && info.IsDir() && !bind.ReadOnly {
@@ -39,7 +38,9 @@ func ChownInputs(job *driver.Job, user *syscall.Credential) error {
 		return nil
 	}
 	for _, input := range job.Inputs {
-		err := changeTree(input.Host, func(in *os.Root, name string, _ fs.FileInfo) error { return in.Lchown(name, int(user.Uid), int(user.Gid)) })
+		err := changeTree(input.Host, func(in *os.Root, name string, _ fs.FileInfo) error {
+			return in.Lchown(name, int(user.Uid), int(user.Gid))
+		})
 		// An earlier container may have removed it, or put a link in its place.
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, driver.ErrSwapped) {
 			return driver.MountError(input.Path, err)
