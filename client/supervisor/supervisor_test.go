@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -35,7 +35,7 @@ func TestARefusalWhoseAgentHasDiedLeavesNothingBehind(t *testing.T) {
 	must(t, err)
 	must(t, agent.Send(&options.Hello))
 	must(t, agent.Close())
-	exited, err := startProcess(options, &syscall.SysProcAttr{}, theirs)
+	exited, err := startProcess(options, (*exec.Cmd).Start, theirs)
 	must(t, err)
 	<-exited
 	if printed, err := os.ReadFile(options.folder().Stderr()); err != nil || len(printed) > 0 {
