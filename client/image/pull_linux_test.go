@@ -27,7 +27,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/weirflow/weir/client/image/imagetest"
 	"github.com/weirflow/weir/client/image/pulls"
@@ -298,6 +300,22 @@ func TestASlowRegistryHoldsUpNoOther(t *testing.T) {
 	check(t, <-result)
 }
 
+func TestAnotherBlobForTheSameLayerHoldsUpNoPull(t *testing.T) {
+	t.Parallel()
+	n, r, plain := newNode(t, Settings{}), imagetest.NewRegistry(t), imagetest.Layer{imagetest.File("file", 0o644, "base")}.Tar(t)
+	slow := must(mutate.AppendLayers(imageWith(t), static.NewLayer(plain, types.DockerUncompressedLayer)))
+	name, result := r.Push("slow:1", slow), make(chan error)
+	release := hold(t, r, layerDigest(slow, 0))
+	go func() { result <- n.try(name, "") }()
+	await(t, "the slow download", func() bool { return r.Requests(layerDigest(slow, 0)) > 0 })
+	n.want(r.Push("fast:1", imageWith(t, "base")), "", "base")
+	release()
+	check(t, <-result)
+	if layers := n.count("layers"); layers != 1 {
+		t.Errorf("%d layers are stored", layers)
+	}
+}
+
 func TestACancelledPullKeepsItsWholeLayers(t *testing.T) {
 	t.Parallel()
 	n, r, built := newNode(t, Settings{}), imagetest.NewRegistry(t), imageWith(t, "base", "top")
@@ -367,6 +385,35 @@ func TestABrokenOrStalledDownloadResumes(t *testing.T) {
 				t.Errorf("the ranges were %q, and %d more", got, len(ranges))
 			}
 		})
+	}
+}
+
+func TestAResumedDownloadGetsAFreshSignedURL(t *testing.T) {
+	t.Parallel()
+	content := noise(200_000)
+	n, r, storage, built := newNode(t, Settings{}), imagetest.NewRegistry(t), imagetest.NewRegistry(t), imageWith(t, content)
+	name, blob := r.Push("app:1", built), must(io.ReadAll(must(must(built.Layers())[0].Compressed())))
+	r.Intercept(func(w http.ResponseWriter, request *http.Request) {
+		if !strings.Contains(request.URL.Path, layerDigest(built, 0)) {
+			r.Handler.ServeHTTP(w, request)
+			return
+		}
+		http.Redirect(w, request, fmt.Sprintf("http://%s/blob?signature=%d", storage.Host, storage.Requests("")+1), http.StatusTemporaryRedirect)
+	})
+	storage.Intercept(func(w http.ResponseWriter, request *http.Request) {
+		switch signature := request.FormValue("signature"); {
+		case signature == "1" && storage.Requests("") == 1:
+			w.Header().Set("Content-Length", fmt.Sprint(len(blob)))
+			_, _ = w.Write(blob[:100_000])
+		case signature == "2" && request.Header.Get("Range") == "bytes=100000-":
+			http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(blob))
+		default:
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	n.want(name, "", content)
+	if n.wasTold("signature") {
+		t.Errorf("the task was told %q", n.told)
 	}
 }
 

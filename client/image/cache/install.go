@@ -56,8 +56,9 @@ type install struct {
 // step is the work on one layer. Its other fields are set before ready is closed.
 type step struct {
 	manifest.Layer
-	key   string
-	ready chan struct{}
+	// key names the layer's folder, and turn the lock for fetching it.
+	key, turn string
+	ready     chan struct{}
 	// unpacked is nil if the cache has the layer.
 	unpacked *layer.Layer
 	fetching *lock
@@ -80,10 +81,14 @@ func (c *Cache) Install(ctx context.Context, image *manifest.Image, origin Origi
 	stored := &Image{ID: image.ID, Config: image.Config}
 	var steps []*step
 	var chain string
+	turn := c.key(origin.Registry)
 	for _, l := range layers {
 		// What a layer's folder holds depends on those below it, so its key does too.
 		chain = digest.FromString(chain + " " + l.DiffID.String()).String()
-		s := &step{Layer: l, key: c.key("layer " + chain), ready: make(chan struct{})}
+		// Pulls of the very same blobs take turns, so that a shared layer comes once. A slow registry holds up no pull from another,
+		// and neither does a manifest that only claims to have the layer.
+		turn = c.key(turn + chain + l.Digest.String())
+		s := &step{Layer: l, key: c.key("layer " + chain), turn: turn, ready: make(chan struct{})}
 		pin, err := c.share(s.key)
 		if err != nil {
 			return nil, err
@@ -177,8 +182,7 @@ func (in *install) fetch(ctx context.Context, s *step) (err error) {
 		return nil
 	}
 	progress.Total.Add(s.Size)
-	// Pulls from one registry take turns, so that a shared layer comes once. A slow registry holds up no pull from another.
-	s.fetching, err = in.await(ctx, s.key+" from "+in.origin.Registry)
+	s.fetching, err = in.await(ctx, s.turn)
 	if err != nil {
 		s.fetching = nil
 		return err
