@@ -153,7 +153,9 @@ func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net
 // close never releases mu, so that nothing starts while the process exits.
 func (s *supervisor) close() error {
 	s.mu.Lock()
-	s.drivers.Close()
+	// This comes last, since the agent does not wait long for the exit.
+	defer s.drivers.DrainNetworks()
+	s.drivers.Images.Close()
 	// The socket stays, so that the next supervisor has an inode for its own even if the disk has run out.
 	err := errors.Join(driver.Empty(s.dir.Tasks()), s.ledger.Close())
 	if s.agent == nil {

@@ -44,11 +44,8 @@ func NewPool(slot datadir.Slot, reaper *process.Reaper) *Pool {
 	}
 }
 
-// Close is for a supervisor that is about to exit. It waits for what ended tasks still have to deliver over the network.
-func (p *Pool) Close() {
-	p.networks.Drain()
-	p.Images.Close()
-}
+// DrainNetworks waits for what ended tasks still have to deliver, which the supervisor's exit would lose.
+func (p *Pool) DrainNetworks() { p.networks.Drain() }
 
 // Request is what an agent asks for.
 type Request struct {
