@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/uuid"
 
+	"github.com/weirflow/weir/client/userns"
 	"github.com/weirflow/weir/internal/disk"
 )
 
@@ -47,7 +48,7 @@ func (a *Agent) makeScratch() (err error) {
 		return fmt.Errorf("making a temporary folder: %w", err)
 	}
 	// The supervisor removes it too, in case this process is killed.
-	a.closers = append(a.closers, func() error { return os.RemoveAll(a.scratch) })
+	a.closers = append(a.closers, func() error { return userns.RemoveAll(a.scratch) })
 	return nil
 }
 

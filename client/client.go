@@ -105,7 +105,7 @@ func Start(config Config) (*Client, error) {
 	c.flushed = make(chan struct{}, 1)
 	c.mover = move.Start(move.Config{
 		Node: c.node.ID, Dir: datadir.Slot{Root: options.Dir}, Durable: !config.Ephemeral, Inventory: c.inventory,
-		Servers: c.servers, Logger: c.logger, AwaitListed: c.awaitListed,
+		Servers: c.servers, Logger: c.logger, AwaitListed: c.awaitListed, MapsUsers: c.KeepsImages,
 	})
 	transport.ClientMove.Handle(&c.methods, c.mover.Send)
 	ctx, cancel := context.WithCancel(context.Background())

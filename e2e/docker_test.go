@@ -71,7 +71,12 @@ func awaitNoContainers(t *testing.T, name string) {
 
 func killSupervisorOf(t *testing.T, a *harness.Agent) {
 	t.Helper()
-	for _, pid := range harness.ProcessesUsing(a.Dir) {
+	killSupervisorIn(t, a.Dir)
+}
+
+func killSupervisorIn(t *testing.T, dir string) {
+	t.Helper()
+	for _, pid := range harness.ProcessesUsing(dir) {
 		if command, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline"); strings.HasPrefix(string(command), "weir-supervisor") {
 			if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
 				t.Fatal(err)

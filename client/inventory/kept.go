@@ -10,11 +10,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/weirflow/weir/client/artifact/held"
+	"github.com/weirflow/weir/client/userns"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -94,8 +96,8 @@ func (x index) putKept(k Kept, record keptRecord) error {
 // MeasureKept records the room that some folders take now. Each comes with its namespace, or with "" if the caller does not know that.
 func (v *Inventory) MeasureKept(ctx context.Context, folders map[Kept]string) error {
 	records := map[Kept]keptRecord{}
-	for k, namespace := range folders {
-		records[k] = keptRecord{namespace, v.sizeOf(ctx, k)}
+	for k, size := range v.sizesOf(ctx, folders) {
+		records[k] = keptRecord{folders[k], size}
 	}
 	err := v.view(func(x index) error {
 		for k, record := range records {
@@ -129,19 +131,53 @@ func (x index) namespaceOf(k Kept) string {
 	return cmp.Or(entry, &Entry{}).Namespace
 }
 
-// sizeOf returns the room that a folder takes, or zero if it is missing. It leaves out what the agent may not read.
-func (v *Inventory) sizeOf(ctx context.Context, k Kept) (size int64) {
-	dir := filepath.Join(v.keptArea(k.Claim), k.Name)
-	if !k.Claim {
-		size, _ = measure(dir)
-		return size
-	}
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return ctx.Err()
+// sizesOf returns the room that each folder takes, or zero if it is missing.
+func (v *Inventory) sizesOf(ctx context.Context, folders map[Kept]string) map[Kept]int64 {
+	sizes := map[Kept]int64{}
+	var closed []string
+	for k := range folders {
+		dir, denied := filepath.Join(v.keptArea(k.Claim), k.Name), false
+		if k.Claim {
+			sizes[k], denied = measureClaim(ctx, dir)
+		} else {
+			sizes[k], _ = measure(dir)
 		}
+		if denied {
+			closed = append(closed, k.Name)
+		}
+	}
+	for names := range slices.Chunk(closed, limits.EvictionBatch.Max) {
+		var printed bytes.Buffer
+		// If this fails, as where user namespaces are forbidden, what the agent could read still counts.
+		if err := measuring.Run(ctx, userns.Call{Args: append([]string{v.dir.Claims()}, names...), Out: &printed}); err != nil {
+			break
+		}
+		for i, size := range strings.Fields(printed.String()) {
+			sizes[Kept{Claim: true, Name: names[i]}], _ = strconv.ParseInt(size, 10, 64)
+		}
+	}
+	return sizes
+}
+
+// measuring takes a folder and names in it, and prints their sizes. It can enter the folders of containers' other users.
+var measuring = userns.NewJob("measure", func(ctx context.Context, call userns.Call) error {
+	for _, name := range call.Args[1:] {
+		size, _ := measureClaim(ctx, filepath.Join(call.Args[0], name))
+		fmt.Fprintln(call.Out, size)
+	}
+	return nil
+})
+
+// measureClaim leaves out what this process may not read, and reports whether there was any.
+func measureClaim(ctx context.Context, dir string) (size int64, denied bool) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		var info fs.FileInfo
+		if err == nil {
+			info, err = entry.Info()
+		}
+		denied = denied || errors.Is(err, fs.ErrPermission)
 		// Only blocks count, since a claim may have sparse files. Each hard link counts for its part.
-		if info, err := entry.Info(); err == nil {
+		if err == nil {
 			stat, links := info.Sys().(*syscall.Stat_t), int64(1)
 			if !info.IsDir() {
 				links = max(int64(stat.Nlink), 1)
@@ -150,7 +186,7 @@ func (v *Inventory) sizeOf(ctx context.Context, k Kept) (size int64) {
 		}
 		return ctx.Err()
 	})
-	return size
+	return size, denied
 }
 
 // SurveyKept measures every folder that is on the disk or in the index, a batch at a time.

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,13 +11,15 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/inventory"
+	"github.com/weirflow/weir/client/userns"
+	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
 // incoming is a copy that is not in place yet. Each area's items gather in a folder within it, and so on the same disk.
 type incoming struct {
 	*Mover
-	folders map[area]*os.Root
+	id structs.Index
 	// listFile and list are the move's list, and recordFile, recordBuffer and records the spool of records.
 	listFile, recordFile *os.File
 	list, recordBuffer   *bufio.Writer
@@ -41,7 +42,7 @@ func (m *Mover) draftPath() string { return filepath.Join(m.Dir.Moves(), "draft"
 func (m *Mover) clearIncoming() {
 	err := ignoreMissing(os.Remove(m.draftPath()))
 	for _, a := range folderAreas {
-		err = cmp.Or(err, driver.RemoveAll(m.incomingPath(a)))
+		err = cmp.Or(err, userns.RemoveAll(m.incomingPath(a)))
 	}
 	if err != nil {
 		m.Logger.Warn("cannot remove an unfinished copy of another node's files", "error", err)
@@ -50,7 +51,7 @@ func (m *Mover) clearIncoming() {
 
 // openIncoming begins a copy. If the agent has crashed during an earlier one of the same move, what that put in place stays listed.
 func (m *Mover) openIncoming(order *msg.MoveOrder) (_ *incoming, err error) {
-	in := &incoming{Mover: m, folders: map[area]*os.Root{}, claims: map[string]bool{}}
+	in := &incoming{Mover: m, id: order.ID, claims: map[string]bool{}}
 	defer func() {
 		if err != nil {
 			in.close()
@@ -72,9 +73,6 @@ func (m *Mover) openIncoming(order *msg.MoveOrder) (_ *incoming, err error) {
 		if err := os.MkdirAll(m.incomingPath(a), 0o700); err != nil {
 			return nil, err
 		}
-		if in.folders[a], err = os.OpenRoot(m.incomingPath(a)); err != nil {
-			return nil, err
-		}
 	}
 	if in.listFile, err = os.OpenFile(m.listPath(order.ID), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
 		return nil, err
@@ -90,15 +88,10 @@ func (m *Mover) openIncoming(order *msg.MoveOrder) (_ *incoming, err error) {
 
 // close loses nothing, since install has flushed all that matters.
 func (in *incoming) close() {
-	for _, folder := range in.folders {
-		if folder != nil {
-			_ = folder.Close()
-		}
-	}
 	_, _ = in.listFile.Close(), in.recordFile.Close()
 }
 
-// read takes in items up to the end of the stream. After an error, the next stream may go on from the first item that is not whole.
+// read takes in the heads that stageFolders passes on, up to the end of the stream. After an error, the next stream may go on from the first item that is not whole.
 func (in *incoming) read(r *treeReader) error {
 	for {
 		h, err := readFrame[head](r)
@@ -106,13 +99,11 @@ func (in *incoming) read(r *treeReader) error {
 			return err
 		}
 		switch i := (item{h.Area, h.Name}); {
-		case i.allocation() == 0 || (i.Area == areaRecords) != (h.Record != nil):
-			return fmt.Errorf("the stream has the unknown item %.100q", i)
 		case h.Record != nil:
 			h.Record.ID = i.allocation()
 			err = in.addRecord(h)
 		case h.HasFolder:
-			err = in.addFolder(r, i)
+			err = in.addFolder(i)
 		}
 		if err != nil {
 			return err
@@ -134,20 +125,13 @@ func (in *incoming) addRecord(h *head) error {
 }
 
 // addFolder takes in an item's folder, unless the node has a true copy already. Logs and artifacts never change, so any copy of those is true.
-func (in *incoming) addFolder(r *treeReader, i item) error {
-	staged := filepath.Join(in.incomingPath(i.Area), i.Name)
-	if err := r.readItem(i, in.folders[i.Area]); err != nil {
-		if refusal, ok := errors.AsType[*msg.Error](err); ok {
-			return refusal // It is about the stream, and not about the file that was being written.
-		}
-		return cmp.Or(driver.RemoveAll(staged), fmt.Errorf("%s: %w", i, err))
-	}
+func (in *incoming) addFolder(i item) error {
 	in.kept = in.kept || i.Area == areaKept
 	if _, err := os.Lstat(in.path(i)); err == nil {
 		if i.Area != areaClaims || in.claims[i.Name] {
-			return driver.RemoveAll(staged)
+			return userns.RemoveAll(in.stagedPath(i))
 		}
-		if err := driver.RemoveAll(in.path(i)); err != nil {
+		if err := userns.RemoveAll(in.path(i)); err != nil {
 			return err
 		}
 	}
@@ -168,36 +152,13 @@ func (in *incoming) install(ctx context.Context) error {
 	if err := cmp.Or(in.list.Flush(), syncFile(in.listFile), writeFrame(in.records, &head{}), in.recordBuffer.Flush(), in.sync()); err != nil {
 		return err
 	}
-	for _, a := range folderAreas {
-		// A file system may skip names in a folder that shrinks while it is read, so it is read until it is empty.
-		for found := true; found; {
-			found = false
-			err := eachName(in.incomingPath(a), func(name string) error {
-				found = true
-				return cmp.Or(renameFolder(filepath.Join(in.incomingPath(a), name), in.path(item{a, name})), ctx.Err())
-			})
-			if err != nil {
-				return err
-			}
-		}
+	if err := in.runStep(ctx, installStep, in.id, 0, nil, nil); err != nil {
+		return err
 	}
 	if err := in.installRecords(); err != nil {
 		return err
 	}
 	return in.sync()
-}
-
-// renameFolder also renames a folder that its owner may not write to, which the kernel asks for when the parent changes.
-func renameFolder(from, to string) error {
-	err := os.Rename(from, to)
-	if !errors.Is(err, os.ErrPermission) {
-		return err
-	}
-	info, err := os.Lstat(from)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(os.Chmod(from, info.Mode()|0o200), os.Rename(from, to), os.Chmod(to, info.Mode()))
 }
 
 func (in *incoming) installRecords() error {

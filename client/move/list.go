@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/client/artifact/held"
-	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
 )
@@ -30,6 +29,7 @@ const (
 	areaRecords area = "records"
 )
 
+// folderAreas is in the order of a sender's list. The claims must be first, since they are sent apart from the rest.
 var folderAreas = []area{areaClaims, areaKept, areaHeld, areaLogs}
 
 // batchItems is how many names or records are handled at a time, since a node may have millions.
@@ -133,11 +133,11 @@ func eachName(dir string, visit func(name string) error) error {
 }
 
 // discard removes all that a move's list names. It goes on after a failure, and returns the first.
-func (m *Mover) discard(ctx context.Context, id structs.Index) (first error) {
+func (m *Mover) discard(ctx context.Context, id structs.Index) error {
+	first := m.runStep(ctx, discardStep, id, 0, nil, nil)
 	var records []structs.AllocationID
 	err := m.readList(id, func(i item) error {
 		if i.Area != areaRecords {
-			first = cmp.Or(first, driver.RemoveAll(m.path(i)))
 			return ctx.Err()
 		}
 		records = append(records, i.allocation())

@@ -3,7 +3,7 @@
 // The receiver pulls one stream through the servers (send.go, receive.go), writes it beside its own folders, syncs it, renames
 // it into place and reports that. The servers then make it the holder, or give the move up, and tell both nodes which it was.
 // Each node keeps a list of what it sent or took in (list.go), so the one that has to discard its copy removes just that.
-// Any step may be repeated after a crash. tree.go has the stream's format.
+// Any step may be repeated after a crash. tree.go has the stream's format, and folders.go the steps that need containers' IDs.
 package move
 
 import (
@@ -31,6 +31,8 @@ type Config struct {
 	Logger    hclog.Logger
 	// Durable is unset for a node whose folder is temporary, which never waits for the disk.
 	Durable bool
+	// MapsUsers reports whether the node's containers get their IDs from package userns. If not, no file may get a subordinate ID.
+	MapsUsers func() bool
 	// AwaitListed returns once the inventory has every allocation of the node.
 	AwaitListed func(context.Context) error
 }

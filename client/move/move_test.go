@@ -35,6 +35,11 @@ import (
 
 const upTo = 1_000_000
 
+// mapsUsers is set in a process whose user has been given subordinate IDs.
+var mapsUsers = os.Getenv(withIDs) != ""
+
+const withIDs = "WEIR_TEST_SUBORDINATE_IDS"
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -74,7 +79,10 @@ func newPair(t testing.TB) *pair {
 		records, err := inventory.Open(dir, false, inventory.Unbounded)
 		must(t, err)
 		t.Cleanup(func() { _, _ = records.Close(), driver.Empty(dir) })
-		return Start(Config{Dir: datadir.Slot{Root: dir}, Inventory: records, Servers: &servers, Logger: hclog.NewNullLogger(), AwaitListed: context.Context.Err})
+		return Start(Config{
+			Dir: datadir.Slot{Root: dir}, Inventory: records, Servers: &servers, Logger: hclog.NewNullLogger(), AwaitListed: context.Context.Err,
+			MapsUsers: func() bool { return mapsUsers },
+		})
 	}
 	p.from, p.to = start(), start()
 	t.Cleanup(func() {

@@ -2,7 +2,6 @@ package move
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,16 +97,21 @@ func (f *fetch) run(ctx context.Context, order *msg.MoveOrder) (err error) {
 }
 
 func (f *fetch) readStream(ctx context.Context, in *incoming) error {
-	var pulling sync.WaitGroup
-	defer pulling.Wait()
+	var running sync.WaitGroup
+	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	from, to := io.Pipe()
-	defer from.Close()
+	stream, toStream := io.Pipe()
+	defer stream.Close()
+	heads, toHeads := io.Pipe()
+	defer heads.Close()
 	request := msg.MoveRequest{Node: f.Node, ID: f.report.ID, Stream: rand.Uint64(), Skip: in.items}
-	pulling.Go(func() { to.CloseWithError(cmp.Or(f.pull(ctx, request, to), io.ErrUnexpectedEOF)) })
-	// The buffer takes a whole chunk, so the next is fetched while that one is written.
-	return in.read(newTreeReader(bufio.NewReaderSize(from, msg.MoveChunkBytes)))
+	running.Go(func() { toStream.CloseWithError(f.pull(ctx, request, toStream)) })
+	running.Go(func() {
+		// The buffer takes a whole chunk, so the next is fetched while that one is written.
+		toHeads.CloseWithError(f.runStep(ctx, stageStep, request.ID, 0, bufio.NewReaderSize(stream, msg.MoveChunkBytes), toHeads))
+	})
+	return in.read(newTreeReader(bufio.NewReader(heads)))
 }
 
 // pull writes the chunks of one stream.

@@ -85,10 +85,21 @@ func (m *Mover) writeStream(ctx context.Context, request *msg.MoveRequest, out *
 	if err := m.makeList(ctx, request.ID, request.UpTo); err != nil {
 		return fmt.Errorf("the list of its files: %w", err)
 	}
-	w, skip := newTreeWriter(out), request.Skip
-	err = m.readList(request.ID, func(i item) error {
-		if skip > 0 {
-			skip--
+	if err := m.runStep(ctx, sendStep, request.ID, request.Skip, nil, out); err != nil {
+		return err
+	}
+	w := newTreeWriter(out)
+	if err := m.writeItems(w, request.ID, request.Skip, false); err != nil {
+		return err
+	}
+	return cmp.Or(writeFrame(w, &head{}), out.flush(false))
+}
+
+// writeItems writes either the claims of a move's list or its other items, but none of the list's first skip.
+func (m *Mover) writeItems(w *treeWriter, id structs.Index, skip int, claims bool) error {
+	return m.readList(id, func(i item) error {
+		skip--
+		if skip >= 0 || (i.Area == areaClaims) != claims {
 			return nil
 		}
 		if err := m.writeItem(w, i); err != nil {
@@ -96,10 +107,6 @@ func (m *Mover) writeStream(ctx context.Context, request *msg.MoveRequest, out *
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return cmp.Or(writeFrame(w, &head{}), out.flush(false))
 }
 
 func (m *Mover) writeItem(w *treeWriter, i item) error {

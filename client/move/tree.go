@@ -62,7 +62,8 @@ type treeWriter struct {
 	frame   []byte
 	buffer  []byte
 	// links has the first path of each file of the present item that has several names.
-	links map[[2]uint64]string
+	links      map[[2]uint64]string
+	uids, gids idMap
 }
 
 func newTreeWriter(out io.Writer) *treeWriter {
@@ -84,9 +85,12 @@ func writeFrame[T head | entry](w *treeWriter, value *T) error {
 	return err
 }
 
-func describe(info fs.FileInfo) *entry {
+func (w *treeWriter) describe(info fs.FileInfo) *entry {
 	stat := info.Sys().(*syscall.Stat_t)
-	return &entry{Name: info.Name(), Mode: info.Mode(), UID: int(stat.Uid), GID: int(stat.Gid), Seconds: info.ModTime().Unix(), Nanos: int64(info.ModTime().Nanosecond())}
+	return &entry{
+		Name: info.Name(), Mode: info.Mode(), UID: w.uids.toStream(stat.Uid), GID: w.gids.toStream(stat.Gid),
+		Seconds: info.ModTime().Unix(), Nanos: int64(info.ModTime().Nanosecond()),
+	}
 }
 
 // writeItem writes the item that is the folder at a path. If that is missing, it writes only the head.
@@ -119,7 +123,7 @@ func (w *treeWriter) writeFolder(dir *os.Root, name, at string, depth int) error
 	if err := cmp.Or(statErr, ignoreMissing(err), folder.Close()); err != nil {
 		return located(at, err)
 	}
-	e := describe(info)
+	e := w.describe(info)
 	e.Name = name
 	if err := writeFrame(w, e); err != nil {
 		return err
@@ -138,7 +142,7 @@ func (w *treeWriter) writeEntry(dir *os.Root, name, at string, depth int) error 
 	if err != nil {
 		return located(at, ignoreMissing(err))
 	}
-	e := describe(info)
+	e := w.describe(info)
 	switch info.Mode().Type() {
 	case fs.ModeDir:
 		below, err := dir.OpenRoot(name)
@@ -201,8 +205,9 @@ type treeReader struct {
 	decoder *codec.Decoder
 	buffer  []byte
 	// top is the present item's folder, and isClaim says whether that may have more than plain files.
-	top     *os.Root
-	isClaim bool
+	top        *os.Root
+	isClaim    bool
+	uids, gids idMap
 }
 
 func newTreeReader(in *bufio.Reader) *treeReader {
@@ -285,7 +290,8 @@ func (r *treeReader) readEntry(dir *os.Root, self *os.File, e *entry, at string,
 		if err := dir.Symlink(e.Target, e.Name); err != nil {
 			return located(at, err)
 		}
-		_ = dir.Lchown(e.Name, e.UID, e.GID) // As in setAccess, not every node may.
+		uid, gid, _ := r.owners(e)
+		_ = dir.Lchown(e.Name, uid, gid) // As in setAccess, not every node may.
 	default:
 		err = fmt.Errorf("it has the mode %s, which has no place there", e.Mode)
 	}
@@ -323,14 +329,21 @@ func (r *treeReader) readFile(dir *os.Root, e *entry) (err error) {
 }
 
 // setAccess gives a file of a claim its owners and its mode. All else stays private to this node's user.
-// A file that cannot have its owners, as on a node that is not root, must not run with the rights of this node's user instead.
+// A file that cannot have its owners, as on a node with a single ID, must not run with the rights of this node's user instead.
 func (r *treeReader) setAccess(file *os.File, e *entry) error {
 	if !r.isClaim {
 		return nil
 	}
 	mode := e.Mode
-	if err := file.Chown(e.UID, e.GID); err != nil && mode.IsRegular() {
+	uid, gid, areSame := r.owners(e)
+	if err := file.Chown(uid, gid); (err != nil || !areSame) && mode.IsRegular() {
 		mode &^= fs.ModeSetuid | fs.ModeSetgid
 	}
 	return file.Chmod(mode)
+}
+
+func (r *treeReader) owners(e *entry) (uid, gid int, areSame bool) {
+	uid, sameUser := r.uids.fromStream(e.UID)
+	gid, sameGroup := r.gids.fromStream(e.GID)
+	return uid, gid, sameUser && sameGroup
 }

@@ -43,6 +43,11 @@ func Start(command *exec.Cmd) error {
 	return nil
 }
 
+// jobAttributes keep a terminal's Ctrl-C from a job's process, and end it with its parent.
+func jobAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+}
+
 // mapIDs writes a process's map of one kind, "uid" or "gid". Without subordinate IDs, or if the helper refuses them, it maps only own.
 func mapIDs(pid int, kind string, own int) error {
 	if ranges := subordinateIDs("/etc/sub" + kind); len(ranges) > 0 {

@@ -5,6 +5,7 @@ package userns
 import (
 	"errors"
 	"os/exec"
+	"syscall"
 
 	"github.com/moby/sys/user"
 )
@@ -14,6 +15,8 @@ func IsNeeded() bool { return false }
 
 // Start always fails.
 func Start(*exec.Cmd) error { return errors.ErrUnsupported }
+
+func jobAttributes() *syscall.SysProcAttr { return nil }
 
 // Mapping is empty.
 func Mapping() user.IdentityMapping { return user.IdentityMapping{} }

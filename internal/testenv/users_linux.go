@@ -2,7 +2,9 @@ package testenv
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"runtime"
 	"testing"
 
@@ -31,4 +33,36 @@ func AsOtherUser[T any](t testing.TB, f func() (T, error)) (result T, err error)
 	}
 	defer unix.Setfsuid(0) //nolint:errcheck // root may always switch back
 	return f()
+}
+
+// GiveSubordinateIDs gives OtherUser count subordinate IDs, in the processes that the calling goroutine starts from now on.
+// Its thread gets a mount namespace of its own and is never unlocked, so it ends with the test.
+func GiveSubordinateIDs(t testing.TB, first, count int) {
+	t.Helper()
+	NeedsRoot(t)
+	if _, err := exec.LookPath("newuidmap"); err != nil {
+		Lacks(t, "newuidmap", err)
+	}
+	var text []byte
+	if count > 0 {
+		text = fmt.Appendf(nil, "%d:%d:%d\n", OtherUser, first, count)
+	}
+	ranges := t.TempDir() + "/ranges"
+	if err := os.WriteFile(ranges, text, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	runtime.LockOSThread()
+	err := unix.Unshare(unix.CLONE_NEWNS)
+	if err == nil {
+		err = unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "")
+	}
+	for _, file := range []string{"/etc/subuid", "/etc/subgid"} {
+		if err == nil {
+			err = unix.Mount(ranges, file, "", unix.MS_BIND, "")
+		}
+		if err != nil {
+			Lacks(t, "permission to mount on "+file, err)
+		}
+		t.Cleanup(func() { _ = unix.Unmount(file, unix.MNT_DETACH) }) // If this fails, so does the removal of the folder.
+	}
 }
