@@ -86,7 +86,7 @@ func (p *pass) unpinFreed() {
 	if !p.Cluster.Unpinning {
 		return
 	}
-	for _, head := range slices.Collect(p.Draft.NodeQueueHeads()) {
+	for _, head := range p.nodeQueues.Pinned(p.Draft.Reader) {
 		if !p.Draft.HasStalePin(head) {
 			continue
 		}

@@ -53,6 +53,17 @@ func (qs *Queues) Touch(name structs.Queue) {
 	}
 }
 
+// Pinned returns the heads of the queues whose demands depend on a claim or a daemon.
+func (qs *Queues) Pinned(r state.Reader) (heads []*structs.Waiter) {
+	qs.refresh(r)
+	for _, q := range qs.order {
+		if q.demand.Pin != nil || q.demand.Near != nil || q.demand.Clashes != nil {
+			heads = append(heads, q.head)
+		}
+	}
+	return heads
+}
+
 // refresh reads the heads of the touched queues, and returns how many queues those were.
 func (qs *Queues) refresh(r state.Reader) int {
 	n := len(qs.touched)
