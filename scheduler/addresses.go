@@ -159,6 +159,7 @@ func (tx *txn) keepTogether(s *structs.Step, demand *structs.Demand) {
 		id, _ := tx.Draft.ClaimHolder(claim)
 		if node := tx.Draft.Node(id); node != nil && node.TakesWork() && fit.Suits(demand, node) && (!fit.SharesNetwork(demand, node) || !node.IsRouted()) {
 			demand.Pin = tx.pinTo(claim)
+			demand.Pin.Optional = true
 			return
 		}
 	}
@@ -173,7 +174,6 @@ func (tx *txn) isLive(daemon *structs.Step) bool {
 // join ties a task to the node of a live daemon. If it could never run there, join says why instead.
 func (tx *txn) join(s *structs.Step, demand *structs.Demand, daemon *structs.Step) (obstacle string) {
 	node := *tx.Draft.Node(daemon.Node)
-	node.Problems = nil // They pass.
 	switch {
 	case demand.Near != nil && demand.Near.Node != node.ID:
 		return "it must run on " + demand.Near.NodeName
@@ -181,7 +181,7 @@ func (tx *txn) join(s *structs.Step, demand *structs.Demand, daemon *structs.Ste
 		return "its volume claim " + demand.Pin.Claim + " is on " + demand.Pin.NodeName
 	case slices.Contains(demand.Clashes, node.ID):
 		return "a daemon has one of its ports there"
-	case !fit.Suits(demand, &node):
+	case !fit.SuitsWhenWell(demand, &node):
 		return fit.Unsuited(demand, &node)
 	}
 	if len(demand.Resources) > 0 {
@@ -191,7 +191,7 @@ func (tx *txn) join(s *structs.Step, demand *structs.Demand, daemon *structs.Ste
 			}
 		}
 	}
-	if !fit.Suits(demand, &node) {
+	if !fit.SuitsWhenWell(demand, &node) {
 		return "it needs " + demand.Resources.Describe() + ", which is more than the daemons leave"
 	}
 	// A daemon would keep the slot that it borrows, so only those do that the spec itself bounds.

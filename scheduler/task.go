@@ -185,6 +185,7 @@ func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Reso
 		s.Allocation, s.Node, s.NodeName = 0, "", ""
 		tx.Draft.Delete(newlyBound...)
 		tx.requeue(s, *place, needs)
+		tx.Cluster.Unpinning = tx.Cluster.Unpinning || tx.Draft.HasStalePin(s.Waiter)
 		return nil
 	}
 	tx.result.Waits.ForNodes = append(tx.result.Waits.ForNodes, tx.Now.Sub(place.Since))

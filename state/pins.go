@@ -1,24 +1,22 @@
 package state
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
 )
 
 // HasStalePin reports whether a task waits for the node of a fresh claim that has since come free, or is steered by a daemon that has changed.
 func (r Reader) HasStalePin(waiter *structs.Waiter) bool {
-	if name := waiter.Queue.Name; !strings.Contains(name, `"folder"`) && !strings.Contains(name, `"near"`) && !strings.Contains(name, `"clashes"`) {
+	has := func(field string) bool { return strings.Contains(waiter.Queue.Name, field) }
+	if !has(`"folder"`) && !has(`"optional"`) && !has(`"near"`) && !has(`"clashes"`) {
 		return false // This spares nearly all queues the decoding.
 	}
 	demand := waiter.Queue.Demand()
-	if demand.Near != nil && r.HasChanged(demand.Near) {
+	if r.followsInVain(demand) {
 		return true
-	}
-	for _, id := range demand.Clashes {
-		if node := r.Node(id); node == nil || node.Clash(demand.Ports) == "" {
-			return true
-		}
 	}
 	pin := demand.Pin
 	if pin == nil || pin.Folder == "" {
@@ -34,6 +32,19 @@ func (r Reader) HasStalePin(waiter *structs.Waiter) bool {
 		}
 	}
 	return true
+}
+
+// followsInVain reports whether a demand still reflects a daemon or a node as it no longer is.
+func (r Reader) followsInVain(demand *structs.Demand) bool {
+	if near := demand.Near; near != nil && (r.HasChanged(near) || (!near.Awaited && !fit.SuitsWhenWell(demand, r.Node(near.Node)))) {
+		return true
+	}
+	if pin := demand.Pin; pin != nil && pin.Optional {
+		if node := r.Node(pin.Node); node == nil || node.Status != structs.NodeReady || node.Draining || !fit.SuitsWhenWell(demand, node) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(demand.Clashes, func(id structs.NodeID) bool { return r.Node(id) == nil || r.Node(id).Clash(demand.Ports) == "" })
 }
 
 // HasChanged reports whether a daemon is no longer as it was when a task was tied to it.

@@ -59,4 +59,6 @@ type Pin struct {
 	NodeName string `json:"nodeName"`
 	// Folder is set if the claim was Fresh. The tasks that wait for it then have queues of their own, in case it comes free again.
 	Folder string `json:"folder,omitempty"`
+	// Optional is set for a daemon that does not mount the claim, and only goes there for the sake of later tasks.
+	Optional bool `json:"optional,omitempty"`
 }

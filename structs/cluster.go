@@ -25,7 +25,7 @@ type Cluster struct {
 	// Reserving is set while any node may be reserved for a large task.
 	Placing   bool
 	Reserving bool `codec:"Keeping"`
-	// Unpinning is set while tasks may be pinned to a claim that has come free again, or to a daemon that has changed.
+	// Unpinning is set while tasks may be pinned to a claim that has come free again, or to a daemon or a node that has changed.
 	Unpinning bool
 	// Admitting is set while a workflow that waits for admission may have room.
 	Admitting bool

@@ -55,7 +55,7 @@ func (r Registry) Register(e msg.RegisterEvent) msg.Outcome {
 		status = structs.NodeSettling
 	}
 	r.setStatus(&node, status)
-	r.Cluster.Moving = true
+	r.Cluster.Moving, r.Cluster.Unpinning = true, true
 	return r.put(&node)
 }
 
@@ -135,7 +135,7 @@ func (r Registry) Drain(e msg.DrainEvent) msg.Outcome {
 		node.Move = new(*cmp.Or(node.Move, &structs.Move{Stage: structs.MoveWaiting}))
 		node.Move.Tried, node.Move.Failure, node.Move.Shortfalls = nil, "", e.Shortfalls
 	}
-	r.Cluster.Moving = true
+	r.Cluster.Moving, r.Cluster.Unpinning = true, true
 	if e.Deadline != nil {
 		r.setDeadline(&node, *e.Deadline)
 	}
@@ -182,7 +182,7 @@ func (r Registry) Count(allocation *structs.Allocation, n int) {
 func (r Registry) setStatus(node *structs.Node, status structs.NodeStatus) {
 	if node.Status != status {
 		node.Status, node.Since = status, r.Now
-		r.Cluster.Moving = true
+		r.Cluster.Moving, r.Cluster.Unpinning = true, true
 	}
 }
 

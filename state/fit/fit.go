@@ -17,6 +17,13 @@ func Suits(d *structs.Demand, node *structs.Node) bool {
 		(d.Near == nil || d.Near.Node == node.ID) && !slices.Contains(d.Clashes, node.ID)
 }
 
+// SuitsWhenWell is Suits without what passes by itself: the node's problems, and the task's bars.
+func SuitsWhenWell(d *structs.Demand, node *structs.Node) bool {
+	demand, well := *d, *node
+	demand.Barred, well.Problems = nil, nil
+	return Suits(&demand, &well)
+}
+
 // Bars reports whether the task may not go to the node because of what went wrong there before.
 func Bars(d *structs.Demand, node *structs.Node) bool { return slices.Contains(d.Barred, node.ID) }
 
