@@ -72,7 +72,7 @@ func (tx *txn) followGiven(s *structs.Step, demand *structs.Demand) (local []*st
 		daemon, name := use.Step, tx.header.DisplayName(use.Step)
 		switch {
 		case daemon.Dismissed || daemon.Memoized:
-			// It has served its time, so its address is only a record.
+			continue // It has served its time, so its address is only a record.
 		case !daemon.Serving:
 			return nil, fmt.Errorf("the task was given the address of the daemon %s, which has ended", name)
 		case tx.Draft.IsAwaited(daemon):
@@ -81,6 +81,7 @@ func (tx *txn) followGiven(s *structs.Step, demand *structs.Demand) (local []*st
 		case use.Outdated:
 			return nil, fmt.Errorf("the task was given an address that the daemon %s has lost, since it was started again", name)
 		case !daemon.HasLocalAddress():
+			continue
 		case len(local) > 0 && local[0].Node != daemon.Node:
 			return nil, fmt.Errorf("the task was given the addresses of two daemons, and each holds only on its node: %s is on %s, and %s is on %s",
 				tx.header.DisplayName(local[0]), local[0].NodeName, name, daemon.NodeName)

@@ -144,7 +144,8 @@ func (c *Context) hasOutdatedAddress(text string, daemon *structs.Step) bool {
 	const mostAttempts = 100
 	attempt := daemon
 	for range mostAttempts {
-		if attempt = c.step(attempt.Previous); attempt == nil {
+		attempt = c.step(attempt.Previous)
+		if attempt == nil {
 			break
 		}
 		if attempt.Address != daemon.Address && mentions(text, attempt.Address) {

@@ -104,6 +104,7 @@ func declaredPorts(c *spec.Container, render func(string) string) (names []strin
 	isOwn := func(host string) bool { return host == "" || host == "localhost" || structs.IsLoopback(host) }
 	switch probe := c.ReadinessProbe; {
 	case probe == nil:
+		return names
 	case probe.Exec != nil:
 		names = append(names, loopbackPorts(probe.Exec.Command, render)...)
 	case probe.HTTPGet != nil && isOwn(probe.HTTPGet.Host):
