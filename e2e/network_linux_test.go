@@ -43,7 +43,9 @@ func TestEveryKindOfTaskReachesAnImagesDaemonAcrossAnUpgrade(t *testing.T) {
 				script("host", ask+" && "+health, takesIP),
 				`{name: request, `+takesIP+`, http: {url: "`+url+`", successCondition: "response.body contains '{{workflow.name}}'"}}`,
 				"{name: hold, suspend: {}}"))
-			a.AwaitSteps(name, 1, func(s api.Step) bool { return s.DisplayName == "hold" || s.Phase == api.Failed && s.DisplayName == name })
+			a.AwaitSteps(name, 1, func(s api.Step) bool {
+				return s.DisplayName == "hold" || s.Phase == api.Failed && s.DisplayName == name
+			})
 
 			// To a supervisor, a binary with another time is another build.
 			harness.Must(t, os.Chtimes(fmt.Sprintf("/proc/%d/exe", a.Process.ID()), time.Time{}, time.Now()))

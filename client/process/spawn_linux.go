@@ -3,6 +3,7 @@
 package process
 
 import (
+	"errors"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -53,7 +54,7 @@ func spawn(command Command) (pid int, err error) {
 	}
 
 	// The pipe is for standalone programs, and for emulators, which give the child a copy of the memory.
-	for err = unix.EINTR; err == unix.EINTR; {
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		_, err = unix.Read(pipe[0], bytesOf(unsafe.Slice(failed, 1)))
 	}
 	if failed.errno == 0 {
