@@ -37,7 +37,7 @@ func (f *flaky) Call(ctx context.Context, method string, request, reply any) err
 
 func TestNodeRegistersAndWorksThroughFailures(t *testing.T) {
 	t.Parallel()
-	n := newNode(t)
+	n := newNode(t, "raw_exec")
 	n.config.Servers = &flaky{Caller: n.servers}
 	n.config.Labels = map[string]string{"zone": "a", "kubernetes.io/hostname": "mine"}
 	n.start().succeed(shell(`true`))

@@ -151,10 +151,10 @@ func profileType(profile *spec.SecurityProfile) string {
 	return profile.Type
 }
 
-func (d *ociDriver) filter(capabilities uint64) (filter []bpf.RawInstruction, err error) {
+func (d *ociDriver) filter(capabilities uint64) ([]bpf.RawInstruction, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if filter = d.filters[capabilities]; filter != nil {
+	if filter := d.filters[capabilities]; filter != nil {
 		return filter, nil
 	}
 	if len(d.filters) == maxFilters {
@@ -164,7 +164,7 @@ func (d *ociDriver) filter(capabilities uint64) (filter []bpf.RawInstruction, er
 	if d.users.hasOneID() {
 		ignored = ownerCalls
 	}
-	filter, err = seccomp.Compile(process.CapabilityNames(capabilities), ignored)
+	filter, err := seccomp.Compile(process.CapabilityNames(capabilities), ignored)
 	d.filters[capabilities] = filter
 	return filter, err
 }

@@ -248,13 +248,14 @@ func (s *sandbox) mountSys(b *builder) {
 // mask covers a file or a folder with an empty one, if it exists.
 func (b *builder) mask(path string) {
 	var stat unix.Stat_t
-	switch err := unix.Stat(path, &stat); {
-	case errors.Is(err, unix.ENOENT):
-	case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
-		b.Mount("../empty", path, "", unix.MS_BIND)
-	default:
-		b.Mount("../null", path, "", unix.MS_BIND)
+	if err := unix.Stat(path, &stat); errors.Is(err, unix.ENOENT) {
+		return
 	}
+	source := "../null"
+	if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+		source = "../empty"
+	}
+	b.Mount(source, path, "", unix.MS_BIND)
 }
 
 // protectProc hides the parts of /proc that tell of the host, and makes those that control it read-only.

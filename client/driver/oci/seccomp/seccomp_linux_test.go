@@ -24,13 +24,13 @@ func verdict(t *testing.T, profile *specs.LinuxSeccomp, name string, value uint6
 			}
 			return !passes
 		}
-		switch {
-		case !slices.Contains(rule.Names, name) || slices.ContainsFunc(rule.Args, fails):
-		case rule.Action == specs.ActAllow:
-			return unix.SECCOMP_RET_ALLOW
-		default:
-			return unix.SECCOMP_RET_ERRNO | uint32(*rule.ErrnoRet)
+		if !slices.Contains(rule.Names, name) || slices.ContainsFunc(rule.Args, fails) {
+			continue
 		}
+		if rule.Action == specs.ActAllow {
+			return unix.SECCOMP_RET_ALLOW
+		}
+		return unix.SECCOMP_RET_ERRNO | uint32(*rule.ErrnoRet)
 	}
 	if name == "" {
 		return unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)

@@ -68,10 +68,9 @@ func checkEmptyDir(e *spec.EmptyDir, at position) {
 		at.Field("medium").Warnf("the medium %.80q is ignored: an emptyDir is on the node's disk unless its medium is %s", e.Medium, spec.MediumMemory)
 	}
 	switch size := string(e.SizeLimit); {
-	case size == "":
-	case !inMemory:
+	case size != "" && !inMemory:
 		at.Field("sizeLimit").Key().Warnf("sizeLimit is ignored: an emptyDir on the node's disk may have any size")
-	case !lang.HasTag(size):
+	case size != "" && !lang.HasTag(size):
 		_, err := spec.ParseAmount("memory", size)
 		at.Field("sizeLimit").Check(err)
 	}
