@@ -13,8 +13,9 @@ import (
 func (a *app) apparmorCommand() *cobra.Command {
 	const short = "Print the AppArmor profile that lets this binary use user namespaces"
 	cmd := &cobra.Command{
-		Use: "apparmor", Short: short, Long: short + ".\nOn Ubuntu 24.04 and later, the exec and oci drivers need it unless they run as root.",
-		Example: "  weir apparmor | sudo tee /etc/apparmor.d/weir\n  sudo apparmor_parser -r /etc/apparmor.d/weir", Args: command.Arguments(0, 0),
+		Use: "apparmor", Short: short, Long: short + ".\nOn Ubuntu 24.04 and later, the exec and oci drivers need it unless they run as root.\n" +
+			"Save it as /etc/apparmor.d/weir, and load that with `apparmor_parser -r`.",
+		Example: "  weir apparmor", Args: command.Arguments(0, 0),
 	}
 	cmd.RunE = func(*cobra.Command, []string) error {
 		binary, err := os.Executable()

@@ -121,18 +121,18 @@ func (s *sandbox) makeView() error {
 		return fmt.Errorf(doing, err)
 	}
 	binds, err := view.CloneBinds(s.binds, s.layout.hidden, 0)
-	defer binds.Close()
 	if err != nil {
 		return err
 	}
+	defer binds.Close()
 	if s.view, err = enterView(s.root, s.layout.masked()); err != nil {
 		return fmt.Errorf(doing, err)
 	}
 	mounts, err := view.MakeMounts(s.mounts, nil, s.rights.FSGroup)
-	defer mounts.Close()
 	if err != nil {
 		return err
 	}
+	defer mounts.Close()
 	// The root already has any other working directory.
 	dirInMount := ""
 	if s.layout.isInMount(s.layout.resolve(s.dir)) {

@@ -126,22 +126,22 @@ func (s *sandbox) attachFiles() error {
 		return err
 	}
 	binds, err := view.CloneBinds(c.binds, own, s.deviceFlag())
+	if err != nil {
+		return err
+	}
 	defer binds.Close()
-	if err != nil {
-		return err
-	}
 	devices, err := view.CloneBinds(c.devices.binds, nil, 0)
-	defer devices.Close()
 	if err != nil {
 		return err
 	}
+	defer devices.Close()
 	return inside(func() error {
 		c.makeVolumes()
 		mounts, err := view.MakeMounts(c.mounts, who.outside, who.fsGroup)
-		defer mounts.Close()
 		if err != nil {
 			return err
 		}
+		defer mounts.Close()
 		return slices.Concat(binds, mounts, devices).Attach(view.FollowLinks, c.dir, who.outside)
 	})
 }

@@ -130,13 +130,20 @@ func (all Mounts) Close() {
 	}
 }
 
+func (all Mounts) closeIf(err error) {
+	if err != nil {
+		all.Close()
+	}
+}
+
 func setReadOnly(tree int, flags uint) error {
 	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|flags, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }
 
 // CloneBinds makes a detached mount of each bind's source. The calling thread must have its own namespace, and still see the host.
-// own are the node's folders, and flags any MOUNT_ATTR bits to add. The caller must close the result, even if there is an error.
+// own are the node's folders, and flags any MOUNT_ATTR bits to add.
 func CloneBinds(binds []driver.Bind, own []string, flags uint64) (detached Mounts, err error) {
+	defer func() { detached.closeIf(err) }()
 	for _, bind := range binds {
 		tree, err := cloneTree(bind.Host)
 		if err != nil {
@@ -170,11 +177,12 @@ func cloneTree(path string) (int, error) {
 const scratchDir = "/argo"
 
 // MakeMounts writes a task's mounted files to memory, and makes a detached mount of each. The calling thread must be
-// in the task's view. The owner may be nil. The caller must close the result, even if there is an error.
+// in the task's view. The owner may be nil.
 func MakeMounts(mounts []structs.Mount, owner *syscall.Credential, fsGroup *int64) (detached Mounts, err error) {
 	if len(mounts) == 0 {
 		return nil, nil
 	}
+	defer func() { detached.closeIf(err) }()
 	if err := unix.Mount("tmpfs", scratchDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, ""); err != nil {
 		return nil, driver.MountError(mounts[0].Path, err)
 	}
