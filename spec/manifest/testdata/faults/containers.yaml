@@ -22,7 +22,7 @@ spec:
         ports: [{name: web, containerPort: 80}]
         readinessProbe: {httpGet: {port: web, scheme: ftp}} #! scheme must be
       initContainers:
-        - {name: main, image: alpine} #! is already used on line 17
+        - {name: main, image: alpine} #! is already used on line 19
       sidecars:
         - {name: a, image: alpine, readinessProbe: {tcpSocket: {port: web}}} #! no port named "web"
         - {name: b, image: alpine, readinessProbe: {tcpSocket: {port: 65536}}} #! between 1 and 65535
@@ -36,7 +36,7 @@ spec:
         containers:
           - {name: a, image: alpine}
       sidecars:
-        - {name: a, image: alpine} #! is already used on line 35
+        - {name: a, image: alpine} #! is already used on line 37
     - name: request
       daemon: true #? no effect on a http template
       http:
