@@ -206,20 +206,46 @@ func (tx *txn) join(s *structs.Step, demand *structs.Demand, daemon *structs.Ste
 
 // yieldSlot gives back the workflow's slot of a daemon that must wait for the port of another, whose users may need that slot to end.
 func (tx *txn) yieldSlot(s *structs.Step, demand *structs.Demand) {
-	if !s.WorkflowSlot || demand.Ports == nil || !demand.Ports.Daemon {
-		return
+	if s.WorkflowSlot && tx.waitsForDaemon(demand) {
+		tx.edit(s.Seq).WorkflowSlot = false
+		tx.freeSlot(structs.TopSeq)
+	}
+}
+
+// waitsForDaemon reports whether a demand is that of a daemon whose ports other daemons have, wherever it could go.
+func (tx *txn) waitsForDaemon(demand *structs.Demand) (blocked bool) {
+	if demand.Ports == nil || !demand.Ports.Daemon {
+		return false
 	}
 	blocks := func(held structs.Ports) bool { return held.Daemon && held.Blocks(demand.Ports) != "" }
-	blocked := false
 	for node := range tx.candidates(demand) {
-		blocked = fit.SharesNetwork(demand, node) && slices.ContainsFunc(node.Ports, blocks)
-		if !blocked && fit.Takes(demand, node) {
-			return
+		if fit.SharesNetwork(demand, node) && slices.ContainsFunc(node.Ports, blocks) {
+			blocked = true
+		} else if fit.Takes(demand, node) {
+			return false
 		}
 	}
-	if blocked {
-		s.WorkflowSlot = false
-		tx.freeSlot(structs.TopSeq)
+	return blocked
+}
+
+// reclaimSlot finds a slot for the users of a daemon that has none of its own to pass on.
+// Daemons that were queued while its port was free may have all that the workflow has.
+func (tx *txn) reclaimSlot() {
+	top := tx.read(structs.TopSeq)
+	if top.Parallelism == 0 || top.Active < top.Parallelism {
+		return
+	}
+	for _, head := range slices.Collect(tx.Draft.NodeQueueHeads()) {
+		// A daemon's queue has its scope in its name, and so only steps of one workflow.
+		if head.Workflow != tx.header.ID || !tx.waitsForDaemon(head.Queue.Demand()) {
+			continue
+		}
+		for w := range tx.Draft.Waiters(head.Queue) {
+			if s := tx.read(w.Step); s.WorkflowSlot {
+				tx.yieldSlot(s, head.Queue.Demand())
+				return
+			}
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package scheduler_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/weirflow/weir/scheduler/sim"
@@ -39,5 +40,24 @@ func BenchmarkAddresses(b *testing.B) {
 				b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*n), "µs/item")
 			})
 		}
+	}
+}
+
+func TestCopiesOfATaskWithPortsShareOneQueue(t *testing.T) {
+	s := newStory(t, func(*sim.World) {})
+	s.do(s.load(bigWorkflow("w", `steps: [[{name: a, template: branch, withSequence: {count: 20}}]]}
+  - {name: branch, steps: [[{name: b, inline: {container: {command: [wait]}, sidecars: [{name: s, command: [wait]}]}}]]`))...)
+	if queues := len(slices.Collect(s.world.View().NodeQueueHeads())); queues != 1 {
+		t.Errorf("19 copies wait in %d queues", queues)
+	}
+}
+
+func TestANodesRowDoesNotGrowWithADaemonsUsers(t *testing.T) {
+	s := newStory(t, func(*sim.World) {})
+	s.do(s.load(bigWorkflow("w", `steps: [[{name: db, template: db}], [{name: a, inline: {container: {command: [wait, "{{steps.db.ip}}"]}}, withSequence: {count: 5}}]]}
+  - {name: db, daemon: true, container: {command: [wait], ports: [{containerPort: 80}]}`))...)
+	s.do(msg.ReportEvent{Node: nodeID, Report: structs.AllocationReport{ID: s.allocation("db").ID, StartedAt: s.world.Now, Ready: true, Address: "127.0.0.1"}})
+	if node := s.world.View().Node(nodeID); node.Tasks != 6 || len(node.Ports) != 2 {
+		t.Errorf("%d tasks hold %v", node.Tasks, node.Ports)
 	}
 }

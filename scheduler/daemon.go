@@ -20,9 +20,7 @@ func (tx *txn) scopeOf(daemon *structs.Step) *structs.Step {
 // daemonReady handles a node's report that a daemon has come up.
 func (tx *txn) daemonReady(s *structs.Step, report *structs.AllocationReport) {
 	s.Ready, s.Address = true, report.Address
-	// A node of the first release does not say which network it is, but only docker could give it its own.
-	released := tx.Draft.Node(s.Node).Abilities == 0
-	s.OwnNetwork = report.OwnNetwork || (released && s.Driver == "docker" && !structs.IsLoopback(s.Address))
+	s.OwnNetwork = report.OwnNetwork || (tx.Draft.Node(s.Node).Abilities == 0 && isOnBridge(s))
 	if s.Serving {
 		tx.Cluster.Unpinning = true
 		// The daemon was started again, and a manual retry of its scope may be waiting for it.
@@ -31,10 +29,18 @@ func (tx *txn) daemonReady(s *structs.Step, report *structs.AllocationReport) {
 		}
 		return
 	}
+	if !s.WorkflowSlot {
+		tx.reclaimSlot()
+	}
 	deadlines := s.Deadlines
 	tx.beginServing(s)
 	tx.finish(s, structs.PhaseSucceeded, "")
 	s.Deadlines = deadlines // They still apply, though finish has cleared them.
+}
+
+// isOnBridge tells whether a daemon of the first release has a network of its own. That release did not say, but only docker gave one.
+func isOnBridge(s *structs.Step) bool {
+	return s.Ready && s.Driver == "docker" && !structs.IsLoopback(s.Address)
 }
 
 func (tx *txn) beginServing(s *structs.Step) {

@@ -1,21 +1,25 @@
 package scheduler
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
 )
 
 // migrations bring the rows of a table from format 1 to the current one. The cluster works meanwhile, so a migration
 // also meets rows that are already current, and all other code must cope with rows that are not.
 var migrations = map[structs.Table]func(*pass, structs.Row){
-	structs.TableCluster:    (*pass).migrateCluster,
-	structs.TableWorkflows:  (*pass).migrateWorkflow,
-	structs.TableTimers:     (*pass).migrateTimer,
-	structs.TableWaiters:    (*pass).migrateWaiter,
-	structs.TableConfigMaps: (*pass).migrateConfigMap,
+	structs.TableCluster:     (*pass).migrateCluster,
+	structs.TableWorkflows:   (*pass).migrateWorkflow,
+	structs.TableTimers:      (*pass).migrateTimer,
+	structs.TableAllocations: (*pass).migrateAllocation,
+	structs.TableWaiters:     (*pass).migrateWaiter,
+	structs.TableConfigMaps:  (*pass).migrateConfigMap,
 }
 
 // migrate carries on with the migration that began when the format was raised, table by table and in key order.
@@ -27,7 +31,7 @@ func (p *pass) migrateCluster(structs.Row) {
 	p.nodes.SweepKeysLater()
 }
 
-// migrateWaiter moves a task that was queued in format 1, which knew no abilities, to the queue for those that it needs.
+// migrateWaiter moves a task that was queued in format 1, which knew no abilities or ports, to the queue for those that it needs.
 func (p *pass) migrateWaiter(row structs.Row) {
 	w := row.(*structs.Waiter)
 	if !w.Queue.Kind.ForNode() || w.Queue.Demand().Needs != 0 {
@@ -38,8 +42,37 @@ func (p *pass) migrateWaiter(row structs.Row) {
 		if needs, err := tx.eval().Needs(tx.read(w.Step)); err == nil && needs.Demand.Needs != 0 {
 			s := tx.edit(w.Step)
 			tx.dequeue(s)
-			tx.requeue(s, *w, needs.Demand.Needs)
+			place, demand := *w, w.Queue.Demand()
+			demand.Ports, demand.HostNetwork = needs.Demand.Ports, needs.Demand.HostNetwork
+			place.Queue = demand.Queue()
+			tx.yieldSlot(s, demand)
+			tx.requeue(s, place, needs.Demand.Needs)
 		}
+	})
+}
+
+// migrateAllocation records what format 1 did not of a live task: that it is a daemon, where its address holds, and its ports.
+func (p *pass) migrateAllocation(row structs.Row) {
+	old := row.(*structs.Allocation)
+	if old.Needs != 0 || old.Task == nil || (!old.Task.Daemon && len(old.Task.Containers) == 0) {
+		return
+	}
+	p.transact(old.Workflow, func(tx *txn) {
+		allocation, s, node := *old, tx.edit(old.Step), tx.Draft.Node(old.Node)
+		allocation.Daemon, s.OwnNetwork = old.Task.Daemon, isOnBridge(s)
+		if needs, err := tx.eval().Needs(s); err == nil && s.Driver != "docker" && fit.SharesNetwork(&needs.Demand, node) {
+			// Format 1 let two tasks have one port. It then counts as the first one's.
+			ports := needs.Demand.Ports
+			collides := func(held structs.Ports) bool {
+				return cmp.Or(held.Blocks(ports), held.Clash(ports), ports.Clash(&held)) != ""
+			}
+			if !slices.ContainsFunc(node.Ports, collides) {
+				allocation.Ports = []structs.Ports{*ports}
+			}
+		}
+		tx.nodes.Count(old, -1)
+		tx.Draft.Put(&allocation)
+		tx.nodes.Count(&allocation, 1)
 	})
 }
 

@@ -88,3 +88,47 @@ func TestATaskThatIsNotYetMigratedTakesNoWrongNode(t *testing.T) {
 	s.do(roomy)
 	wantImagesToWait(t, s, places)
 }
+
+func TestDaemonsOfFormat1KeepTheirUsersAndTheirPorts(t *testing.T) {
+	const served = `steps: [[{name: db, template: db}], [{name: ask, inline: {container: {command: [wait, "{{steps.db.ip}}"]}}, withItems: [1, 2]}]]}
+  - {name: db, daemon: true, container: {command: [wait], ports: [{containerPort: 80}]}`
+	for driver, address := range map[string]string{"docker": "172.17.0.2", "exec": "127.0.0.1"} {
+		t.Run(driver, func(t *testing.T) {
+			s := newStory(t, func(*sim.World) {})
+			s.do(s.load(bigWorkflow("w", served))...)
+			s.do(s.load(bigWorkflow("rival", served))...)
+			daemon := *s.world.Allocations()[0]
+			s.do(msg.PauseEvent{Paused: true})
+			s.do(msg.ReportEvent{Node: nodeID, Report: structs.AllocationReport{ID: daemon.ID, StartedAt: s.world.Now, Driver: driver, Ready: true, Address: address}})
+
+			view := s.world.View()
+			cluster, node, step := *view.Cluster(), *view.Node(nodeID), *view.Step(daemon.Workflow, daemon.Step)
+			cluster.Format = 1
+			cluster.Raise(2)
+			daemon.Needs, daemon.Daemon, daemon.Ports, node.Daemons, node.Ports, step.OwnNetwork = 0, false, nil, 0, nil, false
+			puts, deletes := []structs.Row{&cluster, &daemon, &node, &step}, []structs.Row(nil)
+			for waiter := range state.All[*structs.Waiter](view.Reader) {
+				place, waiting := *waiter, *view.Step(waiter.Workflow, waiter.Step)
+				place.Queue, waiting.Waiter = new(structs.Demand).Queue(), &place
+				puts, deletes = append(puts, &place, &waiting), append(deletes, waiter)
+			}
+			if err := s.world.Edit(puts, deletes); err != nil {
+				t.Fatal(err)
+			}
+			s.do()
+			if driver == "docker" {
+				s.addNodes(2, nil)
+			}
+			s.do(msg.PauseEvent{})
+			users := 0
+			for _, a := range s.world.Allocations() {
+				if a.Node == nodeID && slices.Contains(a.Near, daemon.Step) {
+					users++
+				}
+			}
+			if users != 2 || (driver == "exec" && len(s.world.Allocations()) != 3) {
+				t.Errorf("of %d tasks, %d run beside the daemon", len(s.world.Allocations()), users)
+			}
+		})
+	}
+}

@@ -20,9 +20,14 @@ func (e *Execution) HasLocalAddress() bool { return e.OwnNetwork || IsLoopback(e
 // IsRouted reports whether other nodes reach the daemons that share the node's network.
 func (n *Node) IsRouted() bool { return n.TaskAddress != "" && !IsLoopback(n.TaskAddress) }
 
+// GivesNetworks reports whether the tasks that run in images there get networks of their own. Under the first release, docker's do.
+func (n *Node) GivesNetworks() bool {
+	return n.Abilities.Has(OwnNetworks) || (n.Abilities == 0 && slices.Contains(n.Drivers, "docker"))
+}
+
 // HasOwnNetwork reports whether a node gives the task a network of its own.
 func (t *Task) HasOwnNetwork(node *Node) bool {
-	return node.Abilities.Has(OwnNetworks) && !t.HostNetwork && t.Needs().InImages()
+	return node.GivesNetworks() && !t.HostNetwork && t.Needs().InImages()
 }
 
 // InImages reports whether a task with these needs runs in its images on a node that can do that.
@@ -52,12 +57,15 @@ type Ports struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	// Scope is the path of the steps or DAG template that calls the task: the workflow's UID and each boundary, with a slash after each.
+	// It is empty in a workflow that has no daemon.
 	Scope string `json:"scope"`
 	// Daemon is set if the ports are a daemon's, which lasts as long as Scope does.
 	Daemon bool `json:"daemon,omitempty"`
 	// Listens are the ports that the task declares. Keeps are the others that it keeps from strangers. Both are sorted.
 	Listens []string `json:"listens,omitempty"`
 	Keeps   []string `json:"keeps,omitempty"`
+	// Others is set only in a node's row. It counts the further allocations that hold the same, as a daemon's users do.
+	Others int `json:"others,omitempty"`
 }
 
 // Serves reports whether these are the ports of a daemon that outlasts a task in the scope. Such a task must never wait for them.
@@ -87,7 +95,8 @@ func (p *Ports) Clash(wanted *Ports) string {
 	return wanted.Listens[i]
 }
 
-func (p *Ports) Equal(other Ports) bool {
+// Same reports whether both are the same ports of the same scope, however many hold them.
+func (p *Ports) Same(other Ports) bool {
 	return p.Scope == other.Scope && p.Daemon == other.Daemon && slices.Equal(p.Listens, other.Listens) && slices.Equal(p.Keeps, other.Keeps)
 }
 
@@ -114,13 +123,15 @@ func (n *Node) Clash(wanted *Ports) string {
 
 // countPorts adds an allocation's ports to those in use on the node, or with times -1 takes them away.
 func (n *Node) countPorts(ports []Ports, times int) {
-	if times > 0 {
-		n.Ports = slices.Concat(n.Ports, ports)
-		return
-	}
+	n.Ports = slices.Clone(n.Ports)
 	for _, p := range ports {
-		if i := slices.IndexFunc(n.Ports, p.Equal); i >= 0 {
-			n.Ports = slices.Concat(n.Ports[:i], n.Ports[i+1:])
+		switch i := slices.IndexFunc(n.Ports, p.Same); {
+		case i >= 0 && n.Ports[i].Others+times < 0:
+			n.Ports = slices.Delete(n.Ports, i, i+1)
+		case i >= 0:
+			n.Ports[i].Others += times
+		case times > 0:
+			n.Ports = append(n.Ports, p)
 		}
 	}
 }

@@ -67,11 +67,11 @@ type Node struct {
 	// Tasks counts its live allocations, and Used is what they have reserved.
 	Tasks int
 	Used  Resources
-	// Images are those that the node is known to have, newest first.
-	Images []ImageKey
 	// Daemons counts those that are daemons, and Ports has the Ports of all.
 	Daemons int
 	Ports   []Ports
+	// Images are those that the node is known to have, newest first.
+	Images []ImageKey
 	// Reservation, if set, reserves the node for a large task, and holds back smaller tasks that would delay it.
 	Reservation *Reservation `codec:"Kept"`
 }

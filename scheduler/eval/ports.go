@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -10,18 +9,18 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// This file works out which ports a task takes if it shares its node's network. docs/reference/task-rules.md has the rules.
+// This file works out which ports a task takes if it shares its node's network. docs/reference/address-rules.md has the rules.
 
 // ports returns nil for a task that serves nobody, as most do.
 func (f *fields) ports() *structs.Ports {
 	t := f.Template(f.body)
-	if t.HTTP != nil || (!t.IsDaemon() && t.ContainerSet == nil && len(t.Sidecars) == 0 && t.Setting(spec.AnnotationPorts, nil) == "") {
+	isSet := t.ContainerSet != nil && len(t.ContainerSet.Containers) > 1
+	if t.HTTP != nil || (!t.IsDaemon() && !isSet && len(t.Sidecars) == 0 && t.Setting(spec.AnnotationPorts, nil) == "") {
 		return nil
 	}
 	ports := &structs.Ports{Daemon: t.IsDaemon()}
@@ -30,8 +29,11 @@ func (f *fields) ports() *structs.Ports {
 	f.fail(spec.AnnotationPorts, err)
 	if ports.Daemon && f.body.Boundary != 0 {
 		// A template's daemons get their ports at once, or two workflows could each hold what the other waits for.
+		// Ports that a tag gives are left out, since another call's inputs are not known yet.
+		seen := map[*program.Template]bool{nil: true, t: true}
 		for _, sibling := range f.daemonCalls(f.step(f.body.Boundary)) {
-			if sibling.template != nil {
+			if !seen[sibling.template] {
+				seen[sibling.template] = true
 				listens, keeps, _ := portsOf(sibling.template, func(text string) string { return text })
 				ports.Keeps = slices.Concat(ports.Keeps, listens, keeps)
 			}
@@ -45,6 +47,9 @@ func (f *fields) ports() *structs.Ports {
 		return nil
 	}
 	f.fail("ports", limits.TaskPorts.Check("the number of ports", count))
+	if !f.Program.HasDaemons {
+		return ports // Without a scope, the copies of a task share one queue.
+	}
 	for boundary := f.step(f.body.Boundary); boundary != nil; boundary = f.step(boundary.Boundary) {
 		ports.Scope = strconv.FormatUint(uint64(boundary.Seq), 10) + "/" + ports.Scope
 	}
@@ -60,8 +65,8 @@ func portsOf(t *program.Template, render func(string) string) (listens, keeps []
 	}
 	var unknown []string
 	add := func(c *spec.Container, script string, serves bool) {
-		declared := declaredPorts(c, render)
-		listens = append(listens, declared...)
+		declared := declaredPorts(c)
+		listens = append(listens, parsePorts(declared, render)...)
 		texts := slices.Concat([]string{c.Image, script}, c.Command, c.Args)
 		if serves && len(declared) == 0 {
 			// Tags stay unrendered, since copies that differ in a parameter mostly have the same port all the same.
@@ -70,7 +75,7 @@ func portsOf(t *program.Template, render func(string) string) (listens, keeps []
 		for _, variable := range c.Env {
 			texts = append(texts, variable.Value)
 		}
-		keeps = append(keeps, loopbackPorts(texts, render)...)
+		keeps = append(keeps, parsePorts(loopbackPorts(texts), render)...)
 	}
 	if t.Script != nil {
 		add(t.Main(), t.Script.Source, t.IsDaemon())
@@ -92,40 +97,40 @@ func portsOf(t *program.Template, render func(string) string) (listens, keeps []
 	return listens, keeps, nil
 }
 
-// declaredPorts returns those in a container's ports, and the one that its probe tries.
-func declaredPorts(c *spec.Container, render func(string) string) (names []string) {
-	add := func(text string) {
-		parsed, _ := spec.ParsePorts(text) // A probe's port may be the name of one that is listed.
-		names = append(names, parsed...)
-	}
+// declaredPorts returns those in a container's ports, and the one that its probe tries, with their tags.
+func declaredPorts(c *spec.Container) (ports []string) {
 	for _, port := range c.Ports {
-		add(strconv.Itoa(int(port.ContainerPort)) + "/" + cmp.Or(render(port.Protocol), "tcp"))
+		ports = append(ports, strconv.Itoa(int(port.ContainerPort))+"/"+port.Protocol)
 	}
 	isOwn := func(host string) bool { return host == "" || host == "localhost" || structs.IsLoopback(host) }
 	switch probe := c.ReadinessProbe; {
 	case probe == nil:
-		return names
+		return ports
 	case probe.Exec != nil:
-		names = append(names, loopbackPorts(probe.Exec.Command, render)...)
+		ports = append(ports, loopbackPorts(probe.Exec.Command)...)
 	case probe.HTTPGet != nil && isOwn(probe.HTTPGet.Host):
-		add(render(string(probe.HTTPGet.Port)))
+		ports = append(ports, string(probe.HTTPGet.Port))
 	case probe.TCPSocket != nil && isOwn(probe.TCPSocket.Host):
-		add(render(string(probe.TCPSocket.Port)))
+		ports = append(ports, string(probe.TCPSocket.Port))
 	}
-	return names
+	return ports
 }
 
 // loopbackPort matches localhost:8080, and `nc 127.0.0.1 {{item}}` too.
 var loopbackPort = regexp.MustCompile(`(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])[: ]((?:\d|\{\{.*?\}\})+)`)
 
-// loopbackPorts returns the ports that texts name on the task's own network.
-func loopbackPorts(texts []string, render func(string) string) (names []string) {
+// loopbackPorts returns the ports that texts name on the task's own network, with their tags.
+func loopbackPorts(texts []string) (ports []string) {
 	for _, match := range loopbackPort.FindAllStringSubmatch(strings.Join(texts, " "), -1) {
-		port := match[1]
-		if lang.HasTag(port) {
-			port = render(port)
-		}
-		parsed, _ := spec.ParsePorts(port) // What is no port is not meant as one.
+		ports = append(ports, match[1])
+	}
+	return ports
+}
+
+// parsePorts leaves out what is no port, such as a probe's name for one that is listed.
+func parsePorts(texts []string, render func(string) string) (names []string) {
+	for _, text := range texts {
+		parsed, _ := spec.ParsePorts(render(text))
 		names = append(names, parsed...)
 	}
 	return names

@@ -15,9 +15,10 @@ func TestPorts(t *testing.T) {
 	key := regexp.MustCompile(`\?\w+`)
 	// Each result has the declared ports, and after a bar the others.
 	for fields, want := range map[string]string{
-		"container: {command: [curl, 'localhost:80'], ports: [{containerPort: 80}]}": "",
-		"containerSet: {containers: [{name: main, command: [ls]}]}":                  "",
-		ls + sidecar + ", annotations: {weir/ports: none}":                           "",
+		"container: {command: [curl, 'localhost:80'], ports: [{containerPort: 80}]}":          "",
+		"containerSet: {containers: [{name: main, command: [curl, 'localhost:80']}]}":         "",
+		"containerSet: {containers: [{name: main, command: [ls]}, {name: b, command: [ls]}]}": "",
+		ls + sidecar + ", annotations: {weir/ports: none}":                                    "",
 
 		ls + sidecar:          "|?",
 		"daemon: true, " + ls: "|?",

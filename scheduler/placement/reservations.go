@@ -37,7 +37,7 @@ func (p *placer) loadReservations() {
 		h := &p.hosts[i]
 		h.reservation = reservation{}
 		if h.Reservation != nil && h.takesWork {
-			if q := p.byName[h.Reservation.Queue]; q != nil && fit.Suits(q.demand, h.Node) {
+			if q := p.byName[h.Reservation.Queue]; q != nil && fit.Suits(q.demand, h.Node) && q.hasPorts(h) {
 				h.reservedFor = q
 			}
 		}
@@ -73,9 +73,9 @@ func (p *placer) claim(q *queue) {
 		}
 	}
 	if claimed == nil {
-		claimed = p.cheapest(q, func(h *host) bool { return h.poolClaim == nil }, q.shortfall)
+		claimed = p.cheapest(q, func(h *host) bool { return h.poolClaim == nil && q.hasPorts(h) }, q.shortfall)
 		if claimed == nil {
-			return // It is barred from all that are left.
+			return // It is barred from all that are left, or waits for their ports.
 		}
 		claimed.claimedBy = q
 	}
@@ -84,6 +84,10 @@ func (p *placer) claim(q *queue) {
 	}
 	p.pools.invalidate()
 }
+
+// hasPorts reports whether a queue's ports are free on a host. Until they are, saving room there would only hold up other tasks,
+// and among them those that the ports' holder waits for.
+func (q *queue) hasPorts(h *host) bool { return fit.TakenPort(q.demand, h.Node) == "" }
 
 // cheapest returns the host with the least cost among the eligible ones of a queue's pool that take work, or nil.
 func (p *placer) cheapest(q *queue, eligible func(*host) bool, cost func(*host) float64) *host {

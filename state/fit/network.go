@@ -4,7 +4,7 @@ import "github.com/weirflow/weir/structs"
 
 // SharesNetwork reports whether a task with ports would be on the node's own network.
 func SharesNetwork(d *structs.Demand, node *structs.Node) bool {
-	return d.Ports != nil && (d.HostNetwork || !node.Abilities.Has(structs.OwnNetworks))
+	return d.Ports != nil && (d.HostNetwork || !node.GivesNetworks())
 }
 
 // TakenPort returns a port for which the task must wait on a node, or "".

@@ -8,7 +8,7 @@ import (
 // checkPorts requires that a new task does not share a network with another that declares the same port.
 func (o *Oracle) checkPorts(a *structs.Allocation, s *structs.Step) {
 	port := o.portOf(a)
-	if port == 0 || (o.nodes[a.Node].offer.Abilities.Has(structs.OwnNetworks) && MainTask(a.Task).Image != "") {
+	if port == 0 || (o.After.Node(a.Node).GivesNetworks() && MainTask(a.Task).Image != "") {
 		return
 	}
 	for other := range o.After.Allocations(a.Node) {
