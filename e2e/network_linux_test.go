@@ -24,7 +24,7 @@ func TestEveryKindOfTaskReachesAnImagesDaemonAcrossAnUpgrade(t *testing.T) {
 	const url, fetch = "http://{{inputs.parameters.ip}}:80/", "/bin/busybox wget -qO- "
 	const ask = "test $(" + fetch + url + ") = {{workflow.name}}"
 	asking := func(when string) (steps string) {
-		for _, kind := range []string{"boxed", "host", "request"} {
+		for _, kind := range []string{"boxed", "host", "request", "artifact"} {
 			steps += fmt.Sprintf(`{name: %s-%s, template: %[1]s, arguments: {parameters: [{name: ip, value: "{{steps.db.ip}}"}]}},`, kind, when)
 		}
 		return steps
@@ -42,6 +42,7 @@ func TestEveryKindOfTaskReachesAnImagesDaemonAcrossAnUpgrade(t *testing.T) {
 				boxed("boxed", ask+"; if "+health+"; then exit 1; fi", "}, "+takesIP+"}"),
 				script("host", ask+" && "+health, takesIP),
 				`{name: request, `+takesIP+`, http: {url: "`+url+`", successCondition: "response.body contains '{{workflow.name}}'"}}`,
+				boxed("artifact", "test $(cat /page) = {{workflow.name}}", `}, inputs: {parameters: [{name: ip}], artifacts: [{name: page, path: /page, http: {url: "`+url+`"}}]}}`),
 				"{name: hold, suspend: {}}"))
 			a.AwaitSteps(name, 1, func(s api.Step) bool {
 				return s.DisplayName == "hold" || s.Phase == api.Failed && s.DisplayName == name

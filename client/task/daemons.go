@@ -6,7 +6,9 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/weirflow/weir/client/artifact/backend"
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/network"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -15,6 +17,11 @@ import (
 // dial connects from the supervisor, on the task's behalf.
 func (t *Task) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return t.settings.Drivers.Networks.Dial(ctx, t.workflow, network, address)
+}
+
+// withRoute lets a transfer of the task's artifacts reach those daemons.
+func (t *Task) withRoute(ctx context.Context) context.Context {
+	return backend.WithRoute(ctx, &backend.Route{To: network.Range, Dial: t.dial})
 }
 
 // publish notes that an address is this daemon's.

@@ -43,7 +43,7 @@ func (t *Task) loadInput(input *structs.ArtifactInput, number int) (err error) {
 		return driver.FileError(fmt.Sprintf("loading the artifact %q", input.Name), err)
 	}
 	defer dir.Close()
-	placed, err := t.runner.store.Load(t.ctx, t.id, input, dir, filepath.Base(dest))
+	placed, err := t.runner.store.Load(t.withRoute(t.ctx), t.id, input, dir, filepath.Base(dest))
 	// A volume that is too small would be so on any node, so the error must not pass for a full disk.
 	if mount != nil && t.files.volumes[mount.Volume].inMemory && errors.Is(err, syscall.ENOSPC) {
 		return fmt.Errorf("the artifact %q does not fit in the volume %s, which is in memory", input.Name, mount.Volume)

@@ -130,7 +130,7 @@ func (t *Task) saveArtifact(sandbox driver.Sandbox, output *structs.ArtifactOutp
 
 func (t *Task) save(output *structs.ArtifactOutput, tarball io.ReadCloser) structs.SavedArtifact {
 	defer tarball.Close()
-	stored, err := t.runner.store.Save(t.saveCtx, output, tarball)
+	stored, err := t.runner.store.Save(t.withRoute(t.saveCtx), output, tarball)
 	if err != nil {
 		return t.unsaved(output, err)
 	}

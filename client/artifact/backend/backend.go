@@ -11,6 +11,8 @@ import (
 	"mime"
 	"net"
 	"net/http"
+	"net/netip"
+	"net/url"
 	"path"
 	"strings"
 	"time"
@@ -136,16 +138,48 @@ func (b *Base) ContentType(name string) string {
 
 const dialTimeout = 30 * time.Second
 
+// Route leads to addresses that neither the host nor a proxy can reach, such as those of a workflow's daemons.
+type Route struct {
+	To   netip.Prefix
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+type routeKey struct{}
+
+// WithRoute has the transfers under a context use a route. Each transfer has its own transport, so no other gets its connections.
+func WithRoute(ctx context.Context, route *Route) context.Context {
+	return context.WithValue(ctx, routeKey{}, route)
+}
+
+// routeTo returns the context's route if it leads to a host, and otherwise nil.
+func routeTo(ctx context.Context, host string) *Route {
+	route, _ := ctx.Value(routeKey{}).(*Route)
+	if ip, err := netip.ParseAddr(host); route == nil || err != nil || !route.To.Contains(ip) {
+		return nil
+	}
+	return route
+}
+
 // NewTransport returns an HTTP transport that never decompresses a body, and gives up on a server that is silent for Timeout.
 func (b *Base) NewTransport() *http.Transport {
 	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
+		Proxy: func(request *http.Request) (*url.URL, error) {
+			if routeTo(request.Context(), request.URL.Hostname()) != nil {
+				return nil, nil
+			}
+			return http.ProxyFromEnvironment(request)
+		},
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: dialTimeout,
 		IdleConnTimeout:     dialTimeout,
 		DisableCompression:  true,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+			dial := (&net.Dialer{Timeout: dialTimeout}).DialContext
+			host, _, _ := net.SplitHostPort(address)
+			if route := routeTo(ctx, host); route != nil {
+				dial = route.Dial
+			}
+			conn, err := dial(ctx, network, address)
 			if err != nil {
 				return nil, err
 			}
