@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/client/image/imagetest"
 	"github.com/weirflow/weir/e2e/harness"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/testenv"
@@ -29,13 +30,14 @@ var write = flag.Bool("write", false, "write the fixtures of this binary's forma
 var listedRoutes = []string{
 	"/v1/workflows?namespace=*", "/v1/archive?namespace=*", "/v1/locks", "/v1/nodes", "/v1/allocations", "/v1/acl/tokens", "/v1/operator/scheduler",
 	"/v1/workflow/midway", "/v1/workflow/midway/steps", "/v1/workflow/midway/artifacts", "/v1/workflow/queued", "/v1/workflow/finished", "/v1/workflow/sharing",
+	"/v1/workflow/served/steps?namespace=third",
 	"/v1/archive/broken", "/v1/archive/broken/steps", "/v1/archive/wide?nodes=false",
 	"/v1/configmaps?namespace=*", "/v1/configmap/config", "/v1/secrets", "/v1/template/library", "/v1/cluster-template/shared", "/v1/cron/leap-day", "/v1/claim/store",
 }
 
 // TestWrite leaves a cluster whose scheduling is paused, so that no timer changes it before it has been compared with its listing.
 // Its server was killed, with entries in a snapshot, in bolt and in the journal. Its client was killed while midway's task
-// "down" ran, which then ended.
+// "down" ran, which then ended, as did a daemon and its users. A second client, with the oci driver, has loaded an image and left.
 func TestWrite(t *testing.T) {
 	testenv.OnRequest(t, *write, "-write")
 	folder := filepath.Join("testdata", fmt.Sprint(fsm.FormatVersion))
@@ -48,12 +50,13 @@ func TestWrite(t *testing.T) {
 	server.Run(0, "operator", "snapshot", "save", "empty.backup")
 	server.Run(0, "operator", "snapshot", "restore", "empty.backup")
 	server.Run(0, "operator", "scheduler", "resume")
+	s.leaveNodeWithImage(server)
 	client := s.startClient()
 	server.fill(t)
 	s.AwaitLines("notes", 1)
 	server.awaitStep(t, "midway", "down", api.Running)
 	client.Process.Kill()
-	gate.Pass(2)
+	gate.Pass(5)
 	harness.Until(t, "the supervisor has kept the result and gone", func() bool { return len(harness.ProcessesUsing(s.path("client"))) == 0 })
 	// The node cannot confirm this clean-up.
 	server.Run(0, "delete", "deleted")
@@ -102,6 +105,15 @@ func (s *workspace) startServerWithToken() server {
 	return server
 }
 
+func (s *workspace) leaveNodeWithImage(server server) {
+	agent := s.Agent("-client", "-name", "images", "-data-dir", "images", "-servers", s.rpc, "-driver", "oci", "-resource", "cpu=1", "-resource", "memory=1Gi",
+		"-label", "kubernetes.io/hostname=images", "-label", "beta.kubernetes.io/hostname=images")
+	agent.AwaitReady()
+	image := imagetest.Build(s.t, imagetest.Config{}, imagetest.Layer{imagetest.File("file", 0o644, "")})
+	server.Run(0, "image", "load", s.File("image.tar", string(imagetest.Save(s.t, "localhost/tool:1", image))))
+	agent.Stop()
+}
+
 func input(name string) string {
 	return harness.Path("e2e", "format", "testdata", "input", name+".yaml")
 }
@@ -128,6 +140,9 @@ func (s server) fill(t *testing.T) {
 	other := s
 	other.api = s.api.InNamespace("other")
 	other.awaitStep(t, "certified", "certified", api.Running)
+	s.Run(0, "submit", "-n", "third", input("served"))
+	other.api = s.api.InNamespace("third")
+	other.awaitStep(t, "served", "user(1:2)", api.Running)
 	s.submitMidway(t)
 	s.Run(0, "submit", input("queued"))
 }
