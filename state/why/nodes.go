@@ -157,7 +157,11 @@ func (e *explainer) reservations(waiter *structs.Waiter, demand *structs.Demand,
 		case head.Key() == waiter.Key():
 			text += fmt.Sprintf("; node %s is kept for it until %s", node.Name, formatTime(node.Reservation.Until))
 		case head.Before(waiter) && fit.HasRoom(demand, node):
-			text += fmt.Sprintf("; node %s is kept for a larger task, %s, until %s", node.Name, e.nameOf(head.Workflow, head.Step), formatTime(node.Reservation.Until))
+			name := "of another namespace"
+			if !e.isForeign(head.Workflow) {
+				name = e.nameOf(head.Workflow, head.Step)
+			}
+			text += fmt.Sprintf("; node %s is kept for a larger task, %s, until %s", node.Name, name, formatTime(node.Reservation.Until))
 		}
 	}
 	return text
@@ -229,5 +233,16 @@ func (e *explainer) daemonsInTheWay(demand *structs.Demand) string {
 	if len(steps) == 0 {
 		return ""
 	}
-	return "; daemons take that room until the steps around them end: " + e.nameSome(len(steps), slices.Values(steps))
+	const clause = "; daemons take that room until the steps around them end: "
+	all := len(steps)
+	steps = slices.DeleteFunc(steps, func(v vertex) bool { return e.isForeign(v.workflow) })
+	if len(steps) == 0 {
+		return clause + plural(all, "daemon") + " outside this namespace"
+	}
+	return clause + e.nameSome(all, slices.Values(steps))
+}
+
+// isForeign reports whether a workflow is in another namespace. Sharing a node with it is no reason to learn its names.
+func (e *explainer) isForeign(id structs.WorkflowID) bool {
+	return e.Workflow(id).Namespace != e.header.Namespace
 }
