@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/distribution/reference"
+	"github.com/opencontainers/go-digest"
 
 	"github.com/weirflow/weir/client/image/cache"
 	"github.com/weirflow/weir/client/image/layer"
@@ -50,6 +51,16 @@ func (e Entry) Is(given string) bool {
 	}
 	pinned, isPinned := name.(reference.Digested)
 	return e.Name == name.String() || isPinned && e.Digest == pinned.Digest().String() && strings.HasPrefix(e.Name, name.Name()+":")
+}
+
+// CheckNameOrID refuses a text that no Entry could answer to.
+func CheckNameOrID(given string) error {
+	// A part of an ID is also a valid name, but a whole one is not.
+	if digest.SHA256.Validate(strings.TrimPrefix(given, "sha256:")) == nil {
+		return nil
+	}
+	_, err := parseName(given)
+	return err
 }
 
 // List returns the node's images by name.

@@ -313,11 +313,14 @@ func TestAnEntryAnswersToItsSpellingsAndItsID(t *testing.T) {
 	id, digest := strings.Repeat("12ab", 16), "sha256:"+strings.Repeat("34cd", 16)
 	e := Entry{Name: "docker.io/library/tool:latest", ID: "sha256:" + id, Digest: digest}
 	for given, want := range map[string]bool{
-		"tool": true, "library/tool:latest": true, "tool@" + digest: true, id[:12]: true, "sha256:" + id: true,
+		"tool": true, "library/tool:latest": true, "tool@" + digest: true, id[:12]: true, id: true, "sha256:" + id: true,
 		"tool:1": false, "too@" + digest: false, "tool@sha256:" + id: false, id[:11]: false, "Not A Name": false, "": false,
 	} {
 		if e.Is(given) != want {
 			t.Errorf("Is(%q) is not %t", given, want)
+		}
+		if err := CheckNameOrID(given); (err != nil) != (given == "Not A Name" || given == "") {
+			t.Errorf("the check of %q: %v", given, err)
 		}
 	}
 }

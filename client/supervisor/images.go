@@ -119,8 +119,6 @@ func (c *imageCall) pull(ctx context.Context) ([]image.Entry, error) {
 }
 
 func (c *imageCall) load(ctx context.Context) ([]image.Entry, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel() // A decompressor may still be reading ahead.
 	archive := &msg.PartReader{Stream: msg.Stream{Exchange: func(part msg.Part) (msg.Part, error) { return c.exchange(ctx, part) }}}
 	entries, err := c.store.Load(ctx, archive, c.Name)
 	if err != nil {
@@ -136,6 +134,11 @@ func (c *imageCall) prune(ctx context.Context) ([]image.Entry, error) {
 	}
 	if len(c.Names) == 0 {
 		return remove(func(e image.Entry) bool { return c.All || !e.Loaded })
+	}
+	for _, name := range c.Names {
+		if err := image.CheckNameOrID(name); err != nil {
+			return nil, msg.Errorf(msg.CodeInvalid, "%v", err)
+		}
 	}
 	entries, err := c.store.List()
 	if err != nil {
