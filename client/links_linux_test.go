@@ -60,8 +60,8 @@ func TestAMissingHostPathIsMadeOnlyInAnAllowedFolder(t *testing.T) {
 
 func TestDockerKeepsTheHostPathThatWasChecked(t *testing.T) {
 	n := startDockerNode(t, "docker", "raw_exec")
-	if os.Geteuid() != 0 {
-		testenv.Lacks(t, "permission to mount", unix.EPERM)
+	if !n.engineSeesMounts(t) {
+		testenv.Lacks(t, "an engine that sees the node's mounts", errors.ErrUnsupported)
 	}
 	outside, inner := t.TempDir(), n.shared+"/sub/inner"
 	must(t, errors.Join(os.WriteFile(outside+"/file", []byte("outside"), 0o644), os.MkdirAll(inner, 0o755)))

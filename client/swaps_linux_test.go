@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
@@ -40,13 +41,19 @@ func TestInputsStayInAVolumeThatKeepsChanging(t *testing.T) {
 	equal(t, "entries outside", len(written), 0)
 }
 
+// engineSeesMounts reports whether the node can pin paths. It cannot for an engine in a mount namespace of its own, as that of `ENGINE=podman`.
+func (n *dockerNode) engineSeesMounts(t *testing.T) bool {
+	probe := n.shared + "/probe"
+	must(t, os.Mkdir(probe, 0o755))
+	testenv.MountDisk(t, probe, "64k")
+	must(t, os.WriteFile(probe+"/seen", nil, 0o644))
+	return n.succeed(mounting(boxed("ls /shared/probe"), structs.Volume{HostPath: n.shared}, "/shared", "")).Result == "seen"
+}
+
 // The engine looks a mount's source up again when outputs are read, which makes the moment of the swap easy to hit.
 func TestDockerKeepsTheSubPathThatWasChecked(t *testing.T) {
 	n := startDockerNode(t, "docker", "raw_exec")
-	if os.Geteuid() != 0 {
-		testenv.Lacks(t, "permission to mount", unix.EPERM)
-	}
-	outside := t.TempDir()
+	pins, outside := n.engineSeesMounts(t), t.TempDir()
 	must(t, os.WriteFile(outside+"/file", []byte("outside"), 0o644))
 	swapping := func() *structs.Task {
 		task := boxed("echo inside >/sub/file; mv /all/sub /all/old; ln -s " + outside + " /all/sub; echo swapped; until [ -e /gate/open ]; do usleep 10000; done")
@@ -60,7 +67,12 @@ func TestDockerKeepsTheSubPathThatWasChecked(t *testing.T) {
 	n.killSupervisor()
 	contains(t, "a task of several containers", n.end(abandoned).Error, "supervisor died")
 	must(t, os.WriteFile(n.shared+"/open", nil, 0o644))
-	equal(t, "the output", n.end(resumed).Outputs[0].Value, "inside")
+	if output := n.end(resumed).Outputs[0]; pins {
+		equal(t, "the output", output.Value, "inside")
+	} else {
+		equal(t, "the output without a pin", output.Value, "")
+		contains(t, "its error", output.Problem, driver.ErrSwapped.Error())
+	}
 	eventually(t, "no mount is left", func() bool {
 		mounts, err := os.ReadFile("/proc/self/mountinfo")
 		return err == nil && !strings.Contains(string(mounts), n.config.DataDir)
