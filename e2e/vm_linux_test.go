@@ -74,7 +74,8 @@ func TestTheClusterPageOnDebian(t *testing.T) {
 				wantAllIn(t, d.Run(t, "! su - "+user+" -c 'cat /proc/self/cgroup; weir run /tmp/hog.yaml'"), "/session-", "OOMKilled")
 			}
 		}
-		d.until(t, `test -z "$(find /sys/fs/cgroup -name 'weir-*.scope')"`)
+		d.until(t, `test -z "`+ownScopes+`"`)
+		d.checkEndsOfARun(t)
 	})
 	// Only AppArmor 4, which Debian has from release 13 on, knows the rule for user namespaces.
 	if d.Run(t, "ls /etc/apparmor.d/abi | grep -x 4.0 || true") != "" {
@@ -86,6 +87,7 @@ func TestTheClusterPageOnDebian(t *testing.T) {
 
 const (
 	restartUnit = "systemctl restart weir"
+	ownScopes   = "$(find /sys/fs/cgroup -name 'weir-*.scope')"
 	// upgradeBinary installs the binary as a new file, for which the agent starts a new supervisor.
 	upgradeBinary = "install weir /usr/local/bin/weir.new; mv /usr/local/bin/weir.new /usr/local/bin/weir; " + restartUnit
 	hogScript     = "exec dd if=/dev/zero of=/dev/null bs=64M count=1"
@@ -261,6 +263,18 @@ done`)
 		wantAllIn(t, d.finish(t, d.submit(t, d.task(image, `{memory: 128Mi}`, hogScript))), "Succeeded")
 	}
 	d.until(t, `test -z "`+groups+`"`)
+}
+
+// checkEndsOfARun ends alice's `weir run` in several ways, once its supervisor has left her login for a scope of its own.
+// systemd removes a scope only when it is empty, so that shows that the supervisor and its task have gone.
+func (d *debian) checkEndsOfARun(t *testing.T) {
+	d.Write(t, "/tmp/sleeper.yaml", workflow("", limitedTemplate(pageImage, `{memory: 32Mi}`, "echo begun; exec sleep 9999")))
+	for _, end := range []string{"kill -INT $pid", "kill -HUP $pid", "kill -KILL $pid", "loginctl terminate-session $session", "loginctl terminate-user alice"} {
+		d.Run(t, `rm -f log; su - alice -c 'mkdir -p tmp; echo $$ $XDG_SESSION_ID >ids; TMPDIR=~/tmp exec weir run /tmp/sleeper.yaml' >log 2>&1 &`)
+		d.until(t, "grep begun log")
+		d.Run(t, `test -n "`+ownScopes+`"; read pid session <~alice/ids; `+end)
+		d.until(t, `test -z "`+ownScopes+`$(ls -A ~alice/tmp)" && test ! -e /proc/$(cut -d' ' -f1 ~alice/ids)`)
+	}
 }
 
 // checkUsers runs containers that need more than one user.
