@@ -12,6 +12,7 @@ import (
 func TestOCITasksReachTheirOwnDaemons(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
+	harness.NeedsDriver(t, "oci")
 	image, f := imagetest.NewRegistry(t).Push("busybox:1", imagetest.BusyBox(t)), newFleet(t)
 	for _, name := range []string{"a", "b"} {
 		f.join(name, "-driver", "oci", "-allow-host-network", "-max-tasks", "2")
@@ -24,6 +25,7 @@ func TestOCITasksReachTheirOwnDaemons(t *testing.T) {
 func TestHostNetworkUnderOCINeedsConsent(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
+	harness.NeedsDriver(t, "oci")
 	image, s := imagetest.NewRegistry(t).Push("busybox:1", imagetest.BusyBox(t)), harness.NewShell(t)
 	const prints = `command: [/bin/busybox, readlink, /proc/self/ns/net]`
 	file := s.File("w.yaml", workflow("hostNetwork: true",

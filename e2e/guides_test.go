@@ -33,7 +33,7 @@ func TestTheGuides(t *testing.T) {
 			blocks := codeBlocks(t, page)
 			// Under raw_exec, a task's absolute paths would be the host's.
 			if slices.ContainsFunc(blocks, func(b codeBlock) bool { return absolutePath.MatchString(b.text) }) {
-				needDriver(t, "exec")
+				harness.NeedsDriver(t, "exec")
 			}
 			g := newGuide(t, harness.Dev(t).Shell)
 			harness.Must(t, os.CopyFS(filepath.Join(g.Dir, "examples"), os.DirFS(harness.Path("examples"))))

@@ -50,9 +50,15 @@ func requireLogin(registry *imagetest.Registry) string {
 	return fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, registry.Host, base64.StdEncoding.EncodeToString([]byte("ada:opensesame")))
 }
 
+// awaitNoImageInUse is needed because a node reports a task's end before it removes its container.
+func awaitNoImageInUse(t *testing.T, s *harness.Shell) {
+	t.Helper()
+	harness.Until(t, "no image is in use", func() bool { return !strings.Contains(s.Run(0, "image", "list").Stdout, "in use") })
+}
+
 func TestImagesArePulledLoadedListedAndPruned(t *testing.T) {
 	t.Parallel()
-	needDriver(t, "oci")
+	harness.NeedsDriver(t, "oci")
 	registry, f := imagetest.NewRegistry(t), newFleet(t)
 	f.join("plain", "-driver", "raw_exec")
 	f.Run(1, "image", "list").Says("no connected node has the oci driver")
@@ -80,10 +86,12 @@ func TestImagesArePulledLoadedListedAndPruned(t *testing.T) {
 	busy := f.Submit(workflow("", `{name: main, container: {image: "`+pulled+`", command: [sleep, "600"]}}`))
 	f.AwaitSteps(busy, 1, func(s api.Step) bool { return s.Template == "main" && s.Phase == "Running" })
 	f.Run(1, "image", "prune", pulled).Prints("removed " + pulled).Says("a task runs in the image")
+	f.Run(1, "image", "prune", local, "Tool 1").Says(`the image name "Tool 1" is not valid`).Lacks("removed")
 	f.Run(0, "image", "prune").Lacks(pulled, local)
 	f.Run(0, "image", "list").Prints(pulled, "in use")
 	f.Run(0, "terminate", busy)
 	f.Run(1, "wait", busy)
+	awaitNoImageInUse(t, f.Shell)
 	f.Run(0, "image", "prune").Prints("removed " + pulled).Lacks(local)
 	f.Run(0, "image", "prune", "--node", "a", listed[0].Images[1].ID[len("sha256:"):][:12]).Prints("a: removed " + local)
 	f.Run(0, "image", "prune", "--all").Prints("a: removed nothing", "b: removed "+local)
@@ -97,13 +105,14 @@ func TestImagesArePulledLoadedListedAndPruned(t *testing.T) {
 
 func TestATaskGoesToTheNodeThatHasItsImage(t *testing.T) {
 	t.Parallel()
-	needDriver(t, "oci")
+	harness.NeedsDriver(t, "oci")
 	f, name := newFleet(t), imagetest.NewRegistry(t).Host+"/tool:1"
 	f.join("a", "-driver", "oci")
 	f.join("b", "-driver", "oci")
 	archive := savedImage(t, name, "loaded")
 	// Whichever node wins a tie, one of the two rounds goes against it.
 	for _, node := range []string{"a", "b"} {
+		awaitNoImageInUse(t, f.Shell)
 		f.Run(0, "image", "prune", "--all")
 		f.Run(0, "image", "load", archive, "--node", node)
 		f.Run(0, "logs", "-f", f.Submit(markReader(name, "Never"))).Prints("loaded on " + node)
@@ -112,7 +121,7 @@ func TestATaskGoesToTheNodeThatHasItsImage(t *testing.T) {
 
 func TestALaptopNeedsNeitherARegistryNorAnAgent(t *testing.T) {
 	t.Parallel()
-	needDriver(t, "oci")
+	harness.NeedsDriver(t, "oci")
 	s, name := harness.NewShell(t), imagetest.NewRegistry(t).Host+"/tool:1"
 	archive, cache := savedImage(t, name+"-built", "loaded"), filepath.Join(s.Dir, ".cache", "weir", "images")
 	s.Run(3, "image", "load", archive).Says("`weir image load --local`")
@@ -139,7 +148,7 @@ func TestALaptopNeedsNeitherARegistryNorAnAgent(t *testing.T) {
 
 func TestANodeUsesItsMirrorsAndAuthorities(t *testing.T) {
 	t.Parallel()
-	needDriver(t, "oci")
+	harness.NeedsDriver(t, "oci")
 	s, origin, mirror := harness.NewShell(t), imagetest.NewRegistry(t), imagetest.NewRegistry(t)
 	mirror.Push("hub/app:1", marked(t, "mirrored"))
 	secured := httptest.NewTLSServer(mirror)
@@ -162,7 +171,7 @@ func TestANodeUsesItsMirrorsAndAuthorities(t *testing.T) {
 
 func TestOnlyConsentOrASecretOpensAPrivateRegistry(t *testing.T) {
 	t.Parallel()
-	needDriver(t, "oci")
+	harness.NeedsDriver(t, "oci")
 	registry, f := imagetest.NewRegistry(t), newFleet(t)
 	name, config := registry.Push("app:1", marked(t, "private")), requireLogin(registry)
 	f.File(".docker/config.json", config)
@@ -184,7 +193,7 @@ func TestOnlyConsentOrASecretOpensAPrivateRegistry(t *testing.T) {
 
 func TestAPullShowsItsProgressAndEndsWithItsCommand(t *testing.T) {
 	t.Parallel()
-	needDriver(t, "oci")
+	harness.NeedsDriver(t, "oci")
 	registry, f := imagetest.NewRegistry(t), newFleet(t)
 	f.join("a", "-driver", "oci")
 	name := registry.Push("app:1", marked(t, "slow"))
@@ -209,7 +218,7 @@ func TestAPullShowsItsProgressAndEndsWithItsCommand(t *testing.T) {
 
 func TestTheRoutesForImagesKeepToTheOpenAPIDocument(t *testing.T) {
 	t.Parallel()
-	needDriver(t, "oci")
+	harness.NeedsDriver(t, "oci")
 	registry := imagetest.NewRegistry(t)
 	c := newContract(t, harness.Dev(t, "-name", "w", "-driver", "oci"))
 	c.all("GET /v1/node/{name}/images")

@@ -136,9 +136,11 @@ func newReader(t *testing.T) *reader {
 	r.File("variables", "")
 	// The page tells those who cannot have exec to take raw_exec.
 	r.drivers = r.sh(0, fmt.Sprintf(`weir run -driver exec '%s' >&2 && printf '"exec"' || printf '"raw_exec"'`, harness.Path("examples", "hello.yaml"))).Stdout
-	if _, err := os.Stat("/bin/busybox"); err == nil && r.drivers == `"exec"` {
-		r.drivers, r.image = pageDrivers, imagetest.NewRegistry(t).Push(pageImage, imagetest.BusyBox(t))
-	}
+	// A subtest can be skipped by itself, and the reader then does without images.
+	t.Run("the machine can run images", func(probe *testing.T) {
+		harness.NeedsDriver(probe, "oci")
+		r.drivers, r.image = pageDrivers, imagetest.NewRegistry(t).Push(pageImage, imagetest.BusyBox(probe))
+	})
 	return r
 }
 

@@ -17,6 +17,7 @@ func TestEveryKindOfTaskReachesAnImagesDaemonAcrossAnUpgrade(t *testing.T) {
 	if !testenv.InOwnNetwork(t) {
 		return
 	}
+	harness.NeedsDriver(t, "oci")
 	image := imagetest.NewRegistry(t).Push("box:1", imagetest.BusyBox(t))
 	boxed := func(name, commands, more string) string {
 		return fmt.Sprintf("{name: %s, container: {image: %q, command: [sh, -ec, %q]%s", name, image, commands, more)

@@ -20,6 +20,7 @@ import (
 func ociDev(t *testing.T) *harness.Agent {
 	t.Helper()
 	t.Parallel()
+	harness.NeedsDriver(t, "oci")
 	a := harness.NewShell(t).Agent("-dev", "-data-dir", "data")
 	a.AwaitReady()
 	harness.Must(t, os.WriteFile(filepath.Join(a.Dir, "image.tar"), imagetest.Save(t, dockertest.Image, imagetest.BusyBox(t)), 0o644))
@@ -117,8 +118,16 @@ func TestOCIStopsAPlainSleepAtOnce(t *testing.T) {
 	a.Run(1, "wait", name)
 }
 
-func TestAnOrdinaryUserRunsAnImageWithNoEngine(t *testing.T) {
+// newOCIStranger skips the test if only root can use oci, as where user namespaces are forbidden.
+func newOCIStranger(t *testing.T) stranger {
 	user := newStranger(t)
+	harness.NeedsDriver(t, "oci")
+	user.start(harness.NewShell(t).With("HOME="+user.dir), "image", "list", "--local").ProbesDriver("oci")
+	return user
+}
+
+func TestAnOrdinaryUserRunsAnImageWithNoEngine(t *testing.T) {
+	user := newOCIStranger(t)
 	image := imagetest.NewRegistry(t).Push("box:1", imagetest.BusyBox(t))
 	file := filepath.Join(user.dir, "box.yaml")
 	harness.Must(t, os.WriteFile(file, []byte(workflow("",

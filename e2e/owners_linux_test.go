@@ -40,7 +40,7 @@ func assertNoneLeft(t *testing.T, pattern string) {
 
 func TestADrainKeepsTheOwnersThatContainersSee(t *testing.T) {
 	testenv.Slow(t)
-	user, s, own := newStranger(t), harness.NewShell(t), newPorts(t)
+	user, s, own := newOCIStranger(t), harness.NewShell(t), newPorts(t)
 	server := s.Agent(own.flags("server", "-bootstrap-expect", "1", "-insecure")...)
 	server.AwaitReady()
 	flags := func(name string) []string {
@@ -71,6 +71,7 @@ func TestADrainKeepsTheOwnersThatContainersSee(t *testing.T) {
 		server.Run(0, "node", "drain", from, "--undo")
 		from = hop.to
 	}
+	awaitNoImageInUse(t, server.Shell)
 	server.Run(0, "image", "prune", "--all")
 	assertNoSubordinateFiles(t, user.dir)
 }
@@ -87,7 +88,7 @@ func assertNoSubordinateFiles(t *testing.T, dir string) {
 
 func TestNoFileOfASubordinateIDOutlastsARunOrAPrune(t *testing.T) {
 	testenv.Slow(t)
-	user := newStranger(t)
+	user := newOCIStranger(t)
 	testenv.GiveSubordinateIDs(t, 700_000, 65536)
 	s := harness.NewShell(t).With("HOME=" + user.dir)
 	user.start(s, "image", "load", "--local", saveImage(t, user.dir)).Wait(0)

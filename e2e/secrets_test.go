@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/e2e/harness"
-	"github.com/weirflow/weir/internal/testenv"
 )
 
 func TestASecretReachesItsTaskAndNothingElse(t *testing.T) {
@@ -25,7 +23,7 @@ func TestASecretReachesItsTaskAndNothingElse(t *testing.T) {
 	for _, driver := range []string{"exec", "raw_exec"} {
 		t.Run(driver, func(t *testing.T) {
 			t.Parallel()
-			needDriver(t, driver)
+			harness.NeedsDriver(t, driver)
 			f := newFleet(t, "-log-level", "trace")
 			node := f.join("n", "-driver", driver, "-log-level", "trace")
 			container := func(command string) string {
@@ -49,16 +47,6 @@ func TestASecretReachesItsTaskAndNothingElse(t *testing.T) {
 				t.Error("the mount is left on the host")
 			}
 		})
-	}
-}
-
-// needDriver skips the test on a machine where the driver does not work.
-func needDriver(t *testing.T, driver string) {
-	t.Helper()
-	probe := harness.NewShell(t).Start("run", "-driver", driver, harness.Path("examples", "hello.yaml"))
-	harness.Until(t, "the probe has ended", probe.Exited)
-	if said := probe.Await("").Stderr; strings.Contains(said, "driver does not work here") {
-		testenv.Lacks(t, "the "+driver+" driver", errors.New(said))
 	}
 }
 

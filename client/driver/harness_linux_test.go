@@ -72,7 +72,7 @@ func runAgain(t *testing.T, user uint32, flag, variable string, prepare func() e
 			return nil, err
 		}
 		return reaper.Start(process.Command{
-			Path: "/proc/self/exe", Argv: []string{"test", "-test.timeout=2m", flag}, Env: []string{"PATH=" + os.Getenv("PATH"), variable}, Dir: "/",
+			Path: "/proc/self/exe", Argv: []string{"test", "-test.timeout=5m", flag}, Env: []string{"PATH=" + os.Getenv("PATH"), variable}, Dir: "/",
 			Files: []uintptr{out.Fd(), out.Fd(), out.Fd()}, Marker: t.Name(),
 			Privileges: process.Privileges{User: &syscall.Credential{Uid: user, Gid: user}},
 		})

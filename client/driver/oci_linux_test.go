@@ -39,17 +39,24 @@ func newImageHost(t testing.TB, config imagetest.Config, more ...imagetest.Entry
 	store := image.NewStore(userns.Mapping(), reaper)
 	t.Cleanup(store.Close)
 	must(t, store.Configure(image.Settings{Dir: h.data + "/images"}))
-	_, err := store.Load(t.Context(), bytes.NewReader(imagetest.Save(t, testImage, imagetest.Build(t, config, imagetest.BusyBoxLayer(t), more))), "")
-	must(t, err)
 	h.image = testImage
 	slot := datadir.Slot{Root: h.data}
 	must(t, os.Mkdir(slot.Run(), 0o700))
+	networks := network.NewNode(slot)
+	var err error
 	h.Driver, err = oci.New(driver.Setup{
-		TasksDir: h.data + "/tasks", Dir: h.data + "/oci", Reaper: reaper, Images: store, Networks: network.NewNode(slot),
+		TasksDir: h.data + "/tasks", Dir: h.data + "/oci", Reaper: reaper, Images: store, Networks: networks,
 	})
 	if err != nil {
 		testenv.Lacks(t, "the oci driver", err)
 	}
+	probe, err := networks.Open(0)
+	if err != nil {
+		testenv.Lacks(t, "a network for a container", err)
+	}
+	must(t, probe.Close(true))
+	_, err = store.Load(t.Context(), bytes.NewReader(imagetest.Save(t, testImage, imagetest.Build(t, config, imagetest.BusyBoxLayer(t), more))), "")
+	must(t, err)
 	return h
 }
 
@@ -398,9 +405,6 @@ func TestOCIStartsManyAtOnce(t *testing.T) {
 }
 
 func TestOCIAppliesAndShowsLimits(t *testing.T) {
-	if os.Geteuid() != 0 {
-		return // An ordinary user has no cgroups here. The test in a virtual machine covers that case.
-	}
 	h := newImageHost(t, imagetest.Config{})
 	r := limited(t, h, `cd /sys/fs/cgroup; cat memory.max 2>/dev/null || cat memory/memory.limit_in_bytes; exec dd if=/dev/zero of=/dev/null bs=64M count=1`, structs.Resources{"memory": 16 << 20})
 	equal(t, "the exit code", r.Wait(), 137)

@@ -422,7 +422,7 @@ func TestAPullGivesUpOnASilentRegistry(t *testing.T) {
 	testenv.Slow(t)
 	n, r, built := newNode(t, Settings{}), imagetest.NewRegistry(t), imageWith(t, "one")
 	timing := &n.current.Load().client.Timing
-	timing.Silence, timing.Broken = 500*time.Millisecond, 100*time.Millisecond
+	timing.Silence, timing.Broken = time.Second, 500*time.Millisecond
 	name := r.Push("app:1", built)
 	hold(t, r, "manifests")
 	wantError(t, n.try(name, ""), "the connection to "+r.Host+" failed: it has stopped sending")

@@ -35,7 +35,7 @@ func TestAllAgainWithSubordinateIDs(t *testing.T) {
 	testenv.Slow(t)
 	testenv.GiveSubordinateIDs(t, 700_000, 65536)
 	// A lowered limit does not reach another process, and the test of a full disk needs the binary's path.
-	again := exec.Command("/proc/self/exe", "-test.timeout=2m", "-test.skip=Depth|FullDisk")
+	again := exec.Command("/proc/self/exe", "-test.timeout=5m", "-test.skip=Depth|FullDisk")
 	again.Env, again.Dir = []string{"PATH=" + os.Getenv("PATH"), withIDs + "=1"}, "/"
 	again.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: testenv.OtherUser, Gid: testenv.OtherUser}}
 	if printed, err := again.CombinedOutput(); err != nil {

@@ -28,6 +28,9 @@ func asBoth(t *testing.T, test func(*testing.T, *Node)) {
 	for name, isolate := range map[string]func(*testing.T) bool{"plain": testenv.InOwnNetwork, "user": testenv.InOwnNetworkAsUser} {
 		t.Run(name, func(t *testing.T) {
 			if isolate(t) {
+				if err := netlink.LinkAdd(&netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "probe0"}, PeerName: "probe1"}); err != nil {
+					testenv.Lacks(t, "veth pairs", err)
+				}
 				addHostAddresses(t)
 				test(t, nodeIn(t, datadir.Slot{Root: t.TempDir()}))
 			}

@@ -13,6 +13,7 @@ import (
 )
 
 func TestImagesReachANodeThroughAnyServer(t *testing.T) {
+	harness.NeedsDriver(t, "oci")
 	c := testcluster.Start(t, testcluster.Options{Secured: true, Driver: "oci"})
 	noise := make([]byte, 3*limits.StreamPartBytes)
 	rand.Read(noise)

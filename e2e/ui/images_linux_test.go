@@ -4,9 +4,11 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/client/image/imagetest"
+	"github.com/weirflow/weir/e2e/harness"
 )
 
 func TestTheClusterPageShowsANodesImages(t *testing.T) {
+	harness.NeedsDriver(t, "oci")
 	a, b := dev(t, "/ui/cluster", "-name", "only", "-driver", "oci")
 	name := imagetest.NewRegistry(t).Push("app:1", imagetest.BusyBox(t))
 	b.sees(".node", "Disk budget")

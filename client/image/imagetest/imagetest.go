@@ -4,6 +4,8 @@ package imagetest
 import (
 	"archive/tar"
 	"bytes"
+	"debug/elf"
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -108,10 +110,22 @@ const programs = `ash awk base64 basename cat chgrp chmod chown chroot cmp cp cu
 	readlink realpath rm rmdir sed seq setsid sh sha256sum sleep sort stat su sync sysctl tac tail tar tee test timeout touch tr true truncate umount
 	uname uniq unshare usleep wc wget which whoami xargs yes [`
 
+// checkStatic refuses a program that needs the machine's libraries, which no image of these tests has.
+func checkStatic(program []byte) error {
+	file, err := elf.NewFile(bytes.NewReader(program))
+	if err == nil && slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+		return errors.New("it is linked dynamically")
+	}
+	return err
+}
+
 // BusyBoxLayer has /bin/busybox with links for its usual programs, /tmp, and the users root and nobody. It needs Debian's busybox-static.
 func BusyBoxLayer(t testing.TB) Layer {
 	t.Helper()
 	program, err := os.ReadFile("/bin/busybox")
+	if err == nil {
+		err = checkStatic(program)
+	}
 	if err != nil {
 		testenv.Lacks(t, "a static /bin/busybox", err)
 	}
