@@ -16,7 +16,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/weirflow/weir/client"
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -213,7 +216,24 @@ type node struct {
 func newNode(t testing.TB, drivers ...string) *node {
 	n := &node{TB: t, servers: newServers()}
 	n.config = client.Config{ID: "n1", Name: "one", DataDir: t.TempDir(), Drivers: drivers, Servers: n.servers}
+	t.Cleanup(n.awaitSupervisorsGone)
 	return n
+}
+
+// awaitSupervisorsGone keeps the folder until nothing writes to it. An agent waits only for a supervisor that it has started itself.
+func (n *node) awaitSupervisorsGone() {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	for _, slot := range datadir.Slots(n.config.DataDir) {
+		if !exists(slot.Lock()) {
+			continue
+		}
+		lock := flock.New(slot.Lock())
+		if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+			n.Errorf("a supervisor is left: %v", err)
+		}
+		must(n, lock.Close())
+	}
 }
 
 func startNode(t testing.TB, driver string) *node { return newNode(t, driver).start() }

@@ -156,12 +156,12 @@ func (s *sandbox) Close() error {
 	_, _ = s.namespaces.Close(), s.null.Close() // Closing a nil file only returns an error.
 	s.identity.close()
 	s.view.Close()
+	if s.image != nil {
+		s.image.Release()
+	}
 	err := s.cgroup.Remove()
 	if s.upper != "" {
 		err = errors.Join(err, driver.RemoveAll(s.upper), driver.RemoveAll(s.work))
-	}
-	if s.image != nil {
-		s.image.Release()
 	}
 	return errors.Join(err, s.pod.leave())
 }
