@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 // Process is a command that has been started.
@@ -43,11 +46,20 @@ func (s *Shell) Launch(adjust func(*exec.Cmd), args ...string) *Process {
 	// A supervisor that outlives its agent may hold the agent's streams open.
 	p.cmd.WaitDelay = time.Second
 	adjust(p.cmd)
-	Must(s.t, p.cmd.Start())
+	start := sync.OnceValue(p.cmd.Start)
+	if testenv.HasTakenThread(s.t) {
+		Must(s.t, start())
+	}
+	started := make(chan error)
 	go func() {
+		// The process is killed when the thread that started it ends, so no other test may take that thread meanwhile.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
 		defer close(p.exited)
+		started <- start()
 		_ = p.cmd.Wait() // Process.Wait checks the exit code.
 	}()
+	Must(s.t, <-started)
 	return p
 }
 

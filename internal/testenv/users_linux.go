@@ -36,7 +36,7 @@ func AsOtherUser[T any](t testing.TB, f func() (T, error)) (result T, err error)
 }
 
 // GiveSubordinateIDs gives OtherUser count subordinate IDs, in the processes that the calling goroutine starts from now on.
-// Its thread gets a mount namespace of its own and is never unlocked, so it ends with the test.
+// It takes the thread, and gives that a mount namespace of its own.
 func GiveSubordinateIDs(t testing.TB, first, count int) {
 	t.Helper()
 	NeedsRoot(t)
@@ -51,7 +51,7 @@ func GiveSubordinateIDs(t testing.TB, first, count int) {
 	if err := os.WriteFile(ranges, text, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	runtime.LockOSThread()
+	TakeThread(t)
 	err := unix.Unshare(unix.CLONE_NEWNS)
 	if err == nil {
 		err = unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "")
